@@ -1,0 +1,1 @@
+"""Check every dbt model's SQL against DataHub before it is written."""

@@ -1,0 +1,1 @@
+"""A relation in, a dataset with its columns and labels out. The only layer that knows URNs."""

@@ -1,0 +1,62 @@
+"""What the catalog knows of a dataset, whether it came from a server or a file."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_grounded.names import FieldPath, Relation
+
+
+class Label(Struct, frozen=True):
+    """A tag, glossary term or structured property value on a column or a dataset."""
+
+    kind: Literal["tag", "term", "property"]
+    name: str
+    """For people to read. A property's is its qualified name."""
+    urn: str = ""
+    aliases: frozenset[str] = frozenset()
+    """In lower case: its name, id and URN, and those of every term that it is a kind or a part of."""
+    nodes: frozenset[str] = frozenset()
+    """In lower case: the name, id and URN of each glossary node above a term."""
+    values: frozenset[str] = frozenset()
+    """In lower case: a property's values."""
+    place: str = ""
+    """Where it is set, such as `editableSchemaMetadata of <urn>`."""
+
+
+class Deprecation(Struct, frozen=True):
+    note: str = ""
+    replacement: str = ""
+
+
+class Field(Struct, frozen=True):
+    """A column, or a field nested in one."""
+
+    path: FieldPath
+    name: str
+    """The last part of the path, in the catalog's letter case."""
+    type: str = ""
+    description: str = ""
+    labels: tuple[Label, ...] = ()
+    deprecation: Deprecation | None = None
+
+
+class ForeignKey(Struct, frozen=True):
+    columns: tuple[FieldPath, ...]
+    target: Relation
+    target_columns: tuple[FieldPath, ...]
+
+
+class Dataset(Struct, frozen=True):
+    """A table, with what its siblings know merged in."""
+
+    urn: str
+    relation: Relation
+    fields: tuple[Field, ...] = ()
+    """In order, each nested field after its parent. Empty when the catalog has no schema for it."""
+    stray_labels: tuple[Field, ...] = ()
+    """Labelled paths that the schema does not list. They prove no column, but a model may have one."""
+    description: str = ""
+    labels: tuple[Label, ...] = ()
+    deprecation: Deprecation | None = None
+    foreign_keys: tuple[ForeignKey, ...] = ()

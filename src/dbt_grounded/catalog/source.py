@@ -1,0 +1,17 @@
+"""Where a catalog is, and how a warehouse's names appear in it."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class CatalogSource(Struct, frozen=True, kw_only=True):
+    platform: str
+    platform_instance: str = ""
+    env: str = "PROD"
+    databases: dict[str, str] = {}
+    """A development database's name to its name in the catalog."""
+    file: Path | None = None
+    """DataHub's own file format: a file or a folder of them. It wins over a server."""
+    server: str = ""
+    """When empty, DATAHUB_GMS_URL or ~/.datahubenv says."""

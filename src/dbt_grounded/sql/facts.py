@@ -1,0 +1,137 @@
+"""What goes into an analysis and what comes out. Plain data: importing this does not import sqlglot."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_grounded.names import FieldPath, Relation
+
+
+class Column(Struct, frozen=True, array_like=True, gc=False):
+    """An input column. `fields` are a struct's members, or those of an array's elements, where known."""
+
+    name: str
+    fields: tuple["Column", ...] = ()
+
+
+class Shape(Struct, frozen=True, array_like=True, gc=False):
+    """An input table's columns, in order. An `open` table may have others that nobody can name."""
+
+    columns: tuple[Column, ...]
+    open: bool = False
+
+
+ShapeOf = Callable[[Relation], Shape | None]
+"""Gives a table's shape, or None when there is no such table."""
+
+
+class Context(Struct, frozen=True):
+    """All that an analysis depends on, besides the SQL and its inputs' shapes."""
+
+    dialect: str
+    database: str = ""
+    schema: str = ""
+    masking_functions: frozenset[str] = frozenset()
+    """Lower case. A flow says which of these it passed through."""
+    keep_steps: bool = False
+    """Fill `Flow.steps`, which costs time."""
+
+
+class Flow(Struct, frozen=True, array_like=True, gc=False):
+    """The value at `path` of `Analysis.tables[table]`, and all that is nested in it, goes somewhere."""
+
+    table: int
+    path: FieldPath
+    copied: bool = False
+    """It arrives unchanged, apart from casts."""
+    masks: frozenset[str] = frozenset()
+    steps: tuple[str, ...] = ()
+    """The select items that it went through, first to last, without those that only pass it on."""
+
+
+class Output(Struct, frozen=True, array_like=True, gc=False):
+    """A result column. A struct has `fields`, and its own `flows` are then those that reach every field."""
+
+    name: str
+    flows: tuple[Flow, ...] = ()
+    fields: tuple["Output", ...] = ()
+    offset: int = 0
+
+
+class Result(Struct, frozen=True, array_like=True, gc=False):
+    """The rows that one statement returns, or writes somewhere that outlives the script."""
+
+    columns: tuple[Output, ...]
+    open: bool = False
+    """There may be further columns that cannot be named. They are made of `rest`."""
+    rest: tuple[Flow, ...] = ()
+    target: Relation | str | None = None
+    """The table or the location that is written; None for a plain query."""
+
+
+Bucket = Literal["verified", "hallucinated", "orphaned", "local", "unchecked"]
+"""`unchecked` is a column that may belong to an open table."""
+
+
+class Reference(Struct, frozen=True, array_like=True, gc=False):
+    """One mention of a table or a column."""
+
+    kind: Literal["table", "column"]
+    bucket: Bucket
+    name: str
+    """Without quotes or qualifiers: `emial` for `c."emial"`, `stg_refunds` for `db.s.stg_refunds`."""
+    offset: int
+    end: int
+    """`sql[offset:end]` is the reference as written."""
+    table: int = -1
+    """The index in `Analysis.tables` of the table that it names or belongs to, where there is one."""
+    path: FieldPath = ()
+
+
+class Mistake(Struct, frozen=True, array_like=True, gc=False):
+    """Why a reference is hallucinated. A qualifier that names nothing in scope is an unknown table."""
+
+    kind: Literal["unknown-table", "unknown-column", "ambiguous-column"]
+    reference: Reference
+    scope: tuple[str, ...] = ()
+    """The tables or aliases that were searched; when ambiguous, those that have the column."""
+    candidates: tuple[str, ...] = ()
+    """The columns, or the aliases and CTEs, that could have been meant."""
+
+
+class Gap(Struct, frozen=True, array_like=True, gc=False):
+    """Something in the SQL itself that could not be checked. An open input is not one: the caller knows."""
+
+    reason: str
+    offset: int = 0
+
+
+class Use(Struct, frozen=True, array_like=True, gc=False):
+    """A value that decides which rows come out, or in what order."""
+
+    kind: Literal["filter", "join", "group", "order"]
+    flow: Flow
+    offset: int = 0
+
+
+class Join(Struct, frozen=True, array_like=True, gc=False):
+    """Two sources joined on equal, copied columns. A composite key is several pairs."""
+
+    pairs: tuple[tuple[Flow, Flow], ...]
+    offset: int = 0
+
+
+class Analysis(Struct, frozen=True, array_like=True, gc=False):
+    """The facts about one SQL script. Offsets count characters from its start."""
+
+    tables: tuple[Relation, ...] = ()
+    """Every table whose shape was asked for, once each, missing ones too."""
+    results: tuple[Result, ...] = ()
+    references: tuple[Reference, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    uses: tuple[Use, ...] = ()
+    joins: tuple[Join, ...] = ()
+    failure: Gap | None = None
+    """Set when the script could not be analysed. `tables` then holds those that it seems to read."""
