@@ -1,6 +1,6 @@
 """What the catalog knows of a dataset, whether it came from a server or a file."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -60,3 +60,20 @@ class Dataset(Struct, frozen=True):
     labels: tuple[Label, ...] = ()
     deprecation: Deprecation | None = None
     foreign_keys: tuple[ForeignKey, ...] = ()
+    siblings: tuple[str, ...] = ()
+    """The URNs of the datasets that were merged in."""
+
+
+class Column(NamedTuple):
+    relation: Relation
+    path: FieldPath
+
+
+class DatasetName(Struct, frozen=True):
+    """A dataset's URN, taken apart."""
+
+    urn: str
+    platform: str
+    platform_instance: str
+    relation: Relation
+    env: str

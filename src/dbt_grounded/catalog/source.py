@@ -15,3 +15,21 @@ class CatalogSource(Struct, frozen=True, kw_only=True):
     """DataHub's own file format: a file or a folder of them. It wins over a server."""
     server: str = ""
     """When empty, DATAHUB_GMS_URL or ~/.datahubenv says."""
+    timeout: float = 8.0
+    """Seconds that one request to the server may take, with its retries."""
+
+
+_PLATFORMS = {
+    "sqlserver": "mssql",
+    "tsql": "mssql",
+    "synapse": "mssql",
+    "spark": "hive",
+    "spark2": "hive",
+    "postgresql": "postgres",
+}
+
+
+def platform_of(adapter_or_dialect: str) -> str:
+    """DataHub's id for a dbt adapter or a SQL dialect. Most share their name with it."""
+    name = adapter_or_dialect.lower()
+    return _PLATFORMS.get(name, name)

@@ -1,0 +1,125 @@
+"""Entities in, one `Dataset` out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from dbt_grounded.catalog import aspects
+from dbt_grounded.catalog.aspects import Entity, FieldInfo
+from dbt_grounded.catalog.graph import Graph
+from dbt_grounded.catalog.labels import Labels
+from dbt_grounded.catalog.marks import Mark, entity_marks, field_marks, field_rows
+from dbt_grounded.catalog.model import Dataset, Deprecation, Field, ForeignKey
+from dbt_grounded.catalog.urns import field_path, field_urn, parse_dataset, parse_field, path_parts, type_of
+from dbt_grounded.names import FieldPath
+
+
+class Assembler:
+    def __init__(self, graph: Graph, labels: Labels, instance: str) -> None:
+        self._graph = graph
+        self._labels = labels
+        self._instance = instance
+
+    def dataset(self, group: Sequence[Entity]) -> Dataset:
+        """The first entity that has a schema gives the columns. All give labels."""
+        family = self._with_logical_parents(group)
+        marks: dict[FieldPath, list[Mark]] = defaultdict(list)
+        descriptions: dict[FieldPath, str] = {}
+        deprecations: dict[FieldPath, Deprecation] = {}
+        for member in family:
+            rows = list(field_rows(member))
+            for row, place in rows:
+                if row.global_tags or row.glossary_terms:
+                    marks[field_path(row.field_path)] += field_marks(row, place)
+            # What people wrote comes last in the rows, and wins.
+            for row, _ in reversed(rows):
+                if row.description:
+                    descriptions.setdefault(field_path(row.field_path), row.description)
+            urns = {field_urn(member.urn, row.field_path): field_path(row.field_path) for row, _ in rows}
+            self._graph.read(urns)
+            for urn, path in urns.items():
+                column = self._graph[urn]
+                if column.live:
+                    marks[path] += self._column_marks(column, {urn})
+                    if deprecation := self._deprecation([column]):
+                        deprecations.setdefault(path, deprecation)
+
+        def field(path: FieldPath, name: str, native_type: str = "") -> Field:
+            labels = self._labels.of(marks[path]) if path in marks else ()
+            return Field(path, name, native_type, descriptions.get(path, ""), labels, deprecations.get(path))
+
+        schema = _outline(next(filter(None, (each[aspects.SchemaMetadata].fields for each in group)), ()))
+        return Dataset(
+            urn=group[0].urn,
+            relation=parse_dataset(group[0].urn, self._instance).relation,
+            fields=tuple(field(path, *named) for path, named in schema.items()),
+            stray_labels=tuple(
+                field(path, path[-1])
+                for path, found in marks.items()
+                if path and found and path not in schema
+            ),
+            description=next(filter(None, map(description_of, group)), ""),
+            labels=self._labels.of(mark for member in family for mark in entity_marks(member)),
+            deprecation=self._deprecation(group),
+            foreign_keys=tuple(dict.fromkeys(key for member in group for key in self._foreign_keys(member))),
+            siblings=tuple(member.urn for member in group[1:]),
+        )
+
+    def _with_logical_parents(self, group: Sequence[Entity]) -> list[Entity]:
+        family = list(group)
+        for member in family:
+            if edge := member[aspects.LogicalParent].parent:
+                parent = self._graph[edge.destination_urn]
+                if parent.live and parent not in family:
+                    family.append(parent)
+        return family
+
+    def _column_marks(self, column: Entity, seen: set[str]) -> Iterator[Mark]:
+        """Those of a schemaField entity, its business attribute and its logical parents."""
+        yield from entity_marks(column)
+        if attribute := column[aspects.BusinessAttributes].business_attribute:
+            yield from entity_marks(self._graph[attribute.business_attribute_urn])
+        edge = column[aspects.LogicalParent].parent
+        if edge and edge.destination_urn not in seen:
+            dataset, stored_path = parse_field(edge.destination_urn)
+            for row, place in field_rows(self._graph[dataset]):
+                if field_path(row.field_path) == field_path(stored_path):
+                    yield from field_marks(row, place)
+            yield from self._column_marks(self._graph[edge.destination_urn], seen | {edge.destination_urn})
+
+    def _deprecation(self, entities: Iterable[Entity]) -> Deprecation | None:
+        for entity in entities:
+            aspect = entity[aspects.Deprecation]
+            if aspect.deprecated:
+                return Deprecation(aspect.note or "", self._readable(aspect.replacement or ""))
+        return None
+
+    def _readable(self, urn: str) -> str:
+        dataset, stored_path = parse_field(urn)
+        if type_of(dataset) != "dataset":
+            return urn
+        return ".".join([str(parse_dataset(dataset, self._instance).relation), *path_parts(stored_path)])
+
+    def _foreign_keys(self, dataset: Entity) -> Iterator[ForeignKey]:
+        for key in dataset[aspects.SchemaMetadata].foreign_keys or ():
+            yield ForeignKey(
+                tuple(field_path(parse_field(urn)[1]) for urn in key.source_fields),
+                parse_dataset(key.foreign_dataset, self._instance).relation,
+                tuple(field_path(parse_field(urn)[1]) for urn in key.foreign_fields),
+            )
+
+
+def description_of(dataset: Entity) -> str:
+    edited = dataset[aspects.EditableDatasetProperties].description
+    return edited or dataset[aspects.DatasetProperties].description or ""
+
+
+def _outline(rows: Iterable[FieldInfo]) -> dict[FieldPath, tuple[str, str]]:
+    """Each path's name and type. A parent that has no row of its own is added."""
+    outline: dict[FieldPath, tuple[str, str]] = {}
+    for row in rows:
+        path, names = field_path(row.field_path), path_parts(row.field_path)
+        for depth in range(1, len(path)):
+            outline.setdefault(path[:depth], (names[depth - 1], ""))
+        if path and not outline.get(path, ("", ""))[1]:
+            outline[path] = (names[-1], row.native_data_type or "")
+    return outline

@@ -1,0 +1,239 @@
+"""The catalog as the rest of the program sees it."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from threading import RLock
+
+from msgspec import Raw, json
+
+from dbt_grounded.catalog import lineage, search
+from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.catalog.assemble import Assembler
+from dbt_grounded.catalog.file import FileStore
+from dbt_grounded.catalog.graph import Graph
+from dbt_grounded.catalog.labels import Labels
+from dbt_grounded.catalog.locate import Locator
+from dbt_grounded.catalog.model import Column, Dataset, DatasetName, Label
+from dbt_grounded.catalog.snapshot import write_snapshot
+from dbt_grounded.catalog.source import CatalogSource
+from dbt_grounded.catalog.store import DeniedError, Store
+from dbt_grounded.catalog.urns import id_of, parse_dataset, type_of
+from dbt_grounded.errors import CatalogError
+from dbt_grounded.names import FieldPath, Relation
+
+_MOST_LISTED = 10_000
+_MOST_SEARCHED = 2_000
+
+
+def open_catalog(source: CatalogSource) -> "Catalog":
+    """Nothing is read yet, and no request is made."""
+    if source.file:
+        return Catalog(FileStore(source.file), source)
+    from dbt_grounded.catalog.server import open_server
+
+    return Catalog(open_server(source), source)
+
+
+class Catalog:
+    """One run's view of DataHub: what it has read once, it keeps. Threads may share it.
+
+    A method raises `CatalogError` when DataHub cannot say, unless it says otherwise.
+    """
+
+    def __init__(self, store: Store, source: CatalogSource) -> None:
+        self.store = store
+        self.source = source
+        self.description = store.description
+        self._lock = RLock()
+        self._opened = time.time()
+        self._graph = Graph(store)
+        self._labels = Labels(self._graph)
+        self._locator = Locator(self._graph, source)
+        self._assembler = Assembler(self._graph, self._labels, source.platform_instance)
+        self._fetched: set[Relation] = set()
+        self._models: dict[str, Relation] = {}
+        self._datasets: dict[Relation, Dataset | None] = {}
+        self._assembled: dict[tuple[Entity, ...], Dataset] = {}
+        self._upstreams: dict[str, dict[FieldPath, tuple[Column, ...]]] = {}
+        self._undefined_labels: list[str] = []
+
+    def fetch(self, relations: Iterable[Relation], models: Mapping[str, Relation] = {}) -> None:
+        """Load in batches. `models` maps dbt's unique ids to their relations in this run. Never raises."""
+        with self._lock:
+            self._models.update(models)
+            if not self.store.remote:
+                return
+            wanted = [each for each in (*relations, *models.values()) if each not in self._fetched]
+            self._locator.prepare(wanted)
+            found: list[Entity] = []
+            for relation in wanted:
+                with suppress(CatalogError):
+                    found += self._locator.relation(relation)
+            elsewhere = [unique_id for unique_id in models if not self._own_group(unique_id)]
+            self._graph.find_models(elsewhere)
+            for unique_id in elsewhere:
+                with suppress(CatalogError):
+                    found += self._graph.model(unique_id)
+            self._graph.follow(dataset.urn for dataset in found)
+            self._fetched.update(wanted)
+
+    def loaded(self, relation: Relation) -> bool:
+        """Whether `dataset` needs no request. Never waits."""
+        return not self.store.remote or relation in self._fetched
+
+    def dataset(self, relation: Relation) -> Dataset | None:
+        """None when it is absent or soft-deleted. Waits for a `fetch` that is under way."""
+        if relation not in self._datasets:
+            with self._lock:
+                self.fetch([relation])
+                self._datasets[relation] = self._assemble(self._locator.relation(relation))
+        return self._datasets[relation]
+
+    def production_dataset(self, unique_id: str) -> Dataset | None:
+        """The dataset that DataHub's dbt source made of a model, wherever this run builds it."""
+        with self._lock:
+            group = self._own_group(unique_id) or self._locator.model(unique_id)
+            if self.store.remote:
+                self._graph.follow(dataset.urn for dataset in group)
+            return self._assemble(group)
+
+    def own_urns(self, relations: Sequence[Relation]) -> dict[Relation, str | CatalogError]:
+        """Where those very relations are datasets, with no mapping: the only URNs to write to."""
+        found: dict[Relation, str | CatalogError] = {}
+        with self._lock:
+            self._locator.prepare(relations)
+            for relation in relations:
+                try:
+                    if group := self._locator.unmapped(relation):
+                        found[relation] = group[0].urn
+                except CatalogError as error:
+                    found[relation] = error
+        return found
+
+    def vocabulary(self) -> list[Label]:
+        """Every tag, term and structured property, also those that are used and not defined."""
+        with self._lock:
+            urns = self.store.used_labels()
+            for entity_type in ("tag", "glossaryTerm", "structuredProperty"):
+                urns.update(self.store.list_urns(entity_type)[0])
+            self._graph.follow(urns)
+            labels = []
+            for urn in sorted(urns):
+                with suppress(DeniedError):
+                    labels.append(self._labels[urn])
+            self._undefined_labels = [each.urn for each in labels if not self._graph[each.urn].aspects]
+            return labels
+
+    def candidates(self, relation: Relation) -> list[str]:
+        """The URNs that are tried, in order."""
+        return self._locator.candidates(relation)
+
+    def similar(self, relation: Relation) -> list[Relation]:
+        """The real tables that a missing one could be a slip for. Never raises."""
+        with self._lock:
+            return search.similar(relation, self._relations)
+
+    def near_urns(self, relation: Relation) -> list[DatasetName]:
+        """Datasets with this table name under any platform, instance, database or env, likeliest first."""
+        with self._lock:
+            urns, _ = self.store.list_urns("dataset", text=relation.name, limit=_MOST_SEARCHED)
+        wanted = relation.folded()
+        names = (parse_dataset(urn, self.source.platform_instance) for urn in urns)
+        return sorted(
+            (name for name in names if name.relation.name.lower() == wanted.name),
+            key=lambda name: (
+                name.relation.schema.lower() != wanted.schema,
+                name.platform != self.source.platform,
+                name.relation.database.lower() != wanted.database,
+                name.platform == "dbt",
+                name.urn,
+            ),
+        )
+
+    def search(self, text: str) -> search.SearchResult:
+        """Search the names and descriptions of tables and columns, on every platform."""
+        with self._lock:
+            urns, total = self.store.list_urns("dataset", limit=_MOST_SEARCHED)
+            if total > len(urns):
+                picked, _ = self.store.list_urns("dataset", text=text, limit=_MOST_SEARCHED)
+                urns = list(dict.fromkeys(picked + urns))[:_MOST_SEARCHED]
+            self._graph.read(urns)
+            read = []
+            for urn in urns:
+                with suppress(DeniedError):
+                    read.append(self._graph[urn])
+            live = [dataset for dataset in read if dataset.live]
+            return search.search(text, live, self.source.platform_instance, total - len(read))
+
+    def downstream(self, dataset: Dataset, columns: Iterable[FieldPath] = ()) -> lineage.Downstream:
+        """Every dataset, chart and dashboard downstream. A failure is a gap in the answer, not an error."""
+        with self._lock:
+            group = self._group(dataset)
+            return lineage.downstream(
+                self._graph, self._labels, group, columns, self.source.platform_instance
+            )
+
+    def upstream_columns(self, dataset: Dataset, column: FieldPath) -> tuple[Column, ...]:
+        """What DataHub's lineage says that a column is made from, one step up. Needs no request."""
+        with self._lock:
+            if dataset.urn not in self._upstreams:
+                found = lineage.upstream_columns(self._group(dataset), self.source.platform_instance)
+                self._upstreams[dataset.urn] = found
+            return self._upstreams[dataset.urn].get(column, ())
+
+    def snapshot(self) -> bytes:
+        """All that was read or fetched so far, as a catalog file that gives the same answers."""
+        with self._lock:
+            keys = [
+                Entity(urn, {f"{type_of(urn)}Key": Raw(json.encode({"name": id_of(urn)}))})
+                for urn in self._undefined_labels
+            ]
+            taken = self.store.snapshot_time() or self._opened
+            return write_snapshot([*self._graph.entities(), *keys], self._graph.failures(), taken)
+
+    def notices(self) -> list[str]:
+        """What a run should say about its catalog. Never raises."""
+        with self._lock:
+            taken = self.store.snapshot_time()
+        if taken is None:
+            return []
+        hours = max(0, int(time.time() - taken) // 3600)
+        count, unit = (hours // 24, "day") if hours >= 24 else (hours, "hour")
+        age = f"{count} {unit}{'s' * (count != 1)}" if count else "under an hour"
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(taken))
+        return [f"The catalog snapshot {self.description} is {age} old (taken {when})."]
+
+    def _assemble(self, group: Sequence[Entity]) -> Dataset | None:
+        key = tuple(group)
+        if key and key not in self._assembled:
+            self._assembled[key] = self._assembler.dataset(group)
+        return self._assembled.get(key)
+
+    def _group(self, dataset: Dataset) -> list[Entity]:
+        return [self._graph[urn] for urn in (dataset.urn, *dataset.siblings)]
+
+    def _own_group(self, unique_id: str) -> list[Entity]:
+        """The model's relation in this run, if DataHub knows it as that model.
+
+        A warehouse connector also ingests development schemas, and those copies have no labels.
+        """
+        with suppress(CatalogError):
+            group = self._locator.relation(self._models[unique_id]) if unique_id in self._models else []
+            if any(dataset.custom_property("dbt_unique_id") == unique_id for dataset in group):
+                return group
+        return []
+
+    @cached_property
+    def _relations(self) -> list[Relation]:
+        with suppress(CatalogError):
+            for platform in (self.source.platform, "dbt"):
+                urns, _ = self.store.list_urns("dataset", platform=platform, limit=_MOST_LISTED)
+                names = [parse_dataset(urn, self.source.platform_instance) for urn in urns]
+                names = [name for name in names if name.env == self.source.env.upper()]
+                instance = self.source.platform_instance.lower()
+                ours = [name for name in names if name.platform_instance.lower() == instance]
+                if relations := [name.relation for name in (names if platform == "dbt" else ours)]:
+                    return relations
+        return []

@@ -1,0 +1,151 @@
+"""The store over a catalog file, which is read when first needed."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from dbt_grounded.catalog import aspects
+from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.catalog.fileformat import read_aspects
+from dbt_grounded.catalog.marks import label_urns
+from dbt_grounded.catalog.snapshot import HEADER_URN, read_header
+from dbt_grounded.catalog.store import DeniedError
+from dbt_grounded.catalog.urns import type_of
+from dbt_grounded.errors import CatalogError
+
+
+class _Content:
+    def __init__(self, path: Path) -> None:
+        found = read_aspects(path)
+        self.time: float | None = None
+        self.unreadable: dict[str, str] = {}
+        if HEADER_URN in found:
+            try:
+                header = read_header(found.pop(HEADER_URN))
+                self.time, self.unreadable = header.time, json.loads(header.unreadable)
+            except (ValueError, KeyError) as error:
+                raise CatalogError(f"The header of the snapshot {path} is damaged: {error}.") from None
+        self.entities = {urn: Entity(urn, each) for urn, each in found.items() if each}
+        # Where two URNs differ only in case, a live one wins.
+        self.folded: dict[str, Entity] = {}
+        for urn, entity in self.entities.items():
+            if type_of(urn) in ("dataset", "schemaField"):
+                rival = self.folded.setdefault(urn.lower(), entity)
+                if rival is not entity and not rival.live:
+                    self.folded[urn.lower()] = entity
+
+
+class FileStore:
+    remote = False
+
+    def __init__(self, path: Path) -> None:
+        self.description = str(path)
+        self._path = path
+
+    def read(self, entity_type: str, urns: Sequence[str]) -> dict[str, Entity | CatalogError]:
+        content = self._loaded
+        if isinstance(content, CatalogError):
+            return dict.fromkeys(urns, content)
+        found: dict[str, Entity | CatalogError] = {}
+        for urn in urns:
+            if urn in content.unreadable:
+                found[urn] = DeniedError(f"When the snapshot was taken: {content.unreadable[urn]}")
+            elif entity := content.entities.get(urn) or content.folded.get(urn.lower()):
+                found[urn] = entity
+        return found
+
+    def list_urns(
+        self, entity_type: str, *, platform: str = "", text: str = "", limit: int | None = None
+    ) -> tuple[list[str], int]:
+        prefix = f"urn:li:{entity_type}:" + (f"(urn:li:dataPlatform:{platform}," if platform else "")
+        urns = [entity.urn for entity in self._starting(prefix) if entity.live]
+        return urns, len(urns)
+
+    def models(self, unique_ids: Sequence[str]) -> list[str]:
+        return [urn for unique_id in unique_ids for urn in self._by_unique_id.get(unique_id, ())]
+
+    def containing_terms(self) -> list[str]:
+        self._repeat_failure("hasRelatedTerms")
+        terms = self._starting("urn:li:glossaryTerm:")
+        return [term.urn for term in terms if term[aspects.GlossaryRelatedTerms].has_related_terms]
+
+    def used_labels(self) -> set[str]:
+        return {urn for entity in self._starting("") if entity.live for urn in label_urns(entity)}
+
+    def downstream(self, urn: str) -> dict[str, int]:
+        hops = {urn.lower(): (urn, 0)}
+        queue = [urn.lower()]
+        for current in queue:
+            for reader in self._readers.get(current, ()):
+                if reader.lower() not in hops:
+                    hops[reader.lower()] = (reader, hops[current][1] + 1)
+                    queue.append(reader.lower())
+        return dict(list(hops.values())[1:])
+
+    def snapshot_time(self) -> float | None:
+        return None if isinstance(self._loaded, CatalogError) else self._loaded.time
+
+    @cached_property
+    def _loaded(self) -> _Content | CatalogError:
+        try:
+            return _Content(self._path)
+        except CatalogError as error:
+            return error
+
+    @property
+    def _content(self) -> _Content:
+        if isinstance(self._loaded, CatalogError):
+            raise self._loaded.with_traceback(None)
+        return self._loaded
+
+    def _starting(self, prefix: str) -> Iterator[Entity]:
+        return (entity for urn, entity in self._content.entities.items() if urn.startswith(prefix))
+
+    def _repeat_failure(self, search: str) -> None:
+        if search in self._content.unreadable:
+            raise CatalogError(f"When the snapshot was taken: {self._content.unreadable[search]}")
+
+    @cached_property
+    def _by_unique_id(self) -> dict[str, list[str]]:
+        self._repeat_failure("dbt_unique_id")
+        index = defaultdict(list)
+        for dataset in self._starting("urn:li:dataset:"):
+            if unique_id := dataset.custom_property("dbt_unique_id"):
+                index[unique_id].append(dataset.urn)
+        return index
+
+    @cached_property
+    def _readers(self) -> dict[str, list[str]]:
+        readers = defaultdict(list)
+        for entity in self._starting(""):
+            if entity.live:
+                for upstream, downstream in _edges(entity):
+                    readers[upstream.lower()].append(downstream)
+        return readers
+
+
+def _edges(entity: Entity) -> Iterator[tuple[str, str]]:
+    """The lineage that an entity records, as pairs of upstream and downstream."""
+    lineage, job = entity[aspects.UpstreamLineage], entity[aspects.DataJobInputOutput]
+    chart, dashboard = entity[aspects.ChartInfo], entity[aspects.DashboardInfo]
+    inputs = [
+        *(upstream.dataset for upstream in lineage.upstreams),
+        *(field.schema_field_urn for field in entity[aspects.InputFields].fields),
+        *map(aspects.unwrap, chart.inputs or ()),
+        *_ends(None, chart.input_edges),
+        *_ends(job.input_datasets, job.input_dataset_edges),
+        *_ends(dashboard.charts, dashboard.chart_edges),
+        *_ends(dashboard.datasets, dashboard.dataset_edges),
+        *_ends(None, dashboard.dashboards),
+    ]
+    yield from ((urn, entity.urn) for urn in inputs)
+    yield from ((entity.urn, urn) for urn in _ends(job.output_datasets, job.output_dataset_edges))
+    for columns in (*(lineage.fine_grained_lineages or ()), *(job.fine_grained_lineages or ())):
+        yield from ((up, down) for up in columns.upstreams or () for down in columns.downstreams or ())
+
+
+def _ends(urns: Sequence[str] | None, edges: Sequence[aspects.Edge] | None) -> list[str]:
+    """DataHub has an older and a newer spelling of each list of inputs."""
+    return [*(urns or ()), *(edge.destination_urn for edge in edges or ())]

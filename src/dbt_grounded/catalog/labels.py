@@ -1,0 +1,66 @@
+"""A label's URN in, its names and all that it inherits out."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from dbt_grounded.catalog import aspects
+from dbt_grounded.catalog.graph import Graph
+from dbt_grounded.catalog.marks import Mark
+from dbt_grounded.catalog.model import Label
+from dbt_grounded.catalog.urns import id_of, type_of
+
+
+class Labels:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._known: dict[str, Label] = {}
+
+    def __getitem__(self, urn: str) -> Label:
+        if urn not in self._known:
+            self._known[urn] = self._define(urn)
+        return self._known[urn]
+
+    def of(self, marks: Iterable[Mark]) -> tuple[Label, ...]:
+        """A label that is set in several places is given once, with the first."""
+        first: dict[tuple[str, frozenset[str]], Mark] = {}
+        for mark in marks:
+            first.setdefault((mark.urn, mark.values), mark)
+        return tuple(replace(self[mark.urn], place=mark.place, values=mark.values) for mark in first.values())
+
+    def _define(self, urn: str) -> Label:
+        entity = self._graph[urn]
+        if type_of(urn) == "glossaryTerm":
+            return self._term(urn)
+        if type_of(urn) == "structuredProperty":
+            definition = entity[aspects.PropertyDefinition]
+            name = definition.qualified_name or id_of(urn)
+            return Label("property", name, urn, _names(urn, name, definition.display_name))
+        name = entity[aspects.TagProperties].name or id_of(urn)
+        return Label("tag", name, urn, _names(urn, name))
+
+    def _term(self, urn: str) -> Label:
+        aliases: set[str] = set()
+        nodes: set[str] = set()
+        family = [urn]
+        for member in family:
+            term = self._graph[member]
+            info = term[aspects.GlossaryTermInfo]
+            aliases |= _names(member, info.name)
+            node = info.parent_node
+            while node and node.lower() not in nodes:
+                folder = self._graph[node][aspects.GlossaryNodeInfo]
+                nodes |= _names(node, folder.name)
+                node = folder.parent_node
+            for parent in (
+                *(term[aspects.GlossaryRelatedTerms].is_related_terms or ()),
+                *self._graph.wholes(member),
+            ):
+                if parent not in family:
+                    family.append(parent)
+        name = self._graph[urn][aspects.GlossaryTermInfo].name or id_of(urn)
+        return Label("term", name, urn, frozenset(aliases), frozenset(nodes))
+
+
+def _names(urn: str, *names: str | None) -> frozenset[str]:
+    return frozenset(name.lower() for name in (urn, id_of(urn), *names) if name)

@@ -1,0 +1,129 @@
+"""What reads a dataset, and what a column is made from."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from dbt_grounded.catalog import aspects
+from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.catalog.graph import Graph
+from dbt_grounded.catalog.labels import Labels
+from dbt_grounded.catalog.marks import entity_marks
+from dbt_grounded.catalog.model import Column, Label
+from dbt_grounded.catalog.urns import field_path, field_urn, id_of, parse_dataset, parse_field, type_of
+from dbt_grounded.errors import CatalogError
+from dbt_grounded.names import FieldPath
+
+_ASSETS = ("dataset", "chart", "dashboard")
+
+
+class Asset(Struct, frozen=True):
+    urn: str
+    kind: str
+    """`dataset`, `chart` or `dashboard`."""
+    name: str
+    platform: str
+    hops: int
+    owners: tuple[str, ...] = ()
+    labels: tuple[Label, ...] = ()
+    columns: tuple[FieldPath, ...] = ()
+    """Those asked about that column lineage traces here. An asset may also filter or join on others."""
+
+
+class Downstream(Struct, frozen=True):
+    assets: tuple[Asset, ...]
+    """Nearest first."""
+    gaps: tuple[str, ...] = ()
+    """Why the answer may be incomplete. Empty when it is complete."""
+
+
+def downstream(
+    graph: Graph, labels: Labels, group: Sequence[Entity], columns: Iterable[FieldPath], instance: str
+) -> Downstream:
+    gaps = []
+    if graph.store.snapshot_time() is not None:
+        gaps.append("A snapshot holds only the datasets that the project reads and writes.")
+    hops: dict[str, int] = {}
+    traced: dict[str, set[FieldPath]] = defaultdict(set)
+    for start, column in _starts(group, set(columns)):
+        try:
+            reached = graph.store.downstream(start)
+        except CatalogError as error:
+            gaps.append(str(error))
+            continue
+        for urn, distance in reached.items():
+            asset = parse_field(urn)[0]
+            if column:
+                hops.setdefault(asset, distance)
+                traced[asset].add(column)
+            else:
+                hops[asset] = min(distance, hops.get(asset, distance))
+
+    own = {member.urn.lower() for member in group}
+    urns = [urn for urn in hops if type_of(urn) in _ASSETS and urn.lower() not in own]
+    graph.read(urns)
+    graph.follow(_label_urns(graph, urns))
+    assets = []
+    for urn in sorted(urns, key=lambda urn: (hops[urn], urn)):
+        name, platform = _name_and_platform(urn, instance)
+        owners: tuple[str, ...] = ()
+        found: tuple[Label, ...] = ()
+        try:
+            entity = graph[urn]
+            if entity[aspects.Status].removed:
+                continue
+            name = entity[aspects.ChartInfo].title or entity[aspects.DashboardInfo].title or name
+            owners = tuple(dict.fromkeys(id_of(each.owner) for each in entity[aspects.Ownership].owners))
+            found = labels.of(entity_marks(entity))
+        except CatalogError as error:
+            gaps.append(str(error))
+        assets.append(
+            Asset(urn, type_of(urn), name, platform, hops[urn], owners, found, tuple(sorted(traced[urn])))
+        )
+    return Downstream(tuple(assets), tuple(dict.fromkeys(gaps)))
+
+
+def upstream_columns(group: Sequence[Entity], instance: str) -> dict[FieldPath, tuple[Column, ...]]:
+    """Siblings name each other as upstream, which says nothing and is left out."""
+    own = {member.urn.lower() for member in group}
+    found: dict[FieldPath, dict[Column, None]] = defaultdict(dict)
+    for member in group:
+        for edge in member[aspects.UpstreamLineage].fine_grained_lineages or ():
+            sources = {
+                Column(parse_dataset(dataset, instance).relation, field_path(path)): None
+                for dataset, path in map(parse_field, edge.upstreams or ())
+                if path and dataset.lower() not in own
+            }
+            for _, path in map(parse_field, edge.downstreams or ()):
+                found[field_path(path)] |= sources
+    return {path: tuple(sources) for path, sources in found.items() if sources}
+
+
+def _starts(group: Sequence[Entity], columns: set[FieldPath]) -> list[tuple[str, FieldPath]]:
+    """The datasets, then the columns asked about and the fields inside them."""
+    return [(member.urn, ()) for member in group] + [
+        (field_urn(member.urn, row.field_path), column)
+        for member in group
+        for row in member[aspects.SchemaMetadata].fields
+        for column in columns
+        if field_path(row.field_path)[: len(column)] == column
+    ]
+
+
+def _label_urns(graph: Graph, urns: Iterable[str]) -> list[str]:
+    found: list[str] = []
+    for urn in urns:
+        try:
+            found += [mark.urn for mark in entity_marks(graph[urn])]
+        except CatalogError:
+            continue
+    return found
+
+
+def _name_and_platform(urn: str, instance: str) -> tuple[str, str]:
+    if type_of(urn) == "dataset":
+        name = parse_dataset(urn, instance)
+        return str(name.relation), name.platform
+    tool, _, identifier = id_of(urn).strip("()").partition(",")
+    return identifier, tool

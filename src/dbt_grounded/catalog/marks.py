@@ -1,0 +1,55 @@
+"""Where on an entity labels are set, before their names are looked up."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dbt_grounded.catalog import aspects
+from dbt_grounded.catalog.aspects import Entity, FieldInfo
+
+
+class Mark(NamedTuple):
+    urn: str
+    place: str
+    values: frozenset[str] = frozenset()
+
+
+def entity_marks(entity: Entity) -> Iterator[Mark]:
+    """Those on the entity as a whole."""
+    for tag in entity[aspects.GlobalTags].tags:
+        yield Mark(tag.tag, f"globalTags of {entity.urn}")
+    for term in entity[aspects.GlossaryTerms].terms:
+        yield Mark(term.urn, f"glossaryTerms of {entity.urn}")
+    for use in entity[aspects.StructuredProperties].properties:
+        values = frozenset(_text(aspects.unwrap(value)) for value in use.values)
+        yield Mark(use.property_urn, f"structuredProperties of {entity.urn}", values)
+    yield from field_marks(entity[aspects.BusinessAttributeInfo], f"businessAttributeInfo of {entity.urn}")
+
+
+def field_marks(field: FieldInfo, place: str) -> list[Mark]:
+    marks = [Mark(tag.tag, place) for tag in field.global_tags.tags] if field.global_tags else []
+    if field.glossary_terms:
+        marks += [Mark(term.urn, place) for term in field.glossary_terms.terms]
+    return marks
+
+
+def field_rows(dataset: Entity) -> Iterator[tuple[FieldInfo, str]]:
+    """What ingestion and then people say of each column, with the place."""
+    place = f"schemaMetadata of {dataset.urn}"
+    for field in dataset[aspects.SchemaMetadata].fields:
+        yield field, place
+    place = f"editableSchemaMetadata of {dataset.urn}"
+    for field in dataset[aspects.EditableSchemaMetadata].editable_schema_field_info:
+        yield field, place
+
+
+def label_urns(entity: Entity) -> set[str]:
+    """Every label that is set on the entity or its columns."""
+    urns = {mark.urn for mark in entity_marks(entity)}
+    for field, place in field_rows(entity):
+        if field.global_tags or field.glossary_terms:
+            urns.update(mark.urn for mark in field_marks(field, place))
+    return urns
+
+
+def _text(value: str | float) -> str:
+    return value.lower() if isinstance(value, str) else str(value).removesuffix(".0")

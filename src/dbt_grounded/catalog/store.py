@@ -1,0 +1,41 @@
+"""What a catalog file and a server have in common."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.errors import CatalogError
+
+
+class DeniedError(CatalogError):
+    """The server works, but not on this entity for this token."""
+
+
+class Store(Protocol):
+    """Only `read` keeps its failures to itself. The other methods raise `CatalogError`."""
+
+    description: str
+    remote: bool
+
+    def read(self, entity_type: str, urns: Sequence[str]) -> dict[str, Entity | CatalogError]:
+        """Each entity, or why it cannot be read. An unknown URN is left out."""
+
+    def list_urns(
+        self, entity_type: str, *, platform: str = "", text: str = "", limit: int | None = None
+    ) -> tuple[list[str], int]:
+        """Live entities, and how many there are. `text` and `limit` only spare a server work."""
+
+    def models(self, unique_ids: Sequence[str]) -> list[str]:
+        """The datasets whose `dbt_unique_id` is one of these."""
+
+    def containing_terms(self) -> list[str]:
+        """The terms that have other terms as parts."""
+
+    def used_labels(self) -> set[str]:
+        """The tags, terms and properties that are set on something, defined or not."""
+
+    def downstream(self, urn: str) -> dict[str, int]:
+        """All that lineage reaches from a dataset or a column, and in how many hops."""
+
+    def snapshot_time(self) -> float | None:
+        """When the facts were read from a server, if they are a snapshot."""
