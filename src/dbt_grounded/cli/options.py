@@ -1,0 +1,69 @@
+"""What the commands share."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Item = TypeVar("Item")
+_LONG_WORK = 200
+
+
+def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def project_options(command: Command) -> Command:
+    """With `naming_options`, these are the fields of `session.Where`."""
+    return _all_of(
+        click.option(
+            "--project-dir",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            default=".",
+            envvar="DBT_PROJECT_DIR",
+            help="The folder with dbt_project.yml.",
+        ),
+        click.option("--manifest", type=click.Path(path_type=Path), help="Default: target/manifest.json."),
+        click.option(
+            "--catalog",
+            type=click.Path(path_type=Path),
+            help="A DataHub file, or a folder of them, not a server.",
+        ),
+    )(command)
+
+
+def naming_options(command: Command) -> Command:
+    return _all_of(
+        click.option("--dialect", default="", help="The SQL dialect. SQL files need it."),
+        click.option("--database", default="", help="For names without a database."),
+        click.option("--schema", default="", help="For names without a schema."),
+        click.option("--platform", default="", help="DataHub's platform. Default: the dialect's."),
+        click.option("--platform-instance", default="", help="DataHub's platform instance."),
+    )(command)
+
+
+def progress(items: list[Item]) -> Iterable[Item]:
+    """A progress bar on standard error, for long work at a terminal."""
+    if len(items) < _LONG_WORK or not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, "Verifying", console=Console(stderr=True), transient=True)
+
+
+def emit(text: str, output: Path | None) -> None:
+    """Write a report to its file, or to standard output."""
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(click.unstyle(text), encoding="utf-8")
+    else:
+        click.echo(text, nl=False)

@@ -1,0 +1,32 @@
+"""`dbt-grounded verify`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dbt_grounded.cli.options import emit, naming_options, progress, project_options
+from dbt_grounded.reports import FORMATS, render
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@project_options
+@naming_options
+@click.option("--select", "-s", "patterns", multiple=True, help="Only these models, by name, file or glob.")
+@click.option("--format", "format_", type=click.Choice(FORMATS), default="text")
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here.")
+def command(
+    files: tuple[Path, ...], patterns: tuple[str, ...], format_: str, output: Path | None, **where: Any
+) -> int:
+    """Check a compiled dbt project against the catalog; or FILES, which are SQL files or folders of them."""
+    from dbt_grounded.pipeline import Verifier
+    from dbt_grounded.project.config import emergency_switch
+    from dbt_grounded.session import Where, open_project, select
+
+    project, catalog, settings = open_project(Where(**where), files)
+    selected = select(project, patterns) if patterns else None
+    verifier = Verifier(project, catalog, settings, selected=selected, warn_only=emergency_switch() != "on")
+    report = verifier.verify(progress)
+    emit(render(report, format_), output)
+    return report.exit_status

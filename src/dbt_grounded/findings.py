@@ -1,0 +1,140 @@
+"""What the pipeline concludes. Findings are data; reports word them last."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_grounded.catalog.model import Label
+from dbt_grounded.names import Relation
+from dbt_grounded.project.settings import RuleName
+
+Status = Literal["pass", "warn", "fail", "unverified"]
+Level = Literal["error", "warn"]
+
+
+class Trail(Struct, frozen=True):
+    """How one labelled column arrives somewhere."""
+
+    origin: str
+    """`database.schema.table.field.path`."""
+    key: str
+    """The origin under a name that is the same in every target."""
+    hops: tuple[str, ...]
+    """Each `model.column` after the origin. `model.*` is a model that passes on all that it reads."""
+    labels: tuple[Label, ...] = ()
+
+    def __str__(self) -> str:
+        return " -> ".join((self.origin, *self.hops))
+
+
+class Spot(Struct, frozen=True):
+    """A stretch of one of a verdict's scripts."""
+
+    script: int
+    offset: int
+    end: int = 0
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    rule: RuleName
+    name: str
+    """The output column, or the reference that failed."""
+    summary: str
+    fix: str = ""
+    severity: Level = "error"
+    classification: str = ""
+    trails: tuple[Trail, ...] = ()
+    suggestions: tuple[str, ...] = ()
+    target: str = ""
+    """Where the data goes, when that is not the model's own table."""
+    outage: bool = False
+    """The check itself did not happen. No setting and no baseline accepts that."""
+    presumed: bool = False
+    """It follows only from the model being unreadable."""
+    notes: tuple[str, ...] = ()
+    waiver: str = ""
+    """What accepts it: `baseline`, or an `allow` entry such as `allow[2]`."""
+    spot: Spot | None = None
+    line: int = 0
+    column: int = 0
+    width: int = 0
+    excerpt: str = ""
+    """The source line. `line` and `column` count from 1, and are 0 where unknown."""
+
+    @property
+    def origins(self) -> list[str]:
+        return sorted({trail.origin for trail in self.trails})
+
+    def details(self, most_trails: int | None = None) -> list[str]:
+        """The lines that follow the summary."""
+        trails = [f"Path: {trail}" for trail in self.trails[:most_trails]]
+        if len(trails) < len(self.trails):
+            trails.append(f"Path: and {len(self.trails) - len(trails)} more")
+        return [*trails, *self.notes, *([f"Fix: {self.fix}"] if self.fix else [])]
+
+    @property
+    def message(self) -> str:
+        return "\n".join([self.summary, *self.details()])
+
+
+class Exposure(Struct, frozen=True):
+    """A sensitive column of a model, allowed or not."""
+
+    column: str
+    classification: str
+    trails: tuple[Trail, ...]
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    kind: str
+    file: str
+    relation: Relation
+    status: Status
+    score: float
+    """Verified references over all but the local ones."""
+    columns: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    waived: tuple[Finding, ...] = ()
+    implied: tuple[Finding, ...] = ()
+    """Findings that another one already accounts for. They surface if that one is waived."""
+    exposures: tuple[Exposure, ...] = ()
+    references: dict[str, int] = {}
+    """How many fell in each bucket."""
+    scripts: tuple[str, ...] = ()
+    """The SQL that was checked."""
+
+    @property
+    def blocked(self) -> bool:
+        return self.status in ("fail", "unverified")
+
+    def position(self, finding: Finding) -> str:
+        """`file:line:column`, as far as it is known."""
+        return ":".join(str(part) for part in (self.file or self.name, finding.line, finding.column) if part)
+
+
+class Report(Struct, frozen=True):
+    models: tuple[Verdict, ...]
+    notices: tuple[str, ...] = ()
+    """About the run, not a model: waivers that will expire, a snapshot's age, the emergency switch."""
+    catalog: str = ""
+
+    @property
+    def status(self) -> Status:
+        return worst(model.status for model in self.models)
+
+    @property
+    def blocked(self) -> bool:
+        return self.status in ("fail", "unverified")
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.blocked else 0
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    """With nothing checked, nothing passed."""
+    order: tuple[Status, ...] = ("pass", "warn", "unverified", "fail")
+    return max(statuses, key=order.index, default="unverified")

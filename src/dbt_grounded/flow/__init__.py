@@ -1,0 +1,1 @@
+"""Follows columns, and the labels on them, from the catalog through every model."""

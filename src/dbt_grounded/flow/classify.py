@@ -1,0 +1,106 @@
+"""Decides which classifications a label belongs to."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from dbt_grounded.catalog.model import Label
+from dbt_grounded.project.model import DeclaredColumn
+from dbt_grounded.project.settings import Labels, Settings
+
+_SPELLED_OUT = {"pii": "personally identifiable"}
+_DENIALS_BEFORE = "non|not|no|without"
+_DENIALS_AFTER = "false|no|none|free|non sensitive|nonsensitive"
+_WAREHOUSE_TAG = re.compile(r"^(?:[^.:]+\.){2,}(?=[^.:]+:)")
+
+
+class Classifier:
+    def __init__(self, settings: Settings) -> None:
+        self.classifications = {
+            name: wanted
+            for name, wanted in settings.all_classifications().items()
+            if wanted.severity != "off"
+        }
+        self.matched: set[str] = set()
+        """The classifications that some label has belonged to so far."""
+        self._masks = {
+            name: frozenset(map(str.lower, settings.masking_functions + wanted.masking_functions))
+            for name, wanted in self.classifications.items()
+        }
+        self.masking_functions = frozenset[str]().union(*self._masks.values())
+        self._known: dict[object, tuple[str, ...]] = {}
+
+    def classify(self, label: Label) -> tuple[str, ...]:
+        key = (label.kind, label.name, label.aliases, label.nodes, label.values)
+        if key not in self._known:
+            self._known[key] = tuple(
+                name
+                for name, wanted in self.classifications.items()
+                if (matches(wanted, label) if _lists_labels(wanted) else _named_like(name, label))
+            )
+            self.matched.update(self._known[key])
+        return self._known[key]
+
+    def masked(self, classification: str, functions: frozenset[str]) -> bool:
+        return not functions.isdisjoint(self._masks[classification])
+
+
+def matches(wanted: Labels, label: Label) -> bool:
+    names = _names(label)
+    if label.kind == "tag":
+        # DataHub's dbt source puts `dbt:` before a tag, so either spelling finds both.
+        bare = [name.removeprefix("dbt:") for name in names]
+        return _any_glob([tag.removeprefix("dbt:") for tag in wanted.tags], bare)
+    if label.kind == "term":
+        return _any_glob(wanted.terms, names) or _any_glob(wanted.nodes, label.nodes)
+    return any(
+        _any_glob([name], names) and (not values or _any_glob(values, label.values))
+        for name, values in wanted.properties.items()
+    )
+
+
+def declared_labels(column: DeclaredColumn) -> Iterator[Label]:
+    for tag in column.tags:
+        yield Label("tag", tag, place="dbt's YAML")
+    for key, value in column.properties:
+        yield Label("property", key, values=frozenset([value.lower()]), place="`meta` in dbt's YAML")
+
+
+def _lists_labels(wanted: Labels) -> bool:
+    return bool(wanted.tags or wanted.terms or wanted.nodes or wanted.properties)
+
+
+def _names(label: Label) -> frozenset[str]:
+    return label.aliases | {label.name.lower()}
+
+
+def _any_glob(patterns: Iterable[str], names: Iterable[str]) -> bool:
+    return any(
+        name == pattern or fnmatchcase(name, pattern)
+        for pattern in map(str.lower, patterns)
+        for name in names
+    )
+
+
+def _named_like(classification: str, label: Label) -> bool:
+    """`PII_Data`, `containsPII` and `level: pii` are named like `pii`; `non-PII` and `pii:false` are not."""
+    if label.kind == "property":
+        affirmed = not label.values.isdisjoint(("true", "yes"))
+        names = [
+            *(value for value in label.values if len(value.split()) <= 2),
+            *([label.name] if affirmed else []),
+        ]
+    else:
+        names = [label.name, *(name for name in label.aliases | label.nodes if not name.startswith("urn:"))]
+    word = "|".join(map(re.escape, filter(None, (_words(classification), _SPELLED_OUT.get(classification)))))
+    return any(
+        re.search(rf"\b({word})\b", words)
+        and not re.search(rf"\b({_DENIALS_BEFORE}) ({word})\b|\b({word}) ({_DENIALS_AFTER})$", words)
+        for words in map(_words, names)
+    )
+
+
+def _words(name: str) -> str:
+    # A warehouse's tag is `database.schema.tag:value`, and its schema says nothing about it.
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", _WAREHOUSE_TAG.sub("", name))
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))

@@ -1,0 +1,92 @@
+"""Finds the table that a name in a node's SQL means."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.flow.origins import Origins
+from dbt_grounded.flow.prefetch import mentioned_relations
+from dbt_grounded.flow.table import Table
+from dbt_grounded.names import Relation
+from dbt_grounded.project.model import EPHEMERAL_PREFIX, Node, Project
+
+
+class Inputs:
+    """`built` gives the table that a node's current SQL makes, or None where that would be circular."""
+
+    def __init__(
+        self, project: Project, catalog: Catalog, origins: Origins, built: Callable[[Node], Table | None]
+    ) -> None:
+        self._project, self._catalog, self._origins, self._built = project, catalog, origins, built
+        self._outside: dict[tuple[Relation, str], Table] = {}
+        self._mentions_fetched = False
+        self._builders: dict[Relation, Node] = {}
+        self._sources: dict[Relation, list[Node]] = {}
+        for node in project.nodes.values():
+            if node.kind == "source":
+                self._sources.setdefault(node.relation.folded(), []).append(node)
+            elif node.kind in ("model", "snapshot", "seed"):
+                self._builders.update(dict.fromkeys(_names(node), node))
+
+    def finder(self, reader: Node) -> Callable[[Relation], Table]:
+        parents = {name: parent for parent in self._parents(reader) for name in _names(parent)}
+        found: dict[Relation, Table] = {}
+
+        def find(relation: Relation) -> Table:
+            if relation not in found:
+                folded = relation.folded()
+                if folded.name.startswith(EPHEMERAL_PREFIX):
+                    folded = Relation("", "", folded.name)
+                found[relation] = (
+                    self._table(parents[folded]) if folded in parents else self._read(relation, None)
+                )
+            return found[relation]
+
+        return find
+
+    def of_parents(self, reader: Node) -> list[Table]:
+        return [self._table(parent) for parent in self._parents(reader)]
+
+    def known_names(self) -> list[str]:
+        return [str(relation) for relation in (*self._builders, *self._sources) if relation.schema]
+
+    def _parents(self, reader: Node) -> list[Node]:
+        nodes = self._project.nodes
+        return [nodes[id_] for id_ in reader.parents if id_ in nodes and id_ != reader.id]
+
+    def _table(self, parent: Node) -> Table:
+        built = None if parent.kind == "source" else self._built(parent)
+        return built or self._read(parent.relation, parent)
+
+    def _read(self, relation: Relation, parent: Node | None) -> Table:
+        """A source or a hard-coded table has the catalog's columns."""
+        folded = relation.folded()
+        sources = self._sources.get(folded, [])
+        key = (folded, parent.id if parent else "")
+        if key not in self._outside:
+            if not parent:
+                self._fetch_mentions(relation)
+            table = self._origins.table(relation, parent or next(iter(sources), None))
+            self._origins.label(table, sources)
+            self._outside[key] = table
+        table = self._outside[key]
+        built = self._built(self._builders[folded]) if folded in self._builders else None
+        if not built:
+            return table
+        # Reading a model under another name must not wash its labels off.
+        if table.shape is None and not parent:
+            return built
+        merged = replace(table, taints=built.taints.copy(), doubts=table.doubts + built.doubts)
+        self._origins.label(merged, sources)
+        return merged
+
+    def _fetch_mentions(self, relation: Relation) -> None:
+        """One hard-coded name suggests more: ask for them together."""
+        if not self._mentions_fetched and not self._catalog.loaded(relation):
+            self._mentions_fetched = True
+            self._catalog.fetch([relation, *mentioned_relations(self._project)])
+
+
+def _names(node: Node) -> list[Relation]:
+    """With `--defer`, a `ref()` is rendered as the production relation."""
+    return [relation.folded() for relation in (node.production, node.relation) if relation]

@@ -1,0 +1,92 @@
+"""Where labels come from: the catalog and dbt's YAML."""
+
+from collections.abc import Iterable
+
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.catalog.model import Dataset, Label
+from dbt_grounded.errors import CatalogError
+from dbt_grounded.flow.classify import Classifier, declared_labels
+from dbt_grounded.flow.table import Doubt, Table, Taint, Taints, columns_of, origin
+from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.project.model import Node
+from dbt_grounded.sql.facts import Shape
+
+
+class Origins:
+    def __init__(self, catalog: Catalog, classifier: Classifier) -> None:
+        self._catalog, self._classifier = catalog, classifier
+
+    def table(self, relation: Relation, node: Node | None = None) -> Table:
+        """A table as the catalog has it. Its labels are not yet among its taints: see `label`."""
+        try:
+            datasets = self._datasets(relation, node)
+        except CatalogError as error:
+            doubt = Doubt(str(relation), str(error), outage=True)
+            return Table(relation, Shape((), open=True), node, doubts=(doubt,))
+        if not datasets:
+            return Table(relation, None, node)
+        columns = columns_of(datasets[0].fields)
+        table = Table(relation, Shape(columns, open=not columns), node, datasets)
+        if not columns:
+            table.unnamed = Doubt(
+                str(relation),
+                f"the catalog has no schema for `{relation}`, so its columns cannot be checked",
+                "Ingest its schema into DataHub.",
+            )
+        return table
+
+    def label(self, table: Table, declarers: Iterable[Node]) -> None:
+        """Make the table's own labels origins, except where they only describe what flowed in."""
+        catalogued = [
+            (field.path, label)
+            for dataset in table.datasets
+            for field in dataset.fields + dataset.stray_labels
+            for label in field.labels
+        ]
+        declared = [
+            (column.path, label)
+            for node in declarers
+            for column in node.columns
+            if column.tags or column.properties
+            for label in declared_labels(column)
+        ]
+        if not catalogued and not declared:
+            return
+        table.labelled = self._classified(table, catalogued)
+        for path, taint in [
+            (path, taint)
+            for path, taint in self._classified(table, catalogued + declared)
+            if not any(
+                flowed.classification == taint.classification and len(held) <= len(path)
+                for held, flowed in table.taints.around(path)
+            )
+        ]:
+            table.taints.add(path, taint)
+
+    def _classified(self, table: Table, labels: list[tuple[FieldPath, Label]]) -> Taints:
+        grouped: dict[tuple[FieldPath, str], list[Label]] = {}
+        for path, label in labels:
+            for classification in self._classifier.classify(label):
+                grouped.setdefault((path, classification), []).append(label)
+        key = table.node.id if table.node else str(table.relation.folded())
+        taints = Taints()
+        for (path, classification), found in grouped.items():
+            taints.add(path, Taint(classification, origin(table.relation, key, path, dict.fromkeys(found))))
+        return taints
+
+    def _datasets(self, relation: Relation, node: Node | None) -> tuple[Dataset, ...]:
+        catalog = self._catalog
+        if node and node.kind in ("file", "test", "operation"):
+            return ()
+        found = [] if node and node.ephemeral else [catalog.dataset(relation)]
+        if node and node.kind != "source":
+            found += [
+                node.production and catalog.dataset(node.production),
+                catalog.production_dataset(node.id),
+            ]
+        elif node and node.declared_name and not found[0]:
+            # DataHub's dbt source names a source's dataset as the YAML does, not as the warehouse does.
+            twin = catalog.production_dataset(node.id)
+            named = relation._replace(name=node.declared_name)
+            found = [twin] if twin and twin.relation.folded()[1:] == named.folded()[1:] else []
+        return tuple({dataset.urn: dataset for dataset in found if dataset}.values())

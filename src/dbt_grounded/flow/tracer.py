@@ -1,0 +1,159 @@
+"""Works out what one node's SQL reads and writes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from dbt_grounded.flow.cache import AnalysisCache
+from dbt_grounded.flow.classify import Classifier
+from dbt_grounded.flow.inputs import Inputs
+from dbt_grounded.flow.origins import Origins
+from dbt_grounded.flow.propagate import Propagation
+from dbt_grounded.flow.table import Table, Taints
+from dbt_grounded.flow.trace import Script, Trace
+from dbt_grounded.names import Relation
+from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.seeds import seed_header
+from dbt_grounded.sql.facts import Column, Context, Output, Result, Shape
+
+# The line breaks end a trailing comment.
+_BETWEEN_STATEMENTS = "\n;\n"
+
+
+class Tracer:
+    def __init__(
+        self,
+        project: Project,
+        context: Context,
+        classifier: Classifier,
+        origins: Origins,
+        inputs: Inputs,
+        cache: AnalysisCache,
+    ) -> None:
+        self._project, self._context, self._classifier = project, context, classifier
+        self._origins, self._inputs, self._cache = origins, inputs, cache
+
+    def trace(self, node: Node, compiled: Compiled) -> Trace:
+        """SQL that reads `{{ this }}` is traced again with its own result, until that settles."""
+        catalogued = self._origins.table(node.relation, node)
+        this = replace(catalogued, shape=Shape((), open=True), unnamed=None)
+        find = self._inputs.finder(node)
+        own = node.relation.folded()
+        most_taints = -1
+        for round_ in count():
+
+            def table_of(relation: Relation, this: Table = this) -> Table:
+                return this if relation.folded() == own else find(relation)
+
+            scripts = self._scripts(node, compiled, min(round_, 1), table_of)
+            trace = self._conclude(node, compiled, scripts, catalogued)
+            reads_itself = any(table is this for script in scripts for table in script.inputs)
+            if not reads_itself or len(trace.table.taints) <= most_taints:
+                break
+            # The shape is fixed after the first round, so taints can only grow, and this ends.
+            shape = this.shape if round_ else trace.table.shape
+            this, most_taints = replace(trace.table, shape=shape, unnamed=None), len(trace.table.taints)
+        return trace
+
+    def _scripts(
+        self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
+    ) -> tuple[Script, ...]:
+        prelude = "".join(sql + _BETWEEN_STATEMENTS for sql in compiled.before)
+        texts: list[tuple[str, int | None]] = [(prelude + query, len(prelude)) for query in compiled.queries]
+        if any(sql.strip() for sql in compiled.after) or (prelude and not texts):
+            texts.append((prelude + _BETWEEN_STATEMENTS.join(compiled.after), None))
+        return tuple(
+            Script(sql, body, *self._cache.analyse((node.id, index, round_), sql, self._context, table_of))
+            for index, (sql, body) in enumerate(texts)
+        )
+
+    def _conclude(
+        self, node: Node, compiled: Compiled, scripts: tuple[Script, ...], catalogued: Table
+    ) -> Trace:
+        queries = [script for script in scripts if script.body is not None]
+        results = [_own_result(node, script) for script in scripts]
+        readable = [result for result in results if result]
+        expects_query = node.kind not in ("seed", "operation", "file")
+        opaque = any(script.analysis.failure for script in queries) or (
+            expects_query and (not queries or len(readable) < len(queries))
+        )
+        read = [table for script in scripts for table in script.inputs if table.node is not node]
+        propagation = Propagation(node, self._classifier)
+        for index, (script, result) in enumerate(zip(scripts, results, strict=True)):
+            propagation.follow(index, script, result)
+            if script.analysis.failure:
+                propagation.presume(script.inputs)
+        if opaque or any(script.analysis.gaps for script in queries):
+            # A file reader or dynamic SQL may be how it reads a parent that the text does not name.
+            named = {table.node.id for table in read if table.node}
+            parents = self._inputs.of_parents(node)
+            unnamed = [table for table in parents if not table.node or table.node.id not in named]
+            read += unnamed
+            propagation.presume(read if opaque else unnamed)
+        _add_key_taints(node, propagation.taints)
+
+        table = replace(catalogued, taints=propagation.taints, unnamed=None)
+        table.shape = (
+            self._known_shape(node, catalogued) if opaque or not readable else _shape(node, readable, scripts)
+        )
+        table.doubts = tuple(
+            dict.fromkeys(catalogued.doubts + tuple(d for input_ in read for d in input_.doubts))
+        )
+        self._origins.label(table, [node])
+        columns = [column.name for column in readable[0].columns] if readable else []
+        return Trace(
+            node,
+            compiled,
+            scripts,
+            table,
+            columns=(*columns, *(name for name, _ in node.added_columns if columns)),
+            arrivals=tuple(propagation.arrivals.values()),
+            opaque=opaque,
+            inputs=tuple({id(table): table for table in read}.values()),
+        )
+
+    def _known_shape(self, node: Node, catalogued: Table) -> Shape:
+        """Without a query to read: a seed's header, or else what the catalog and the YAML list."""
+        if node.kind == "seed" and (header := seed_header(node, self._project.directory)):
+            return Shape(tuple(Column(name.strip()) for name in header))
+        known = catalogued.shape or Shape((), open=True)
+        names = {column.name.lower() for column in known.columns}
+        declared = (Column(column.name) for column in node.columns if column.path[0] not in names)
+        return Shape((*known.columns, *declared), known.open)
+
+
+def _own_result(node: Node, script: Script) -> Result | None:
+    if node.kind == "file":
+        return script.analysis.results[-1] if script.analysis.results else None
+    return script.result
+
+
+def _shape(node: Node, results: list[Result], scripts: tuple[Script, ...]) -> Shape:
+    columns: dict[str, Column] = {}
+    for result in results:
+        for output in result.columns:
+            columns.setdefault(output.name.lower(), _column(output))
+    for name, _ in node.added_columns:
+        columns.setdefault(name.lower(), Column(name))
+    # A misspelt column has the wrong name too. Those who read the right one are not at fault.
+    misspelt = (
+        mistake.reference.name.lower()
+        for script in scripts
+        for mistake in script.analysis.mistakes
+        if mistake.kind == "unknown-column"
+    )
+    is_open = all(result.open for result in results) or any(name in columns for name in misspelt)
+    return Shape(tuple(columns.values()), is_open)
+
+
+def _column(output: Output) -> Column:
+    return Column(output.name, tuple(map(_column, output.fields)) if output.fields else ())
+
+
+def _add_key_taints(node: Node, taints: Taints) -> None:
+    """A snapshot's `dbt_scd_id` is a hash of its unique key."""
+    for name, key in node.added_columns:
+        for word in re.findall(r"\w+", key.lower()):
+            for _, taint in taints.around((word,)):
+                taints.add((name.lower(),), taint.through(f"{node.title}.{name}"))

@@ -1,0 +1,41 @@
+"""A classification that matches no label would pass everything, so it is an error."""
+
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.errors import CatalogError, SettingsError
+from dbt_grounded.flow.classify import Classifier, declared_labels
+from dbt_grounded.flow.table import Doubt
+from dbt_grounded.names import nearest
+from dbt_grounded.project.model import Project
+from dbt_grounded.project.settings import Settings
+
+
+def vocabulary_doubts(
+    project: Project, catalog: Catalog, settings: Settings, classifier: Classifier
+) -> tuple[Doubt, ...]:
+    """Raises when a classification surely matches nothing, and doubts when the catalog cannot say."""
+    # The default `pii` is owed a match only where it is all that a dbt project relies on.
+    owed = set(settings.classifications or (["pii"] if project.name else [])) & set(
+        classifier.classifications
+    )
+    if owed <= classifier.matched:
+        return ()
+    for node in project.nodes.values():
+        for label in (label for column in node.columns for label in declared_labels(column)):
+            classifier.classify(label)
+    try:
+        vocabulary = [] if owed <= classifier.matched else catalog.vocabulary()
+    except CatalogError as error:
+        return (Doubt("catalog", str(error), outage=True),)
+    for label in vocabulary:
+        classifier.classify(label)
+    for name in sorted(owed - classifier.matched):
+        wanted = classifier.classifications[name]
+        words = (*wanted.tags, *wanted.terms, *wanted.nodes, *wanted.properties) or (name,)
+        close = {found for word in words for found in nearest(word, (label.name for label in vocabulary))}
+        raise SettingsError(
+            f"The classification `{name}` matches no tag, term or property in {catalog.description}, "
+            "so it would pass everything. "
+            + (f"Near names: {', '.join(sorted(close))}. " if close else "")
+            + f"List its labels under `classifications.{name}`, or set its `severity` to off."
+        )
+    return ()

@@ -1,0 +1,1 @@
+"""Decides what a finding counts for: severities, `allow` and the baseline."""

@@ -1,0 +1,107 @@
+"""The `allow` list."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from dbt_grounded.findings import Finding
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.settings import Allow, Globs
+
+_WARNING_TIME = timedelta(days=14)
+
+
+class AllowList:
+    def __init__(self, entries: tuple[Allow, ...], project_name: str, today: date) -> None:
+        self._entries = {f"allow[{index}]": entry for index, entry in enumerate(entries)}
+        self._project_name, self._today = project_name, today
+        self._used: set[str] = set()
+        self._by_node: dict[str, list[tuple[str, Allow]]] = {}
+
+    def apply(self, node: Node, finding: Finding) -> Finding:
+        """The finding with its waiver, or with a note on each entry that nearly was one."""
+        notes = []
+        for name, entry in self._selecting(node):
+            if not _concerns(entry, finding):
+                continue
+            self._used.add(name)
+            if not self._expired(entry):
+                return replace(finding, waiver=name)
+            notes.append(f"{name} covered this, but expired on {entry.expires}{_owned(entry)}.")
+        if any(_concerns(entry, finding) and _by_config(entry) for entry in self._entries.values()):
+            notes.append(
+                "`allow` sees only the tags, schema, group and access that dbt_project.yml gives a model."
+            )
+        return replace(finding, notes=(*finding.notes, *notes)) if notes else finding
+
+    def notices(self, whole_project: bool) -> Iterator[str]:
+        """Only a run over the whole project can tell that an entry matches nothing."""
+        for name, entry in self._entries.items():
+            title = f"{name} ({entry.reason})" if entry.reason else name
+            if self._expired(entry):
+                yield f"{title} expired on {entry.expires}{_owned(entry)}."
+            elif whole_project and name not in self._used:
+                yield f"{title} matches nothing, and can be removed."
+            elif entry.expires and entry.expires - self._today <= _WARNING_TIME:
+                yield f"{title} expires on {entry.expires}{_owned(entry)}."
+
+    def _expired(self, entry: Allow) -> bool:
+        return entry.expires is not None and entry.expires < self._today
+
+    def _selecting(self, node: Node) -> list[tuple[str, Allow]]:
+        if node.id not in self._by_node:
+            self._by_node[node.id] = [item for item in self._entries.items() if self._selects(item[1], node)]
+        return self._by_node[node.id]
+
+    def _selects(self, entry: Allow, node: Node) -> bool:
+        placement = node.placement
+        # A package has a models/staging of its own, which an entry must name to reach.
+        paths = (node.file, node.path) if entry.packages else (node.file,)
+        return (
+            _match(entry.models, (node.name, node.title))
+            and (
+                entry.paths is None
+                or any(_within(pattern, path) for pattern in entry.paths for path in paths)
+            )
+            and _match(entry.tags, placement.tags)
+            and _match(entry.schemas, placement.schemas)
+            and _match(entry.groups, (placement.group,))
+            and _match(entry.access, (placement.access,))
+            and _match(entry.packages, (node.package or self._project_name,))
+        )
+
+
+def _concerns(entry: Allow, finding: Finding) -> bool:
+    if finding.rule != (entry.rule or "sensitive-output") or entry.classification not in (
+        "",
+        finding.classification,
+    ):
+        return False
+    # Permission to hold data is not permission to copy it elsewhere.
+    if bool(finding.target) != (entry.targets is not None):
+        return False
+    target = (finding.target, finding.target.partition(".")[2])
+    return _match(entry.targets, target) and _match(entry.columns, (finding.name,))
+
+
+def _by_config(entry: Allow) -> bool:
+    return any((entry.tags, entry.schemas, entry.groups, entry.access))
+
+
+def _match(patterns: Globs | None, values: Iterable[str]) -> bool:
+    return patterns is None or any(
+        fnmatchcase(value.lower(), pattern.lower()) for value in values if value for pattern in patterns
+    )
+
+
+def _within(pattern: str, path: str) -> bool:
+    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    # `**/` also stands for no folder at all.
+    forms = {pattern, pattern.replace("**/", "")}
+    return any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms)
+
+
+def _owned(entry: Allow) -> str:
+    return f" (owner: {entry.owner})" if entry.owner else ""

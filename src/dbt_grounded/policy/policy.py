@@ -1,0 +1,68 @@
+"""Weighs a node's findings."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from msgspec.structs import replace
+
+from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.policy.allow import AllowList
+from dbt_grounded.policy.baseline import Baseline, Entry, entries_of
+from dbt_grounded.project.model import Node, Project
+from dbt_grounded.project.settings import Settings, Severity
+
+
+class Policy:
+    def __init__(
+        self, settings: Settings, project: Project, baseline: Baseline, today: date, warn_only: bool
+    ) -> None:
+        self._rules, self._classifications = settings.rules, settings.all_classifications()
+        self._project, self._baseline, self._warn_only = project, baseline, warn_only
+        self._allow = AllowList(settings.allow, project.name, today)
+        self.unallowed: dict[str, set[Entry]] = {}
+        """By node: what a baseline would have to hold for it to pass."""
+
+    def weigh(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
+        """Each finding with its severity and any waiver. Those that are switched off are dropped."""
+        unallowed = self.unallowed[node.id] = set()
+        for finding in findings:
+            if not finding.outage:
+                severity = self._severity(finding)
+                if severity == "off":
+                    continue
+                if severity != finding.severity:
+                    finding = replace(finding, severity=severity)
+                finding = self._allow.apply(node, finding)
+                if not finding.waiver:
+                    unallowed.update(entries_of(node.id, finding))
+                    finding = self._baseline.apply(node.id, finding)
+            yield replace(finding, severity="warn") if self._warn_only else finding
+
+    def allows(self, node: Node, column: str, classification: str) -> bool:
+        finding = Finding(rule="sensitive-output", name=column, summary="", classification=classification)
+        return bool(self._allow.apply(node, finding).waiver)
+
+    def fixed(self, verdicts: Iterable[Verdict]) -> set[Entry]:
+        """The baseline's entries that no longer occur. A model that went unchecked proves nothing."""
+        checked = {verdict.id for verdict in verdicts if verdict.status != "unverified"}
+        return {
+            entry
+            for entry in self._baseline.entries
+            if entry.model not in self._project.nodes
+            or (entry.model in checked and entry not in self.unallowed[entry.model])
+        }
+
+    def notices(self, verdicts: tuple[Verdict, ...], whole_project: bool) -> Iterator[str]:
+        if self._warn_only:
+            yield "DBT_GROUNDED is set: every finding is only a warning, and NOTHING IS STOPPED."
+        all_checked = whole_project and not any(verdict.status == "unverified" for verdict in verdicts)
+        yield from self._allow.notices(all_checked)
+        if self._project.name and (fixed := self.fixed(verdicts)):
+            yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."
+
+    def _severity(self, finding: Finding) -> Severity:
+        if finding.rule == "sensitive-output" and (
+            own := self._classifications[finding.classification].severity
+        ):
+            return own
+        return self._rules.get(finding.rule, finding.severity)

@@ -1,0 +1,1 @@
+"""A manifest or loose files in, models with their SQL out; and the settings."""

@@ -1,0 +1,112 @@
+"""The parts of dbt's manifest.json that we read. Decoding skips the rest, which is most of it."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from dbt_grounded.errors import GroundedError
+
+
+class Hook(Struct, gc=False):
+    sql: str = ""
+
+
+class Config(Struct, gc=False):
+    materialized: str | None = None
+    schema: str | None = None
+    sql_header: str | None = None
+    pre_hook: list[Hook | str] | None = field(default=None, name="pre-hook")
+    post_hook: list[Hook | str] | None = field(default=None, name="post-hook")
+    delimiter: str | None = None
+    store_failures: bool | None = None
+    unique_key: str | list[str] | None = None
+    hard_deletes: str | None = None
+    snapshot_meta_column_names: dict[str, str | None] | None = None
+
+
+class UnrenderedConfig(Struct, gc=False):
+    schema: Any = None
+    database: Any = None
+
+
+class Labelled(Struct, gc=False):
+    tags: list[str] | str | None = None
+    meta: dict[str, Any] | None = None
+
+
+class Column(Labelled, gc=False):
+    name: str = ""
+    config: Labelled | None = None
+    policy_tags: list[str] | None = None
+
+
+class DependsOn(Struct, gc=False):
+    nodes: list[str] = []
+
+
+class InjectedCte(Struct, gc=False):
+    sql: str | None = None
+
+
+class DeferRelation(Struct, gc=False):
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+
+
+class ManifestNode(Struct, kw_only=True, gc=False):
+    """An entry of `nodes` or of `sources`."""
+
+    unique_id: str
+    resource_type: str
+    name: str
+    package_name: str = ""
+    original_file_path: str = ""
+    fqn: list[str] = []
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    relation_name: str | None = None
+    version: str | int | float | None = None
+    language: str | None = None
+    group: str | None = None
+    access: str | None = None
+    config: Config = field(default_factory=Config)
+    unrendered_config: UnrenderedConfig | None = None
+    columns: dict[str, Column] | None = None
+    depends_on: DependsOn | None = None
+    defer_relation: DeferRelation | None = None
+    raw_code: str | None = None
+    compiled_code: str | None = None
+    extra_ctes: list[InjectedCte] | None = None
+
+
+class Metadata(Struct):
+    dbt_schema_version: str = ""
+    dbt_version: str = ""
+    adapter_type: str | None = None
+    project_name: str | None = None
+
+
+class Manifest(Struct):
+    metadata: Metadata
+    nodes: dict[str, ManifestNode]
+    sources: dict[str, ManifestNode] = {}
+    macros: Raw = Raw(b"{}")
+    """Only hooks need them, and few projects have hooks."""
+
+
+def decode_manifest(content: bytes, name: object) -> Manifest:
+    try:
+        return msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise GroundedError(f"{name} is not a dbt manifest: {error}. Run `dbt compile`.") from None
+
+
+def read_manifest(file: Path) -> Manifest:
+    if not file.is_file():
+        raise GroundedError(f"There is no manifest at {file}. Run `dbt compile`, or pass --manifest.")
+    return decode_manifest(file.read_bytes(), file)

@@ -1,0 +1,129 @@
+"""Turns dbt's nodes into ours. The plugin and the manifest reader both come through here."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
+
+from dbt_grounded.names import Relation
+from dbt_grounded.project.artifact import Column, Config, DeferRelation, ManifestNode
+from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Kind, Node, Placement
+
+_SECTIONS = {"model": "models", "snapshot": "snapshots", "seed": "seeds"}
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+
+
+def matters(node: ManifestNode) -> bool:
+    """Whether it is a table, or runs SQL that can write one."""
+    if node.resource_type == "test":
+        return bool(node.config.store_failures or node.relation_name)
+    return node.resource_type in ("model", "snapshot", "seed", "source", "operation")
+
+
+def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) -> Node:
+    """`root` is the root project's name, and `project_config` its dbt_project.yml, unrendered."""
+    config = node.config
+    package = "" if node.package_name == root else node.package_name
+    path = node.original_file_path.replace("\\", "/").removeprefix("./")
+    packages_folder = project_config.get("packages-install-path", "dbt_packages")
+    ephemeral = config.materialized == "ephemeral" and node.resource_type == "model"
+    relation = relation_of(node)
+    return Node(
+        id=node.unique_id,
+        name=node.name,
+        kind=cast(Kind, node.resource_type),
+        relation=Relation("", "", EPHEMERAL_PREFIX + relation.name) if ephemeral else relation,
+        production=_relation(node.defer_relation, node.name) if node.defer_relation else None,
+        package=package,
+        path=path,
+        file=f"{packages_folder}/{package}/{path}" if package else path,
+        code=node.raw_code or "",
+        parents=tuple(node.depends_on.nodes) if node.depends_on else (),
+        version="" if node.version is None else str(node.version),
+        ephemeral=ephemeral,
+        python=node.language == "python",
+        columns=tuple(map(_declared, node.columns.values())) if node.columns else (),
+        placement=_placement(node, project_config),
+        has_hooks=bool(config.pre_hook or config.post_hook or config.sql_header),
+        delimiter=config.delimiter or ",",
+        added_columns=_snapshot_columns(config) if node.resource_type == "snapshot" else (),
+        declared_name=node.name if node.identifier not in (None, node.name) else "",
+    )
+
+
+def relation_of(node: ManifestNode) -> Relation:
+    return _relation(node, node.identifier or node.name)
+
+
+def without_ephemerals(sql: str, injected: Iterable[str]) -> str:
+    """Undo dbt's inlining, so that an ephemeral model is analysed, and blamed, once."""
+    ctes = ", ".join(injected)
+    head, found, tail = sql.partition(ctes) if ctes else (sql, "", "")
+    if found and tail.startswith(", "):
+        return head + tail[2:]
+    if found and head.endswith("with"):
+        return head.removesuffix("with") + tail.removeprefix(" ")
+    return sql
+
+
+def _relation(node: ManifestNode | DeferRelation, name: str) -> Relation:
+    parts = (node.database, node.schema, node.alias or name)
+    return Relation(*((part or "").strip('"`[]') for part in parts))
+
+
+def _declared(column: Column) -> DeclaredColumn:
+    name = column.name.strip('"`')
+    tags = list(column.policy_tags or ())
+    properties: list[tuple[str, str]] = []
+    for holder in (column, column.config):
+        if holder and holder.tags:
+            tags += _listed(holder.tags)
+        if holder and holder.meta:
+            tags += [key for key, value in holder.meta.items() if str(value).lower() in ("true", "yes")]
+            properties += [
+                (key, item)
+                for key, value in holder.meta.items()
+                for item in _listed(value)
+                if type(item) is str
+            ]
+    if not tags and not properties:
+        return DeclaredColumn(name)
+    return DeclaredColumn(name, tuple(dict.fromkeys(tags)), tuple(dict.fromkeys(properties)))
+
+
+def _snapshot_columns(config: Config) -> tuple[tuple[str, str], ...]:
+    names = _SNAPSHOT_COLUMNS + (("dbt_is_deleted",) if config.hard_deletes == "new_record" else ())
+    renamed = config.snapshot_meta_column_names or {}
+    key = " ".join(_listed(config.unique_key or []))
+    return tuple((renamed.get(name) or name, key if name == "dbt_scd_id" else "") for name in names)
+
+
+def _placement(node: ManifestNode, project_config: Mapping[str, Any]) -> Placement:
+    """A value counts while it is the one that the root project gave: a model cannot permit itself."""
+    tags: list[str] = []
+    given: dict[str, Any] = {"access": "protected"}
+    level = project_config.get(_SECTIONS.get(node.resource_type, ""))
+    for part in (*node.fqn, ""):
+        if not isinstance(level, dict):
+            break
+        for key in ("tags", "schema", "group", "access"):
+            value = level.get(f"+{key}", level.get(key))
+            if value is None or isinstance(value, dict):
+                continue
+            if key == "tags":
+                tags += map(str, _listed(value))
+            else:
+                given[key] = value
+        level = level.get(part)
+    written = node.unrendered_config.schema if node.unrendered_config else None
+    schema_was_given = given.get("schema") == node.config.schema or (
+        written and given.get("schema") == written
+    )
+    return Placement(
+        tags=tuple(tags),
+        schemas=tuple(filter(None, (node.schema, node.config.schema))) if schema_was_given else (),
+        group=node.group if node.group and node.group == given.get("group") else "",
+        access=node.access if node.access and node.access == given["access"] else "",
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,39 @@
+"""What several formats say alike."""
+
+from collections import Counter
+
+from dbt_grounded.findings import Report
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(report: Report) -> str:
+    """`12 models: 10 passed, 2 failed.`"""
+    statuses = Counter[str](model.status for model in report.models)
+    words = {"pass": "passed", "warn": "with warnings", "fail": "failed", "unverified": "unverified"}
+    parts = [f"{statuses[status]:,} {word}" for status, word in words.items() if statuses[status]]
+    known = sum(finding.waiver == "baseline" for model in report.models for finding in model.waived)
+    noun = "file" if all(model.kind == "file" for model in report.models) else "model"
+    baseline = f" The baseline holds {count(known, 'finding')}." if known else ""
+    return f"{count(len(report.models), noun)}: {', '.join(parts)}.{baseline}"
+
+
+def by_origin(report: Report) -> list[str]:
+    """A line for each origin that several findings share, the widest first: one fix upstream mends them all."""
+    reached: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
+    for model in report.models:
+        for finding in model.findings:
+            for trail in finding.trails if finding.rule == "sensitive-output" else ():
+                reached.setdefault(trail.origin, []).append((model.name, trail.hops))
+    lines = []
+    for origin, ways in sorted(reached.items(), key=lambda item: (-len(item[1]), item[0])):
+        if len(ways) > 1:
+            shared = [
+                steps[0] for steps in zip(*(hops for _, hops in ways), strict=False) if len(set(steps)) == 1
+            ]
+            models = count(len({model for model, _ in ways}), "model")
+            through = f", all through {shared[-1]}" if shared else ""
+            lines.append(f"{origin} reaches {count(len(ways), 'column')} in {models}{through}")
+    return lines

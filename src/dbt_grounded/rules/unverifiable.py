@@ -1,0 +1,99 @@
+"""The SQL cannot be analysed, or the catalog cannot say. Unchecked is never green.
+
+Causes: SQL that does not parse or is past a limit, a file reader, dynamic SQL, a model with no compiled SQL,
+a dataset with no schema, and an outage. Such a model passes every label of its inputs to every output.
+A Python model is only a warning while nothing sensitive that `allow` does not cover is upstream.
+
+An outage cannot be allowed, baselined or switched off. `DBT_GROUNDED=warn` is the emergency switch.
+"""
+
+from collections.abc import Iterator
+
+from dbt_grounded.findings import Finding, Level, Spot
+from dbt_grounded.flow.table import Doubt
+from dbt_grounded.flow.trace import Trace
+from dbt_grounded.rules.subject import Subject
+
+_ACCEPT = "accept it in `allow` with `rule: unverifiable`"
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    node, compiled = trace.node, trace.compiled
+    for doubt in trace.table.doubts:
+        yield _doubted(doubt)
+    if compiled.missing:
+        yield Finding(rule="unverifiable", name=node.title, summary=compiled.missing, outage=True)
+    for reason in compiled.unread:
+        fix = f"`dbt build` checks hooks as they run. Otherwise simplify it, or {_ACCEPT}."
+        yield Finding(rule="unverifiable", name="hook", summary=reason, fix=fix)
+    if node.python:
+        yield _python(subject)
+    yield from _unread_sql(trace)
+    yield from _unnamed_columns(trace)
+
+
+def _python(subject: Subject) -> Finding:
+    arrivals = [
+        arrival for arrival in subject.trace.arrivals if not subject.allows("*", arrival.classification)
+    ]
+    kinds = " and ".join(sorted({arrival.classification for arrival in arrivals}))
+    return Finding(
+        rule="unverifiable",
+        name=subject.trace.node.title,
+        summary="a Python model cannot be analysed" + (f", and this one reads {kinds}" if kinds else ""),
+        severity="error" if kinds else "warn",
+        trails=tuple(trail for arrival in arrivals for trail in arrival.trails()),
+        fix="Read from a model without those columns, or `allow` the classification here." if kinds else "",
+    )
+
+
+def _unread_sql(trace: Trace) -> Iterator[Finding]:
+    for index, script in enumerate(trace.scripts):
+        analysis = script.analysis
+        gaps = [analysis.failure] if analysis.failure else analysis.gaps
+        for gap in gaps:
+            in_hook = script.body is None or gap.offset < script.body
+            yield Finding(
+                rule="unverifiable",
+                name="hook" if in_hook else trace.node.title,
+                summary=gap.reason,
+                fix=f"Rewrite it, or {_ACCEPT}.",
+                spot=Spot(index, gap.offset),
+            )
+        if trace.opaque and script.body is not None and not gaps and not script.result:
+            yield Finding(
+                rule="unverifiable", name=trace.node.title, summary="its SQL does not end in a query"
+            )
+
+
+def _unnamed_columns(trace: Trace) -> Iterator[Finding]:
+    for script in trace.scripts:
+        doubted = [table for table in script.inputs if table.unnamed]
+        if doubted and (
+            any(result.open for result in script.analysis.results)
+            or any(reference.bucket == "unchecked" for reference in script.analysis.references)
+            or any(
+                not flow.path
+                for result in script.analysis.results
+                for c in result.columns
+                for flow in c.flows
+            )
+        ):
+            for table in doubted:
+                assert table.unnamed
+                # A model's labels are passed on whatever its columns are; a dataset's are simply not known.
+                yield _doubted(
+                    table.unnamed, "warn" if table.node and table.node.kind != "source" else "error"
+                )
+
+
+def _doubted(doubt: Doubt, severity: Level = "error") -> Finding:
+    return Finding(
+        rule="unverifiable",
+        name=doubt.name,
+        summary=doubt.reason,
+        fix=doubt.fix,
+        outage=doubt.outage,
+        severity=severity,
+    )

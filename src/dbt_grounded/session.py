@@ -1,0 +1,124 @@
+"""Puts a verifier together from what is on disk. The plugin brings its own project."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_grounded.catalog.catalog import Catalog, open_catalog
+from dbt_grounded.catalog.source import CatalogSource, platform_of
+from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.names import nearest
+from dbt_grounded.project.artifact import read_manifest
+from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
+from dbt_grounded.project.files import compile_file, read_files
+from dbt_grounded.project.manifest import project_from, target_folder
+from dbt_grounded.project.model import Project
+from dbt_grounded.project.settings import Settings
+
+ARTIFACTS = "grounded"
+"""Our folder below dbt's target path."""
+
+
+class Where(Struct, frozen=True, kw_only=True):
+    """A command's options. What is empty comes from dbt_project.yml."""
+
+    project_dir: Path = Path()
+    manifest: Path | None = None
+    catalog: Path | None = None
+    dialect: str = ""
+    database: str = ""
+    schema: str = ""
+    platform: str = ""
+    platform_instance: str = ""
+
+
+def load_settings(where: Where) -> tuple[Settings, dict[str, Any]]:
+    """The settings with the options laid over them, and all of dbt_project.yml, which may be absent."""
+    config = read_project_file(where.project_dir)
+    settings = parse_settings(project_vars(config).get("grounded"))
+    datahub = settings.datahub
+    return replace(
+        settings,
+        catalog_file=str(where.catalog.absolute()) if where.catalog else settings.catalog_file,
+        dialect=where.dialect or settings.dialect,
+        datahub=replace(
+            datahub,
+            platform=where.platform or datahub.platform,
+            platform_instance=where.platform_instance or datahub.platform_instance,
+        ),
+    ), config
+
+
+def load_project(where: Where, config: Mapping[str, Any]) -> Project:
+    """A compiled dbt project. A manifest named outright is judged as it is, whatever the files now say."""
+    if not config and not where.manifest:
+        raise GroundedError(
+            f"There is no dbt_project.yml in {where.project_dir.absolute()}. "
+            "Pass --project-dir or --manifest, or name SQL files."
+        )
+    target = target_folder(where.project_dir, config)
+    file = where.manifest or target / "manifest.json"
+    manifest = read_manifest(file)
+    project = project_from(
+        manifest, where.project_dir, config, None if where.manifest else file.stat().st_mtime
+    )
+    project.database, project.schema = where.database or project.database, where.schema or project.schema
+    project.cache_file = target / ARTIFACTS / "analyses.cache" if config else None
+    return project
+
+
+def load_files(paths: Iterable[Path], where: Where, settings: Settings) -> Project:
+    """SQL files, as a project with no name and no graph."""
+    if not settings.dialect:
+        raise SettingsError("SQL files need --dialect, such as --dialect snowflake.")
+    return Project(
+        name="",
+        directory=where.project_dir,
+        dialect=settings.dialect,
+        database=where.database,
+        schema=where.schema,
+        nodes=read_files(paths, where.project_dir),
+        compile=compile_file,
+    )
+
+
+def catalog_for(settings: Settings, directory: Path, adapter: str) -> Catalog:
+    datahub = settings.datahub
+    return open_catalog(
+        CatalogSource(
+            platform=datahub.platform or platform_of(adapter),
+            platform_instance=datahub.platform_instance,
+            env=datahub.env,
+            databases=datahub.databases,
+            file=directory / settings.catalog_file if settings.catalog_file else None,
+            server=datahub.server,
+        )
+    )
+
+
+def open_project(where: Where, files: Iterable[Path] = ()) -> tuple[Project, Catalog, Settings]:
+    """A verifier's arguments: for the SQL files when there are any, else for the dbt project."""
+    settings, config = load_settings(where)
+    project = load_files(files, where, settings) if files else load_project(where, config)
+    return project, catalog_for(settings, project.directory, project.dialect), settings
+
+
+def select(project: Project, patterns: Iterable[str]) -> set[str]:
+    """The ids of the nodes with these names, or in these files. Globs work."""
+    names = {
+        id_: (node.title, node.name, node.file, id_) for id_, node in project.nodes.items() if node.runs_sql
+    }
+    selected: set[str] = set()
+    for pattern in patterns:
+        found = {id_ for id_, known in names.items() if any(fnmatchcase(name, pattern) for name in known)}
+        if not found:
+            close = nearest(pattern, (known[0] for known in names.values()), limit=1)
+            raise GroundedError(
+                f"No model matches `{pattern}`." + (f" Did you mean `{close[0]}`?" if close else "")
+            )
+        selected |= found
+    return selected
