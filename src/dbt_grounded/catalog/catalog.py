@@ -106,8 +106,8 @@ class Catalog:
             self._locator.prepare(relations)
             for relation in relations:
                 try:
-                    if group := self._locator.unmapped(relation):
-                        found[relation] = group[0].urn
+                    if own := self._locator.own(relation):
+                        found[relation] = own.urn
                 except CatalogError as error:
                     found[relation] = error
         return found

@@ -64,6 +64,8 @@ class FileStore:
         return urns, len(urns)
 
     def models(self, unique_ids: Sequence[str]) -> list[str]:
+        for unique_id in unique_ids:
+            self._repeat_failure(unique_id)
         return [urn for unique_id in unique_ids for urn in self._by_unique_id.get(unique_id, ())]
 
     def containing_terms(self) -> list[str]:
@@ -109,7 +111,6 @@ class FileStore:
 
     @cached_property
     def _by_unique_id(self) -> dict[str, list[str]]:
-        self._repeat_failure("dbt_unique_id")
         index = defaultdict(list)
         for dataset in self._starting("urn:li:dataset:"):
             if unique_id := dataset.custom_property("dbt_unique_id"):
@@ -121,12 +122,12 @@ class FileStore:
         readers = defaultdict(list)
         for entity in self._starting(""):
             if entity.live:
-                for upstream, downstream in _edges(entity):
+                for upstream, downstream in lineage_edges(entity):
                     readers[upstream.lower()].append(downstream)
         return readers
 
 
-def _edges(entity: Entity) -> Iterator[tuple[str, str]]:
+def lineage_edges(entity: Entity) -> Iterator[tuple[str, str]]:
     """The lineage that an entity records, as pairs of upstream and downstream."""
     lineage, job = entity[aspects.UpstreamLineage], entity[aspects.DataJobInputOutput]
     chart, dashboard = entity[aspects.ChartInfo], entity[aspects.DashboardInfo]

@@ -13,6 +13,7 @@ from dbt_grounded.catalog.urns import field_urn, parse_field, type_of
 from dbt_grounded.errors import CatalogError
 
 _ABSENT = Entity("", {})
+_MOST_TRACED = 10
 
 
 class Graph:
@@ -20,7 +21,7 @@ class Graph:
         self.store = store
         self._entities: dict[str, Entity | CatalogError] = {}
         self._followed: set[str] = set()
-        self._failed_searches: dict[str, CatalogError] = {}
+        self._glossary_failure: CatalogError | None = None
         self._models: dict[str, list[Entity] | CatalogError] = {}
 
     def __getitem__(self, urn: str) -> Entity:
@@ -71,19 +72,28 @@ class Graph:
 
     def find_models(self, unique_ids: Iterable[str]) -> None:
         wanted = [each for each in unique_ids if each not in self._models]
-        if not wanted:
-            return
-        found: dict[str, list[Entity]] = {each: [] for each in wanted}
         try:
-            urns = self.store.models(wanted)
-            self.read(urns)
-            for dataset in map(self.__getitem__, urns):
-                if dataset.live:
-                    found.get(dataset.custom_property("dbt_unique_id"), []).append(dataset)
-            self._models.update(found)
+            urns = self.store.models(wanted) if wanted else []
         except CatalogError as error:
-            self._failed_searches["dbt_unique_id"] = error
             self._models.update(dict.fromkeys(wanted, error))
+            return
+        self.read(urns)
+        found: dict[str, list[Entity]] = {each: [] for each in wanted}
+        failures = []
+        for urn in urns:
+            try:
+                if self[urn].live:
+                    found.get(self[urn].custom_property("dbt_unique_id"), []).append(self[urn])
+            except CatalogError as error:
+                failures.append(error)
+        self._models.update((key, datasets) for key, datasets in found.items() if datasets or not failures)
+        unmatched = [each for each in wanted if each not in self._models]
+        if len(failures) < min(len(unmatched), _MOST_TRACED):
+            # Only the search knows whose an unreadable dataset is, so it is asked about each half.
+            self.find_models(unmatched[::2])
+            self.find_models(unmatched[1::2])
+        elif unmatched:
+            self._models.update(dict.fromkeys(unmatched, failures[0]))
 
     def model(self, unique_id: str) -> list[Entity]:
         """The live datasets with this `dbt_unique_id`."""
@@ -98,22 +108,25 @@ class Graph:
         return [entity for entity in found.values() if entity.aspects]
 
     def failures(self) -> dict[str, str]:
-        outcomes = sorted((self._entities | self._failed_searches).items())
-        return {key: str(outcome) for key, outcome in outcomes if isinstance(outcome, CatalogError)}
+        """By URN, by a model's unique id, or under `hasRelatedTerms`."""
+        outcomes = self._entities | self._models | {"hasRelatedTerms": self._glossary_failure}
+        return dict(
+            sorted((key, str(each)) for key, each in outcomes.items() if isinstance(each, CatalogError))
+        )
 
     @cached_property
     def _containing_terms(self) -> list[str]:
         try:
             return self.store.containing_terms()
         except CatalogError as error:
-            self._failed_searches["hasRelatedTerms"] = error
+            self._glossary_failure = error
             return []
 
     @cached_property
     def _wholes(self) -> dict[str, list[str]]:
         self.read(self._containing_terms)
-        if error := self._failed_searches.get("hasRelatedTerms"):
-            raise error.with_traceback(None)
+        if self._glossary_failure:
+            raise self._glossary_failure.with_traceback(None)
         wholes = defaultdict(list)
         for urn in self._containing_terms:
             if self[urn].live:

@@ -11,6 +11,7 @@ from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
 from dbt_grounded.catalog.marks import entity_marks
 from dbt_grounded.catalog.model import Column, Label
+from dbt_grounded.catalog.store import IncompleteLineageError
 from dbt_grounded.catalog.urns import field_path, field_urn, id_of, parse_dataset, parse_field, type_of
 from dbt_grounded.errors import CatalogError
 from dbt_grounded.names import FieldPath
@@ -51,7 +52,7 @@ def downstream(
             reached = graph.store.downstream(start)
         except CatalogError as error:
             gaps.append(str(error))
-            continue
+            reached = error.hops if isinstance(error, IncompleteLineageError) else {}
         for urn, distance in reached.items():
             asset = parse_field(urn)[0]
             if column:

@@ -41,26 +41,15 @@ class Locator:
         self._graph.read(twins)
 
     def relation(self, relation: Relation) -> list[Entity]:
-        return next(filter(None, map(self.unmapped, self._names(relation))), [])
+        return next(filter(None, map(self._unmapped, self._names(relation))), [])
 
-    def unmapped(self, relation: Relation) -> list[Entity]:
-        """That very relation, whatever `databases` says."""
-        own = self._first(warehouse_candidates(relation, self._source))
-        if own and not own.live:
-            return []
-        if own and own[Siblings].siblings:
-            return self.with_siblings([own])
-        # A server links siblings some time after ingestion, and a file from a recipe never has the link.
-        try:
-            twin = self._first(twin_candidates(relation, self._source))
-        except DeniedError:
-            if not own:
-                raise
-            twin = None
-        group = [own] if own else []
-        if twin and twin.live and self._is_in_this_warehouse(twin):
-            group.append(twin)
-        return self.with_siblings(group)
+    def own(self, relation: Relation) -> Entity | None:
+        """That very relation: not what `databases` maps it to, nor the family that a shard belongs to."""
+        for dataset in self._unmapped(relation)[:1]:
+            name = parse_dataset(dataset.urn).relation.name
+            if relation.name.lower().rpartition(".")[2] == name.lower():
+                return dataset
+        return None
 
     def model(self, unique_id: str) -> list[Entity]:
         """Where several datasets claim a model, all are merged: a label too many beats one too few."""
@@ -81,6 +70,24 @@ class Locator:
                 if sibling.live and sibling not in group:
                     group.append(sibling)
         return group
+
+    def _unmapped(self, relation: Relation) -> list[Entity]:
+        own = self._first(warehouse_candidates(relation, self._source))
+        if own and not own.live:
+            return []
+        if own and own[Siblings].siblings:
+            return self.with_siblings([own])
+        # A server links siblings some time after ingestion, and a file from a recipe never has the link.
+        try:
+            twin = self._first(twin_candidates(relation, self._source))
+        except DeniedError:
+            if not own:
+                raise
+            twin = None
+        group = [own] if own else []
+        if twin and twin.live and self._is_in_this_warehouse(twin):
+            group.append(twin)
+        return self.with_siblings(group)
 
     def _names(self, relation: Relation) -> list[Relation]:
         mapped = self._databases.get(relation.database.lower())
@@ -105,6 +112,11 @@ class Locator:
         return removed
 
     def _is_in_this_warehouse(self, twin: Entity) -> bool:
-        platforms = {parse_dataset(urn).platform for urn in twin[Siblings].siblings}
-        elsewhere = platforms and self._source.platform not in platforms
-        return not elsewhere and twin.custom_property("materialization") != "ephemeral"
+        if twin.custom_property("materialization") == "ephemeral":
+            return False
+        platform, instance = self._source.platform, self._source.platform_instance.lower()
+        siblings = [parse_dataset(urn, instance) for urn in twin[Siblings].siblings]
+        return not siblings or any(
+            each.platform == platform and instance in ("", each.platform_instance.lower())
+            for each in siblings
+        )

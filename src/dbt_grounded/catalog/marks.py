@@ -34,12 +34,11 @@ def field_marks(field: FieldInfo, place: str) -> list[Mark]:
 
 def field_rows(dataset: Entity) -> Iterator[tuple[FieldInfo, str]]:
     """What ingestion and then people say of each column, with the place."""
-    place = f"schemaMetadata of {dataset.urn}"
-    for field in dataset[aspects.SchemaMetadata].fields:
-        yield field, place
-    place = f"editableSchemaMetadata of {dataset.urn}"
-    for field in dataset[aspects.EditableSchemaMetadata].editable_schema_field_info:
-        yield field, place
+    ingested = dataset[aspects.SchemaMetadata].fields
+    edited = dataset[aspects.EditableSchemaMetadata].editable_schema_field_info
+    for aspect, rows in (("schemaMetadata", ingested), ("editableSchemaMetadata", edited)):
+        place = f"{aspect} of {dataset.urn}"
+        yield from ((row, place) for row in rows if row.field_path)
 
 
 def label_urns(entity: Entity) -> set[str]:

@@ -11,6 +11,14 @@ class DeniedError(CatalogError):
     """The server works, but not on this entity for this token."""
 
 
+class IncompleteLineageError(CatalogError):
+    """Only a part of the lineage could be read."""
+
+    def __init__(self, message: str, hops: dict[str, int]) -> None:
+        super().__init__(message)
+        self.hops = hops
+
+
 class Store(Protocol):
     """Only `read` keeps its failures to itself. The other methods raise `CatalogError`."""
 

@@ -1,0 +1,21 @@
+"""With a catalog file there is no server to write to, so changes go to a file for `datahub ingest`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from uuid import uuid4
+
+import msgspec
+
+from dbt_grounded.catalog.snapshot import encode_proposals, proposal
+
+
+def patch_proposal(urn: str, aspect_name: str, patch: object) -> dict[str, object]:
+    aspect = {"value": msgspec.json.encode(patch).decode(), "contentType": "application/json-patch+json"}
+    return proposal(urn, aspect_name, None) | {"changeType": "PATCH", "aspect": aspect}
+
+
+def save_proposals(path: Path, proposals: Iterable[object]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{uuid4().hex}.tmp")
+    draft.write_bytes(encode_proposals(proposals))
+    draft.replace(path)
