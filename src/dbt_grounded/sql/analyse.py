@@ -1,0 +1,98 @@
+"""The one entry to the SQL analysis.
+
+>>> shape = Shape((Column("id"), Column("email")))
+>>> analysis = analyse("select lower(email) as contact from customers", Context("duckdb"), lambda _: shape)
+>>> analysis.results[0].columns[0].flows[0].path
+('email',)
+"""
+
+import gc
+import re
+
+from sqlglot import exp
+
+from dbt_grounded.sql.blocks import moves_no_data
+from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
+from dbt_grounded.sql.parse import Statement, UnreadableError, parse, quietly
+from dbt_grounded.sql.scope import Scope
+from dbt_grounded.sql.script import Script, ShapeOfError
+from dbt_grounded.sql.statements import rows_of, run
+from dbt_grounded.sql.tables import is_system, relation_of
+from dbt_grounded.sql.tokens import word
+
+_QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
+_DATA_WORDS = (
+    "insert update merge delete create alter copy unload export call exec execute do rename declare set"
+)
+
+_PART = r'"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[\w$]+'
+_NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
+
+
+def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
+    """Never raises for bad SQL. What `shape_of` raises passes through."""
+    # A tree is many small objects and no garbage, so collecting meanwhile is wasted. Only the call that
+    # finds the collector running stops and starts it, so no order of threads can leave it off.
+    collecting = gc.isenabled()
+    if collecting:
+        gc.disable()
+    try:
+        with quietly():
+            return _analyse(sql, context, shape_of)
+    except ShapeOfError as carried:
+        error = carried.error
+    finally:
+        if collecting:
+            gc.enable()
+    raise error
+
+
+def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
+    script = Script(sql, context, shape_of, rows_of)
+    try:
+        statements = parse(sql, script.dialect)
+        if not sql.strip() or (not statements and not re.search(r"(?i)\b(begin|end|if|go)\b", sql)):
+            raise UnreadableError("There is no SQL statement")
+        for statement in statements:
+            _run(statement, script, alone=len(statements) == 1)
+        return script.analysis()
+    except ShapeOfError:
+        raise
+    except UnreadableError as error:
+        failure = error.gap
+    except RecursionError:
+        failure = Gap("The SQL nests too deeply to analyse", script.offset)
+    except Exception as error:
+        failure = Gap(
+            f"The analysis failed here ({type(error).__name__}: {error}). Please report it", script.offset
+        )
+    _ask_for_likely_tables(sql, script)
+    return Analysis(tuple(script.tables), failure=failure)
+
+
+def _run(statement: Statement, script: Script, alone: bool) -> None:
+    tokens = statement.tokens
+    script.offset = tokens[0].start
+    if statement.tree and run(statement.tree, Scope(script)):
+        return
+    if moves_no_data(tokens):
+        return
+    first = word(tokens[0])
+    if first in _QUERY_WORDS or (alone and first not in _DATA_WORDS.split()):
+        error = statement.error or Gap(
+            f"`{tokens[0].text[:40]}` does not start a statement that we know", script.offset
+        )
+        raise UnreadableError(error.reason, error.offset)
+    script.gap(f"This `{tokens[0].text[:40].upper()}` statement may move data, and cannot be read")
+
+
+def _ask_for_likely_tables(sql: str, script: Script) -> None:
+    """Without a tree: the names after FROM and JOIN, and those in a list that a FROM starts."""
+    ctes = {name.strip('"`[]').lower() for name in re.findall(rf"(?i)(?<![\w$])({_PART})\s+as\s*\(", sql)}
+    listed = rf"(?i)\b(?:from|join|using)[\s(]+({_NAME}(?:(?:\s+as)?(?:\s+\w+)?\s*,\s*{_NAME})*)"
+    for names in re.findall(listed, sql):
+        for name in re.findall(rf"(?:^|,)\s*({_NAME})", names):
+            texts = [text for part in re.findall(_PART, name) for text in part.strip('"`[]').split(".")]
+            parts: list[exp.Expr] = [exp.Identifier(this=text) for text in texts]
+            if (len(texts) > 1 or texts[0].lower() not in {*ctes, "select"}) and not is_system(parts, script):
+                script.input(relation_of(parts, script))

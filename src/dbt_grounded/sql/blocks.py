@@ -1,0 +1,139 @@
+"""Takes the control flow off a script's statements, and tells those that move no data from the others."""
+
+from collections.abc import Iterator
+
+from sqlglot.tokens import TokenType
+
+from dbt_grounded.sql.dialects import Dialect, words
+from dbt_grounded.sql.tokens import Tokens, made, position, top_level, word
+
+_BLOCK_WORDS = words("begin end else try catch loop repeat go atomic")
+_CONDITIONS = words("if elseif elsif while until")
+
+_STARTERS = words(
+    "select insert update delete merge create alter drop truncate grant revoke deny exec execute declare set"
+    " print if while else begin end commit rollback go use dbcc raiserror throw return with"
+)
+"""T-SQL needs no semicolon before these."""
+
+_ADMINISTRATION = words(
+    "grant revoke deny vacuum analyze analyse optimize comment commit rollback start savepoint release abort"
+    " end checkpoint force lock unlock reindex cluster refresh msck repair uncache clear drop undrop truncate"
+    " use show describe desc explain set reset unset discard install load attach detach pragma print raiserror"
+    " throw return dbcc system kill flush check fsck reorg restore listen unlisten deallocate close reassign"
+    " security transaction tran work break continue leave iterate raise waitfor list ls remove rm cache"
+    " alter create declare update add enable disable if while for exception when compute"
+)
+"""They move no data, unless they hold one of the following."""
+
+_MOVES_DATA = words("select clone swap append exchange switch execute call")
+_ROUTINES = words("function procedure proc macro trigger policy rule")
+
+
+def plain_statements(tokens: Tokens, dialect: Dialect) -> Iterator[Tokens]:
+    """Every branch counts as taken. A condition becomes a statement that filters by it."""
+    for piece in [tokens] if dialect.needs_semicolons else _unseparated(tokens):
+        while piece:
+            first = word(piece[0])
+            if first in _BLOCK_WORDS or first == "then":
+                piece = [] if first in ("end", "go") else piece[1:]
+            elif first == "exception":
+                piece = piece[position(piece, "then") or len(piece) :]
+            elif first in _CONDITIONS:
+                end = _end_of_condition(piece)
+                if any(word(token) == "select" for token in piece[:end]):
+                    yield made("SELECT 1 INTO __condition__ WHERE", piece[0], dialect.grammar) + piece[1:end]
+                piece = piece[end + 1 :]
+            else:
+                yield piece
+                break
+
+
+def moves_no_data(tokens: Tokens) -> bool:
+    """Judges a statement that could not be parsed, by its words."""
+    first, *rest = (word(token) for token in tokens)
+    if first in ("grant", "revoke", "deny", "comment", "show", "drop"):
+        return True
+    if first in ("exec", "execute", "call"):
+        name = [token.text.lower() for token in tokens[1:6]]
+        return any(part.startswith(_HARMLESS_PROCEDURES) for part in name)
+    if first in ("create", "alter") and ({"policy", "index", "statistics"} & {*rest[:5]}):
+        return True
+    if first in ("create", "alter", "cache") and ({"table", "view", "stream", "task", "pipe"} & {*rest[:5]}):
+        # CREATE ... AS, and a rename of the table or of a column.
+        as_at = position(tokens, "as")
+        if (as_at and first != "alter") or {"rename", "stream", "task", "pipe", "using"} & {*rest[:12]}:
+            return False
+    if first == "update":
+        return rest[:1] == ["statistics"]
+    if first in ("load", "restore") and rest[:1] == ["data"]:
+        return False
+    return first in _ADMINISTRATION and not _MOVES_DATA.intersection(rest)
+
+
+_HARMLESS_PROCEDURES = (
+    "sp_addextendedproperty",
+    "sp_updateextendedproperty",
+    "sp_dropextendedproperty",
+    "sp_addrolemember",
+    "sp_droprolemember",
+    "sp_updatestats",
+    "sp_refreshview",
+    "sp_recompile",
+    "system$",
+)
+
+
+def _end_of_condition(tokens: Tokens) -> int:
+    cases = 0
+    for at in top_level(tokens):
+        text = word(tokens[at])
+        cases += (text == "case") - (text == "end")
+        if text in ("then", "do", "loop") and not cases:
+            return at
+    return len(tokens)
+
+
+def _unseparated(tokens: Tokens) -> Iterator[Tokens]:
+    start = cases = 0
+    seen: set[str] = set()
+    for at in top_level(tokens):
+        text, before = word(tokens[at]), word(tokens[at - 1]) if at else ""
+        if text == "case" or (cases and text == "end"):
+            cases += 1 if text == "case" else -1
+        elif not cases and text in _STARTERS and before not in (".", "@"):
+            if at > start and _starts_anew(text, before, word(tokens[start]), seen, tokens[at + 1 : at + 4]):
+                yield tokens[start:at]
+                start, seen = at, set()
+        seen.add(text)
+    yield tokens[start:]
+
+
+def _starts_anew(text: str, before: str, first: str, seen: set[str], after: Tokens) -> bool:
+    following = [word(token) for token in after]
+    if first in ("create", "alter") and seen & _ROUTINES and "table" not in seen:
+        return text == "go"
+    if first in ("grant", "revoke", "deny") and not seen & {"to", "from"}:
+        return False
+    if text == "with":
+        is_cte = len(after) > 1 and after[0].token_type != TokenType.L_PAREN and following[1] in ("as", "(")
+        return is_cte and before != "as" and first in _BLOCK_WORDS | _CONDITIONS
+    if text == "go":
+        return not after or following[0] in _STARTERS and before not in ("as", ",", "select")
+    if text == "if":
+        return following[:1] != ["exists"] or following[1:2] == ["("]
+    if text == "set":
+        return not (
+            seen & {"update", "alter", "merge"} and ("set" not in seen or "merge" in seen)
+        ) and before not in ("delete", "update")
+    if text in ("select", "exec", "execute"):
+        continues = before in ("union", "all", "except", "intersect", "as", "for")
+        return not continues and not (
+            seen & {"insert", "with"} and first in ("insert", "with") and not seen & {"select", "values"}
+        )
+    if text in ("insert", "update", "delete", "merge"):
+        awaited = first == "with" and not seen & {"select", "insert", "update", "delete", "merge"}
+        return not (awaited or before in ("then", "on", "for") or following[:1] == ["join"])
+    if text in ("alter", "drop"):
+        return before != "or" and not (first == "alter" and following[:1] in (["column"], ["constraint"]))
+    return True

@@ -1,0 +1,312 @@
+"""How each warehouse resolves names, as data. Importing this does not import sqlglot."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_grounded.errors import SettingsError
+from dbt_grounded.names import nearest
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    """The defaults are standard SQL, without regard to letter case."""
+
+    grammar: str
+    """sqlglot's name for it."""
+
+    has_databases: bool = True
+    catalog_dot_table: bool = False
+    """`a.b` may be a catalog's table as well as a schema's."""
+    reads_files: bool = False
+    """A path may stand where a table does."""
+    folds: Literal["upper", "lower", "never", None] = None
+    """What happens to an unquoted name. None where case never matters."""
+
+    aliases_in: frozenset[str] = words("order")
+    """The clauses that see select aliases. A real column of the same name wins."""
+    outputs_first_in: frozenset[str] = words("order")
+    """The clauses where a result column wins over an input column."""
+    bare_aliases_only: bool = False
+    """An alias must be the whole GROUP BY or ORDER BY term, not part of an expression."""
+    aliases_anywhere: bool = False
+    """Any expression can be named, and the name wins everywhere in the query."""
+
+    whole_rows: bool = False
+    """A table's name is a value."""
+    dotted_fields: bool = False
+    """`column.field` needs no parentheses."""
+    methods: bool = False
+    """`column.f()` passes the column to `f`."""
+    json_arrows: bool = False
+    """`a -> b` among a function's arguments may be a JSON path rather than a lambda."""
+    paths_in_from: bool = False
+    """`FROM t, t.items` unnests."""
+    unnest: Literal["columns", "fields", "value"] = "columns"
+    """An array of structs gives one column, a column for each field, or a row that is the struct."""
+    implicit_lateral: bool = False
+    implicit_recursion: bool = False
+    commas_bind_loosely: bool = False
+    """In `a, b JOIN c ON ...` the condition cannot see `a`."""
+    using_columns_first: bool = True
+    renames_duplicates: bool = False
+    """A subquery's second `id` is `id_1`."""
+    needs_semicolons: bool = True
+
+    unnamed: Literal["text", "duckdb", "function", "position"] = "text"
+    """How a result column without an alias gets its name."""
+    numbered: str = "_col{0}"
+    """The name that goes by position: {0} counts from zero and {1} from one."""
+    values_column: str = "column{1}"
+    unpivot_values_first: bool = False
+
+    date_part_at: dict[str, int] = {}
+    """The functions that take a bare `day` or `month`, and where."""
+    pseudo_columns: frozenset[str] = frozenset()
+    pseudo_prefixes: tuple[str, ...] = ()
+    niladic: frozenset[str] = frozenset()
+    """Functions without parentheses, beyond the standard's."""
+    sequences: bool = False
+    """`name.nextval` is a sequence."""
+    system_schemas: frozenset[str] = frozenset()
+    system_databases: frozenset[str] = frozenset()
+    system_prefixes: tuple[str, ...] = ()
+    """Of the system tables that need no schema."""
+
+
+NILADIC = words(
+    "current_date current_time current_timestamp current_user current_role current_schema current_catalog"
+    " session_user system_user localtime localtimestamp"
+)
+
+DATE_PARTS = words(
+    "millennium millennia mil mils century centuries c cent cents decade decades dec decs"
+    " year years y yy yyy yyyy yr yrs isoyear yearofweek yearofweekiso quarter quarters q qq qtr qtrs"
+    " month months m mm mon mons week weeks w wk ww wy woy weekofyear isoweek iso_week isowk isoww"
+    " weekiso week_iso weekofyeariso weekofyear_iso day days d dd dayofmonth dayofweek weekday dow dw"
+    " dayofweekiso dayofweek_iso weekday_iso dow_iso dw_iso dayofyear yearday doy dy"
+    " hour hours h hh hr hrs minute minutes mi min mins n second seconds s ss sec secs"
+    " millisecond milliseconds ms msec msecs msecond mseconds millisec millisecs millisecon"
+    " microsecond microseconds us usec usecs usecond useconds mcs microsec microsecs"
+    " nanosecond nanoseconds ns nsec nsecs nanosec nanosecs nsecond nseconds"
+    " epoch epoch_second epoch_seconds epoch_millisecond epoch_milliseconds epoch_microsecond"
+    " epoch_microseconds epoch_nanosecond epoch_nanoseconds timezone timezone_hour timezone_minute"
+    " tz tzh tzm tzoffset date time datetime timestamp sql_tsi_year sql_tsi_quarter sql_tsi_month"
+    " sql_tsi_week sql_tsi_day sql_tsi_hour sql_tsi_minute sql_tsi_second"
+)
+
+
+def _at(position: int, functions: str) -> dict[str, int]:
+    return dict.fromkeys(functions.split(), position)
+
+
+_POSTGRES = Dialect(
+    grammar="postgres",
+    folds="lower",
+    aliases_in=words("group order"),
+    bare_aliases_only=True,
+    whole_rows=True,
+    json_arrows=True,
+    commas_bind_loosely=True,
+    unnest="fields",
+    unnamed="function",
+    pseudo_columns=words("ctid xmin xmax cmin cmax tableoid"),
+    niladic=words("user"),
+    system_schemas=words("pg_catalog pg_toast"),
+    system_prefixes=("pg_",),
+)
+
+_SPARK = Dialect(
+    grammar="spark",
+    reads_files=True,
+    aliases_in=words("select group having qualify order"),
+    dotted_fields=True,
+    values_column="col{1}",
+    date_part_at=_at(0, "dateadd date_add datediff date_diff timestampadd timestampdiff timediff"),
+    pseudo_columns=words("_metadata grouping__id input__file__name"),
+    niladic=words("user"),
+    system_databases=words("system"),
+)
+
+_TRINO = Dialect(
+    grammar="trino",
+    dotted_fields=True,
+    unnest="fields",
+    unnamed="position",
+    values_column="_col{0}",
+    pseudo_prefixes=("$",),
+    niladic=words("current_path"),
+    system_databases=words("system"),
+)
+
+DIALECTS = {
+    "athena": _TRINO,
+    "bigquery": Dialect(
+        grammar="bigquery",
+        aliases_in=words("group having qualify order"),
+        outputs_first_in=words("group having qualify order"),
+        whole_rows=True,
+        dotted_fields=True,
+        paths_in_from=True,
+        unnest="value",
+        unnamed="position",
+        numbered="f{0}_",
+        unpivot_values_first=True,
+        date_part_at=_at(2, "date_diff datetime_diff time_diff timestamp_diff")
+        | _at(1, "date_trunc datetime_trunc time_trunc timestamp_trunc last_day"),
+        pseudo_columns=words(
+            "_table_suffix _partitiontime _partitiondate _file_name _change_type _change_timestamp"
+            " _change_sequence_number _dbt_max_partition"
+        ),
+        niladic=words("current_datetime"),
+    ),
+    "clickhouse": Dialect(
+        grammar="clickhouse",
+        has_databases=False,
+        folds="never",
+        aliases_anywhere=True,
+        dotted_fields=True,
+        using_columns_first=False,
+        values_column="c{1}",
+        date_part_at=_at(
+            0,
+            "dateadd date_add datesub date_sub datediff date_diff timestampadd timestamp_add"
+            " timestampsub timestamp_sub timestampdiff timestamp_diff",
+        ),
+        pseudo_columns=words(
+            "_part _part_index _part_offset _part_uuid _partition_id _partition_value _sample_factor"
+            " _block_number _block_offset _row_exists _shard_num _table _database _path _file _size _time"
+            " _topic _key _offset _timestamp _partition"
+        ),
+        system_schemas=words("system"),
+    ),
+    "databricks": replace(_SPARK, grammar="databricks"),
+    "duckdb": Dialect(
+        grammar="duckdb",
+        catalog_dot_table=True,
+        reads_files=True,
+        aliases_in=words("select where group having qualify order"),
+        whole_rows=True,
+        dotted_fields=True,
+        methods=True,
+        json_arrows=True,
+        implicit_lateral=True,
+        using_columns_first=False,
+        renames_duplicates=True,
+        unnamed="duckdb",
+        values_column="col{0}",
+        pseudo_columns=words("rowid"),
+        niladic=words("user"),
+        system_schemas=words("pg_catalog"),
+        system_databases=words("system"),
+        system_prefixes=("duckdb_", "sqlite_", "pg_", "pragma_"),
+    ),
+    "mysql": Dialect(
+        grammar="mysql",
+        has_databases=False,
+        aliases_in=words("group having order"),
+        outputs_first_in=words("group having order"),
+        json_arrows=True,
+        commas_bind_loosely=True,
+        values_column="column_{0}",
+        date_part_at=_at(0, "timestampadd timestampdiff get_format"),
+        pseudo_columns=words("_rowid"),
+        niladic=words("utc_date utc_time utc_timestamp"),
+        system_schemas=words("mysql performance_schema sys"),
+    ),
+    "postgres": _POSTGRES,
+    "redshift": replace(
+        _POSTGRES,
+        grammar="redshift",
+        folds=None,
+        aliases_in=words("select where group having qualify order"),
+        bare_aliases_only=False,
+        whole_rows=False,
+        dotted_fields=True,
+        paths_in_from=True,
+        unnest="columns",
+        date_part_at=_at(0, "dateadd date_add datediff date_diff date_part datepart pgdate_part"),
+        pseudo_columns=words("oid ctid xmin xmax insertxid deletexid $path $size $spectrum_oid"),
+        niladic=words("user sysdate current_user_id current_aws_account current_namespace"),
+        system_schemas=words("pg_catalog pg_internal"),
+        system_prefixes=("pg_", "stl_", "stv_", "svl_", "svv_", "svcs_", "sys_"),
+    ),
+    "snowflake": Dialect(
+        grammar="snowflake",
+        folds="upper",
+        aliases_in=words("select join where group having qualify order"),
+        implicit_recursion=True,
+        date_part_at=_at(
+            0,
+            "dateadd timeadd timestampadd datediff timediff timestampdiff date_part date_trunc",
+        )
+        | _at(1, "last_day trunc"),
+        pseudo_prefixes=("metadata$",),
+        sequences=True,
+        system_databases=words("snowflake"),
+    ),
+    "spark": _SPARK,
+    "sqlite": Dialect(
+        grammar="sqlite",
+        has_databases=False,
+        aliases_in=words("join where group having order"),
+        json_arrows=True,
+        implicit_recursion=True,
+        using_columns_first=False,
+        pseudo_columns=words("rowid oid _rowid_"),
+        system_prefixes=("sqlite_",),
+    ),
+    "trino": _TRINO,
+    "tsql": Dialect(
+        grammar="tsql",
+        bare_aliases_only=True,
+        methods=True,
+        implicit_recursion=True,
+        commas_bind_loosely=True,
+        needs_semicolons=False,
+        unnamed="position",
+        unpivot_values_first=True,
+        date_part_at=_at(0, "dateadd datediff datediff_big datename datepart datetrunc date_bucket"),
+        pseudo_columns=words("identitycol rowguidcol"),
+        pseudo_prefixes=("$",),
+        niladic=words("user"),
+        system_schemas=words("sys queryinsights"),
+        system_prefixes=("sys",),
+    ),
+}
+
+_OTHER_NAMES = {
+    "alloydb": "postgres",
+    "azuresql": "tsql",
+    "fabric": "tsql",
+    "fabricspark": "spark",
+    "glue": "spark",
+    "googlesql": "bigquery",
+    "greenplum": "postgres",
+    "mariadb": "mysql",
+    "motherduck": "duckdb",
+    "mssql": "tsql",
+    "postgresql": "postgres",
+    "presto": "trino",
+    "sparksql": "spark",
+    "sqlserver": "tsql",
+    "starburst": "trino",
+    "synapse": "tsql",
+    "timescaledb": "postgres",
+    "transactsql": "tsql",
+}
+
+
+def dialect_named(name: str) -> str:
+    """The name for `Context.dialect`, from a user's spelling or a dbt adapter's type."""
+    plain = "".join(filter(str.isalnum, name.lower()))
+    known = _OTHER_NAMES.get(plain, plain)
+    if known in DIALECTS:
+        return known
+    close = nearest(plain, [*DIALECTS, *_OTHER_NAMES], limit=1)
+    hint = f" Did you mean `{close[0]}`?" if close else ""
+    raise SettingsError(f"Unknown SQL dialect `{name}`.{hint} The dialects are {', '.join(DIALECTS)}.")

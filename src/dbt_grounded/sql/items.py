@@ -1,0 +1,126 @@
+"""The select list: each item's columns, of which a star or a generator has several."""
+
+import re
+
+from sqlglot import exp
+
+from dbt_grounded.sql import stars
+from dbt_grounded.sql.calls import arguments, function_name
+from dbt_grounded.sql.expressions import evaluate, star_rows
+from dbt_grounded.sql.naming import text_of, unaliased
+from dbt_grounded.sql.scope import Scope
+from dbt_grounded.sql.table_functions import GENERATORS, function_rows, renamed
+from dbt_grounded.sql.values import Col, Rows, Value, computed, side_by_side
+
+
+def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], named: bool = True) -> Rows:
+    """Fills `aliases` as it goes. Without `named`, nobody will see the names that the engine makes up."""
+    script = scope.script
+    columns: list[Col] = []
+    open_parts: list[Rows] = []
+    for item in items:
+        kind = type(item)
+        node = item.this if kind is exp.Alias else item
+        plain = type(node) is exp.Column and type(node.this) is exp.Identifier
+        if not plain and (rows := _several(item, node, scope)):
+            if len(items) == 1:
+                return rows
+            columns += rows.columns
+            if rows.rest is not None:
+                open_parts.append(rows.having([]))
+            continue
+        value = evaluate(node, scope)
+        if scope.expansion is not None:
+            columns += _expanded(item, node, scope)
+        elif kind is exp.Alias:
+            column = script.col(item.args["alias"], _stepped(value, item, scope))
+            columns.append(column)
+            aliases[column.name.lower()] = column
+        elif plain:
+            columns.append(script.col(node.this, value))
+        elif named:
+            columns.append(unaliased(node, _stepped(value, item, scope), columns, script))
+        else:
+            columns.append(Col("", _stepped(value, item, scope)))
+    return side_by_side([Rows(columns), *open_parts])
+
+
+def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
+    script = scope.script
+    if type(item) is exp.Aliases:
+        rows = star_rows(item.this, scope) or function_rows(item.this, scope, len(item.expressions))
+        return renamed(rows or Rows([], evaluate(item.this, scope).mixed()), item.expressions, script)
+    if rows := star_rows(node, scope):
+        return (
+            rows if item is node else rows.having([_aliased(item, c, c.value, scope) for c in rows.columns])
+        )
+    if type(node) is exp.Apply:
+        rows = _several(node.this, node.this, scope) or Rows([], evaluate(node.this, scope).mixed())
+        function = node.expression.name
+        return rows.having([Col(f"{function}({c.name})", computed(c.value.mixed())) for c in rows.columns])
+    if type(node) is exp.Columns and (item is node or not script.dialect.methods):
+        return stars.chosen(node, scope, evaluate)
+    if type(node) is exp.QueryTransform:
+        flows = evaluate(exp.Tuple(expressions=[e.copy() for e in node.expressions]), scope).mixed()
+        names = (
+            [c.name for c in node.args["schema"].expressions] if node.args.get("schema") else ["key", "value"]
+        )
+        return Rows([Col(name, computed(flows)) for name in names])
+    if type(node) not in (exp.Anonymous, exp.Explode, exp.Unnest):
+        return None
+    name = function_name(node)
+    if script.dialect.grammar == "duckdb" and name in ("unnest", "explode"):
+        return _unnested_struct(item, node, scope)
+    if item is node and name in GENERATORS and script.dialect.grammar in ("spark", "databricks"):
+        return function_rows(node, scope, 0)
+    return None
+
+
+def _unnested_struct(item: exp.Expr, call: exp.Expr, scope: Scope) -> Rows | None:
+    """DuckDB spreads a struct into columns. A shape does not tell it from a list of structs; an alias does."""
+    argument, *options = arguments(call)
+    value = evaluate(argument, scope)
+    deep = any(
+        option.name.lower() in ("recursive", "max_depth") and option.expression != exp.false()
+        for option in options
+    )
+    if not value.fields or not (deep or (item is call and not value.is_list)):
+        return None
+    return _leaves(value.picked()) if deep else value.picked().members()
+
+
+def _leaves(value: Value) -> Rows:
+    members = value.members()
+    parts = [
+        _leaves(c.value) if c.value.fields and not c.value.is_list else Rows([c]) for c in members.columns
+    ]
+    return side_by_side([*parts, members.having([])])
+
+
+def _expanded(item: exp.Expr, node: exp.Expr, scope: Scope) -> list[Col]:
+    """An expression that holds COLUMNS(...) is repeated for each column."""
+    matched, columns = scope.expansion or [], []
+    for column in matched:
+        scope.expanding = column.value
+        value = _stepped(evaluate(node, scope), item, scope)
+        columns.append(column.holding(value) if item is node else _aliased(item, column, value, scope))
+    scope.expansion = scope.expanding = None
+    return columns
+
+
+def _aliased(item: exp.Expr, column: Col, value: Value, scope: Scope) -> Col:
+    """The alias of several columns may hold their names: `\\0`, or a group of the pattern."""
+    chooser = item.find(exp.Columns)
+    match = re.search(chooser.name, column.name) if chooser and chooser.this.is_string else None
+    groups = [column.name, *(match.groups("") if match else ())]
+    name = re.sub(r"\\(\d)", lambda found: "".join(groups[int(found[1]) :][:1]), item.alias)
+    return Col(name, value, None, scope.script.offset)
+
+
+def _stepped(value: Value, item: exp.Expr, scope: Scope) -> Value:
+    if not scope.script.context.keep_steps or not value.mixed():
+        return value
+    if type(item.this) is exp.Column and item.this.name.lower() == item.alias.lower():
+        return value
+    step = text_of(item, scope.script)
+    return value.mapped(lambda flows: {flow: (*steps, step) for flow, steps in flows.items()})

@@ -1,0 +1,133 @@
+"""The name that an engine gives a select item with no alias."""
+
+from sqlglot import exp
+
+from dbt_grounded.sql.calls import NAMED_CALLS, dotted_name, function_name
+from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.values import Col, Value
+
+_OPERATORS: dict[type[exp.Expr], str] = {
+    exp.Add: "+",
+    exp.Sub: "-",
+    exp.Mul: "*",
+    exp.Div: "/",
+    exp.Mod: "%",
+    exp.DPipe: "||",
+    exp.EQ: "=",
+    exp.NEQ: "!=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.And: "AND",
+    exp.Or: "OR",
+}
+
+_POSTGRES_NAMES: dict[type[exp.Expr], str] = {
+    exp.Case: "case",
+    exp.Tuple: "row",
+    exp.GroupConcat: "string_agg",
+    exp.JSONArrayAgg: "json_agg",
+    exp.StrPosition: "position",
+    exp.Trim: "btrim",
+    exp.AtTimeZone: "timezone",
+    exp.Interval: "interval",
+}
+
+_POSTGRES_TYPES = {
+    "int": "int4",
+    "bigint": "int8",
+    "smallint": "int2",
+    "boolean": "bool",
+    "decimal": "numeric",
+}
+
+_LOOKED_THROUGH = (exp.Cast, exp.Paren, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Collate)
+
+
+def unaliased(node: exp.Expr, value: Value, before: list[Col], script: Script) -> Col:
+    while type(node) is exp.Paren:
+        node = node.this
+    if parts := dotted_name(node):
+        return script.col(parts[-1], value)
+    dialect = script.dialect
+    if dialect.unnamed == "function":
+        name = _last_name(node)
+        return Col(name or "?column?", value, None, script.offset, guessed=not name)
+    if dialect.unnamed != "duckdb" and type(node) is exp.Dot and type(node.expression) is exp.Identifier:
+        return script.col(node.expression, value)
+    if dialect.grammar in ("spark", "databricks") and (name := _spark_name(node)):
+        return Col(name, value, None, script.offset)
+    if dialect.unnamed == "position":
+        position = sum(c.guessed for c in before) if dialect.grammar == "bigquery" else len(before)
+        name = dialect.numbered.format(position)
+    elif dialect.unnamed == "duckdb":
+        name = _duckdb_text(node, 20)
+    else:
+        name = text_of(node, script).upper() if dialect.folds == "upper" else text_of(node, script)
+    return Col(name, value, None, script.offset, guessed=True)
+
+
+def text_of(node: exp.Expr, script: Script) -> str:
+    return _text(node, script.dialect.grammar)
+
+
+def _text(node: exp.Expr, grammar: str) -> str:
+    try:
+        return node.sql(grammar, comments=False, normalize_functions=False)
+    except Exception:  # A name is not worth the analysis, and the generator expects its own function nodes.
+        return function_name(node) or node.key
+
+
+def _spark_name(node: exp.Expr) -> str:
+    while isinstance(node, exp.Cast):
+        node = node.this
+    if isinstance(node, exp.JSONExtract) and node.args.get("variant_extract"):
+        return str(node.expression.expressions[-1].name) if node.expression.expressions else ""
+    parts = dotted_name(node)
+    return parts[-1].name if parts else ""
+
+
+def _last_name(node: exp.Expr) -> str:
+    """Postgres names a column after its last name, or its function, or the type that it is cast to."""
+    cast = ""
+    while isinstance(node, _LOOKED_THROUGH):
+        if isinstance(node, exp.Cast) and not cast:
+            cast = node.to.this.name.lower() if isinstance(node.to.this, exp.DType) else node.to.name
+        node = node.this
+    if (
+        isinstance(node, exp.Subquery)
+        and isinstance(query := node.unnest(), exp.Select)
+        and query.expressions
+    ):
+        return _last_name(query.expressions[0])
+    if isinstance(node, exp.Case) and (default := node.args.get("default")):
+        inner = default.unnest()
+        if not isinstance(inner, exp.Cast) and (name := _last_name(inner)):
+            return name
+    if isinstance(node, exp.Alias | exp.Column) or (type(node) is exp.Dot and node.output_name):
+        return node.output_name
+    if cast and (
+        isinstance(node, exp.Case) or not isinstance(node, exp.Func) or isinstance(node, exp.Binary)
+    ):
+        return _POSTGRES_TYPES.get(cast, cast)
+    if isinstance(node, exp.Binary) and not isinstance(node, exp.Dot):
+        return ""
+    return _POSTGRES_NAMES.get(type(node)) or function_name(node)
+
+
+def _duckdb_text(node: exp.Expr, depth: int) -> str:
+    if not depth:
+        return "..."
+    if type(node) is exp.Paren:
+        return _duckdb_text(node.this, depth - 1)
+    if operator := _OPERATORS.get(type(node)):
+        return f"({_duckdb_text(node.this, depth - 1)} {operator} {_duckdb_text(node.expression, depth - 1)})"
+    if isinstance(node, (*NAMED_CALLS, exp.Max, exp.Min)):
+        name = function_name(node)
+        args = node.expressions if isinstance(node, NAMED_CALLS) else node.iter_expressions()
+        texts = [_duckdb_text(arg, depth - 1) for arg in args]
+        return "count_star()" if name == "count" and texts in ([], ["*"]) else f"{name}({', '.join(texts)})"
+    if (parts := dotted_name(node)) and not any(part.args.get("quoted") for part in parts):
+        return ".".join(part.name for part in parts)
+    return _text(node, "duckdb")

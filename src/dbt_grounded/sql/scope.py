@@ -1,0 +1,72 @@
+"""The names that an expression can see."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_grounded.names import Relation
+from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.values import Col, Rows, Value, side_by_side
+
+
+class Source(Struct, eq=False):
+    """One item of a FROM clause."""
+
+    name: str
+    rows: Rows
+    spelling: str | None = None
+    table: int = -1
+    """The index of the input that it is. Otherwise its columns are local."""
+    relation: Relation | None = None
+    """Folded, where the source may also be named by its schema."""
+    value: Value | None = None
+    """What the bare name stands for, where that is not a struct of the columns."""
+
+
+class Scope(Struct, eq=False):
+    script: Script
+    parent: "Scope | None" = None
+    ctes: dict[str, Rows] = {}
+    sources: list[Source] = []
+    """What a star and an unqualified name see. A column joined with USING is here once."""
+    comma: int = 0
+    """Where in `sources` the joins since the last comma begin."""
+    named: dict[str, list[Source]] = {}
+    """What a qualifier sees, by lower-case name."""
+    aliases: dict[str, Col] | None = None
+    """Select aliases, while a clause that sees them is read."""
+    outputs: Rows | None = None
+    """Result columns, while a clause that prefers them is read."""
+    bound: dict[str, Value] | None = None
+    """Lambda parameters and the like, which hide everything else."""
+    definitions: Callable[[str, "Scope"], Value | None] | None = None
+    """Looks up ClickHouse's aliases, which may be used before they are defined."""
+    deciding: bool = False
+    """The expression picks or orders rows, so that what it only counts or tests for NULL is used too."""
+    expansion: list[Col] | None = None
+    """What a COLUMNS(...) in the current select item matched."""
+    expanding: Value | None = None
+    """The one of those that it stands for now."""
+
+    def child(self) -> "Scope":
+        return Scope(self.script, self, self.ctes, bound=self.bound, deciding=self.deciding)
+
+    def over(self, source: Source) -> "Scope":
+        """A scope within this one that holds one source."""
+        scope = self.child()
+        scope.add(source)
+        return scope
+
+    def binding(self, names: dict[str, Value]) -> "Scope":
+        return replace(self, bound=(self.bound or {}) | names)
+
+    def add(self, source: Source, qualified_only: bool = False) -> None:
+        if not qualified_only:
+            self.sources.append(source)
+        if source.name:
+            name = source.name.lower()
+            self.named[name] = [*self.named.get(name, ()), source]
+
+    def star(self) -> Rows:
+        return side_by_side([source.rows for source in self.sources])

@@ -1,0 +1,160 @@
+"""The state of one analysis: the tables that the script knows, and the facts gathered so far."""
+
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Literal
+
+from sqlglot import exp
+
+from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.sql.dialects import DIALECTS
+from dbt_grounded.sql.facts import (
+    Analysis,
+    Column,
+    Context,
+    Flow,
+    Gap,
+    Join,
+    Mistake,
+    Output,
+    Reference,
+    Result,
+    ShapeOf,
+    Use,
+)
+from dbt_grounded.sql.values import Col, Flows, Rows, Value
+
+if TYPE_CHECKING:
+    from dbt_grounded.sql.scope import Scope
+
+UseKind = Literal["filter", "join", "group", "order"]
+
+
+class ShapeOfError(Exception):
+    """Carries the caller's own exception past the net that catches ours."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+class Script:
+    def __init__(
+        self,
+        sql: str,
+        context: Context,
+        shape_of: ShapeOf,
+        rows_of: Callable[[exp.Expr, "Scope", bool], Rows],
+    ) -> None:
+        self.sql = sql
+        self.context = context
+        self.dialect = DIALECTS[context.dialect]
+        self.rows_of = rows_of
+        """Analyses a nested query. It is handed down because expressions and queries hold each other."""
+        self.database = context.database if self.dialect.has_databases else ""
+        self.schema = context.schema
+        self.created: dict[Relation, Rows] = {}
+        self.fleeting: set[Relation] = set()
+        self.added: dict[Relation, list[Col]] = {}
+        self.temporary: dict[str, Rows] = {}
+        self.variables: dict[str, Value] = {}
+        self.offset = 0
+        """Of the latest reference: the place for facts whose own nodes have none."""
+        self.tables: list[Relation] = []
+        self.results: list[Result] = []
+        # Keyed by place, since recursive CTEs and COLUMNS(...) visit an expression more than once.
+        self.references: dict[int, Reference] = {}
+        self.mistakes: dict[object, Mistake] = {}
+        self.gaps: dict[Gap, None] = {}
+        self.joins: dict[Join, None] = {}
+        self._uses: dict[UseKind, dict[Value, int]] = {"filter": {}, "join": {}, "group": {}, "order": {}}
+        self._inputs: dict[Relation, tuple[int, Rows]] = {}
+        self._shape_of = shape_of
+
+    def input(self, relation: Relation) -> tuple[int, Rows]:
+        """A table's index and columns. The rows of a missing table are `orphaned`."""
+        key = relation.folded()
+        if key not in self._inputs:
+            try:
+                shape = self._shape_of(relation)
+            except Exception as error:
+                raise ShapeOfError(error) from None
+            index = len(self.tables)
+            self.tables.append(relation)
+            rest: Flows | None = {Flow(index, (), True): ()} if shape is None or shape.open else None
+            columns = _input_columns(shape.columns, index, ()) if shape else []
+            self._inputs[key] = index, Rows(columns, rest, orphaned=shape is None)
+        return self._inputs[key]
+
+    def spelling(self, name: exp.Expr) -> str | None:
+        """The name as the engine stores it, in a dialect where case can matter."""
+        folds = self.dialect.folds
+        if folds is None:
+            return None
+        if folds == "never" or name.args.get("quoted"):
+            return name.name
+        return name.name.upper() if folds == "upper" else name.name.lower()
+
+    def key(self, name: exp.Expr) -> str:
+        return self.spelling(name) or name.name.lower()
+
+    def col(self, name: exp.Expr, value: Value) -> Col:
+        return Col(name.name, value, self.spelling(name), name.meta.get("start", self.offset))
+
+    def span(self, first: exp.Expr, last: exp.Expr) -> tuple[int, int]:
+        self.offset = start = first.meta.get("start", self.offset)
+        return start, last.meta.get("end", start - 1) + 1
+
+    def gap(self, reason: str) -> None:
+        self.gaps[Gap(reason, self.offset)] = None
+
+    def use(self, kind: UseKind, value: Value) -> None:
+        self._uses[kind].setdefault(value, self.offset)
+
+    def result(self, rows: Rows, target: Relation | str | None = None) -> None:
+        columns = tuple(self._output(column, column.offset or self.offset) for column in rows.columns)
+        self.results.append(Result(columns, rows.rest is not None, self._flows(rows.rest or {}), target))
+
+    def analysis(self) -> Analysis:
+        uses = []
+        for kind, values in self._uses.items():
+            first: dict[Flow, int] = {}
+            for value, offset in values.items():
+                for flow in value.mixed() if value.fields else value.flows:
+                    first.setdefault(flow, offset)
+            uses += [Use(kind, flow, offset) for flow, offset in first.items()]
+        return Analysis(
+            tuple(self.tables),
+            tuple(self.results),
+            tuple(sorted(self.references.values(), key=attrgetter("offset"))),
+            tuple(sorted(self.mistakes.values(), key=attrgetter("reference.offset"))),
+            tuple(self.gaps),
+            tuple(uses),
+            tuple(self.joins),
+        )
+
+    def _output(self, column: Col, offset: int) -> Output:
+        value = column.value
+        if value.fields is None:
+            return Output(column.name, self._flows(value.flows), (), offset)
+        if value.fields.rest is not None or not value.fields.columns:
+            return Output(column.name, self._flows(value.mixed()), (), offset)
+        fields = tuple(self._output(field, offset) for field in value.fields.columns)
+        return Output(column.name, self._flows(value.flows), fields, offset)
+
+    def _flows(self, flows: Flows) -> tuple[Flow, ...]:
+        if not self.context.keep_steps:
+            return tuple(flows)
+        return tuple(Flow(f.table, f.path, f.copied, f.masks, steps) for f, steps in flows.items())
+
+
+def _input_columns(columns: Iterable[Column], table: int, parent: FieldPath) -> list[Col]:
+    found = []
+    for column in columns:
+        flow = Flow(table, (*parent, column.name.lower()), True)
+        if column.fields:
+            fields = _input_columns(column.fields, table, flow.path)
+            value = Value({}, Rows(fields), flow, size=1 + sum(field.value.size for field in fields))
+        else:
+            value = Value({flow: ()}, None, flow)
+        found.append(Col(column.name, value))
+    return found

@@ -1,0 +1,180 @@
+"""Columns that are chosen without being named: stars, COLUMNS(...) and positions."""
+
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from dbt_grounded.sql.calls import dotted_name, qualifier
+from dbt_grounded.sql.columns import Parts, find, matching, resolve, sources_named, unknown_qualifier
+from dbt_grounded.sql.facts import Mistake, Reference
+from dbt_grounded.sql.patterns import name_test
+from dbt_grounded.sql.scope import Scope, Source
+from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed, side_by_side
+
+Evaluate = Callable[[exp.Expr, Scope], Value]
+
+_STAR_FILTERS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo, exp.RegexpFullMatch, exp.Not, exp.Escape)
+
+
+def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Rows | None:
+    """The columns of `*`, `t.*` or `(expression).*`. None when the node is no star."""
+    kind = type(node)
+    if kind is exp.Star:
+        return _modified(scope.sources, node, scope, evaluate)
+    if kind is exp.Column and type(node.this) is exp.Star:
+        return _modified(_owners(qualifier(node), node.this, scope), node.this, scope, evaluate)
+    if kind is exp.Dot and type(node.expression) is exp.Star:
+        parts = dotted_name(node.this.unnest())
+        if parts and type(node.this) is not exp.Paren:
+            sources = _owners(parts, node.expression, scope)
+        else:
+            sources = [Source("", evaluate(node.this, scope).members())]
+        return _modified(sources, node.expression, scope, evaluate)
+    if kind is exp.Columns and node.args.get("unpack"):
+        return chosen(node, scope, evaluate)
+    if kind in _STAR_FILTERS and (rows := expand(node.this, scope, evaluate)):
+        return _filtered(rows, node, scope.script)
+    return None
+
+
+def chosen(node: exp.Columns, scope: Scope, evaluate: Evaluate) -> Rows:
+    """The columns of COLUMNS(...), which takes a star, a pattern, a list of names or a lambda."""
+    choice = node.this
+    if rows := expand(choice, scope, evaluate):
+        return rows
+    if type(choice) is exp.Array and all(name.is_string for name in choice.expressions):
+        for name in choice.expressions:
+            resolve([name], scope)
+        names = {name.name.lower() for name in choice.expressions}
+        rows = scope.star()
+        unnamed = [name for name in choice.expressions if not rows.named(name.name.lower())]
+        return Rows(
+            [column for column in rows.columns if column.name.lower() in names]
+            + [Col(name.name, rows.unnamed(name.name.lower())) for name in unnamed]
+        )
+    if parts := dotted_name(choice):
+        return Rows([scope.script.col(parts[-1], resolve(parts, scope))])
+    rows = _filtered(scope.star(), choice, scope.script)
+    if not rows.columns and rows.rest is None:
+        _no_such_column(choice.name or "COLUMNS(...)", scope.script.span(choice, choice), scope)
+        return Rows([], {})
+    return rows
+
+
+def at_position(position: int, table: Parts, scope: Scope) -> Value:
+    """`$2` or `#2`, counted from one."""
+    rows = side_by_side([s.rows for s in sources_named(table, scope)]) if table else scope.star()
+    if rows.rest is not None:
+        return computed(rows.mixed())
+    if 0 < position <= len(rows.columns):
+        return rows.columns[position - 1].value
+    _no_such_column(str(position), (scope.script.offset, scope.script.offset), scope)
+    return NOTHING
+
+
+def spelled_out(text: exp.Expr, script: Script) -> list[exp.Expr]:
+    """The parts of a dotted name that is given as a string."""
+    start, end = script.span(text, text)
+    parts: list[exp.Expr] = []
+    for quoted, plain in re.findall(r'["`]([^"`]*)["`]|([^."`]+)', text.name) or [("", "")]:
+        parts.append(exp.Identifier(this=quoted or plain, quoted=bool(quoted)))
+        parts[-1].meta.update(start=start, end=end - 1)
+    return parts
+
+
+def without(rows: Rows, names: list[exp.Expr], scope: Scope) -> Rows:
+    return _without([Source("", rows)], names, scope)
+
+
+def _owners(parts: Parts, star: exp.Expr, scope: Scope) -> list[Source]:
+    if sources := sources_named(parts, scope):
+        value = sources[0].value
+        return [Source(sources[0].name, value.members())] if value and value.fields else sources
+    if value := find(parts, scope):
+        return [Source("", value.members())]
+    unknown_qualifier(parts, star, scope)
+    return [Source("", Rows([], {}, orphaned=True))]
+
+
+def _modified(sources: list[Source], star: exp.Expr, scope: Scope, evaluate: Evaluate) -> Rows:
+    script, args = scope.script, star.args
+    script.span(star, star)
+    rows = _without(sources, args.get("except_") or [], scope)
+    if pattern := args.get("ilike"):
+        rows = _filtered(rows, exp.ILike(this=exp.Star(), expression=pattern.copy()), script)
+    for item in args.get("replace") or ():
+        name = item.args.get("alias") or item.this
+        _look_up([name], sources, scope)
+        new = script.col(name, evaluate(item, scope))
+        old = matching(rows, name, script)
+        rows = _swapped(rows, {id(column): column.holding(new.value) for column in old}, new)
+    renamed: dict[int, Col] = {}
+    for item in args.get("rename") or ():
+        parts = dotted_name(item.this) or [item.this]
+        value = _look_up(parts, sources, scope)
+        old = [c for c in matching(rows, parts[-1], script) if len(parts) == 1 or c.value is value]
+        renamed |= {id(column): script.col(item.args["alias"], column.value) for column in old}
+        if not old:
+            rows = _swapped(rows, {}, script.col(item.args["alias"], value))
+    return _swapped(rows, renamed, None) if renamed else rows
+
+
+def _swapped(rows: Rows, swaps: dict[int, Col], otherwise: Col | None) -> Rows:
+    if not swaps and otherwise:
+        return rows.having([*rows.columns, otherwise])
+    return rows.having([swaps.get(id(column), column) for column in rows.columns])
+
+
+def _without(sources: list[Source], names: list[exp.Expr], scope: Scope) -> Rows:
+    tables = [source.rows for source in sources]
+    for name in names:
+        parts = dotted_name(name)
+        if parts is None:  # ClickHouse's EXCEPT 'pattern'
+            test = name_test(name) or (lambda _: False)
+            tables = [rows.having([c for c in rows.columns if not test(c.name)]) for rows in tables]
+            continue
+        _look_up(parts, sources, scope)
+        qualified = len(parts) > 1 and parts[-2].name.lower() in scope.named
+        for at, source in enumerate(sources):
+            if not qualified:
+                tables[at] = _dropped(tables[at], parts, scope.script)
+            elif source.name.lower() == parts[-2].name.lower():
+                tables[at] = _dropped(tables[at], parts[-1:], scope.script)
+    return side_by_side(tables)
+
+
+def _dropped(rows: Rows, path: Parts, script: Script) -> Rows:
+    """Databricks can drop one field of a struct."""
+    found = {id(column) for column in matching(rows, path[0], script)}
+    if len(path) == 1:
+        return rows.having([column for column in rows.columns if id(column) not in found])
+    return rows.having(
+        [
+            column.holding(_dropped(column.value.members(), path[1:], script).as_struct())
+            if id(column) in found
+            else column
+            for column in rows.columns
+        ]
+    )
+
+
+def _look_up(parts: Parts, sources: list[Source], scope: Scope) -> Value:
+    """A name in a star's modifier. It stands for every column of that name, so it is never ambiguous."""
+    having = [source for source in sources if source.rows.named(parts[0].name.lower())]
+    return resolve(parts, Scope(scope.script, sources=having[:1] or sources, named=scope.named))
+
+
+def _filtered(rows: Rows, condition: exp.Expr, script: Script) -> Rows:
+    if test := name_test(condition):
+        return rows.having([column for column in rows.columns if test(column.name)])
+    script.gap("The columns are chosen by a condition that is only known when the query runs")
+    return Rows([], (rows.rest or {}) | rows.mixed())
+
+
+def _no_such_column(name: str, span: tuple[int, int], scope: Scope) -> None:
+    reference = scope.script.references[span[0]] = Reference("column", "hallucinated", name, *span)
+    searched = tuple(source.name for source in scope.sources if source.name)
+    names = tuple(column.name for column in scope.star().columns)
+    scope.script.mistakes[span[0], name] = Mistake("unknown-column", reference, searched, names)

@@ -1,0 +1,73 @@
+"""Small tools for working on a statement before it is parsed."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from sqlglot.dialects.dialect import Dialect
+from sqlglot.tokens import Token, Tokenizer, TokenType
+
+Tokens = list[Token]
+
+OPENERS = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
+CLOSERS = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
+
+_QUOTED = frozenset({TokenType.IDENTIFIER, *(kind for kind in TokenType if kind.name.endswith("STRING"))})
+
+
+@cache
+def grammar_named(name: str) -> Dialect:
+    return Dialect.get_or_raise(name)
+
+
+def tokenize(sql: str, grammar: str) -> Tokens:
+    return _tokenizer(grammar)(dialect=grammar_named(grammar)).tokenize(sql)
+
+
+@cache
+def _tokenizer(grammar: str) -> type[Tokenizer]:
+    """sqlglot's own would swallow all that follows a word such as CALL or UNLOAD into one string."""
+    return type("Tokenizer", (grammar_named(grammar).tokenizer_class,), {"COMMANDS": set()})
+
+
+def word(token: Token) -> str:
+    """A keyword or a bare name, in lower case. Empty for what is quoted."""
+    return "" if token.token_type in _QUOTED else token.text.lower()
+
+
+def made(sql: str, beside: Token, grammar: str) -> Tokens:
+    """New tokens, which take the place of an existing one."""
+    return [
+        Token(t.token_type, t.text, beside.line, beside.col, beside.start, beside.end)
+        for t in tokenize(sql, grammar)
+    ]
+
+
+def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
+    """The positions outside any brackets, those of the brackets too, until an enclosing one closes."""
+    depth = 0
+    for at in range(start, len(tokens)):
+        kind = tokens[at].token_type
+        depth -= kind in CLOSERS
+        if depth < 0:
+            return
+        if not depth:
+            yield at
+        depth += kind in OPENERS
+
+
+def position(tokens: Tokens, *words: str, start: int = 0) -> int | None:
+    return next((at for at in top_level(tokens, start) if word(tokens[at]) in words), None)
+
+
+def closing(tokens: Tokens, opening: int) -> int:
+    """The position of the bracket that closes this one, or the end."""
+    return max(top_level(tokens, opening + 1), default=opening) + 1
+
+
+def split(tokens: Tokens, is_separator: Callable[[Token], bool]) -> list[Tokens]:
+    cuts = [at for at in top_level(tokens) if is_separator(tokens[at])]
+    return [tokens[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(tokens)], strict=True)]
+
+
+def is_comma(token: Token) -> bool:
+    return token.token_type == TokenType.COMMA

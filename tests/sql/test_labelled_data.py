@@ -1,0 +1,47 @@
+"""The labelled cases that live beside the repository."""
+
+import json
+
+import pytest
+
+from dbt_grounded.sql.analyse import analyse
+from dbt_grounded.sql.facts import Column, Context, Shape
+from tests.shared_data import shared
+from tests.sql.harness import all_flows, analysed, personal
+
+
+def cases(name):
+    return [json.loads(line) for line in shared(name).read_text(encoding="utf-8").splitlines()]
+
+
+@pytest.mark.parametrize(
+    "case", cases("pii-flow/cases.jsonl") + cases("pii-flow/dialects.jsonl"), ids=lambda case: case["id"]
+)
+def test_personal_data_is_followed_exactly(case):
+    analysis = analysed(case["sql"], case.get("dialect", "duckdb"))
+
+    assert (analysis.failure, analysis.mistakes, analysis.gaps) == (None, (), ())
+    (result,) = analysis.results
+    leaks = {c.name.lower(): found for c in result.columns if (found := personal(analysis, all_flows(c)))}
+    assert leaks == {name.lower(): sorted(origins) for name, origins in case["leaks"].items()}
+    if "columns" in case:
+        assert [column.name for column in result.columns] == case["columns"]
+
+
+def test_model_written_queries_get_the_engines_verdict():
+    schemas = json.loads(shared("llm-sql/schemas.json").read_text(encoding="utf-8"))
+    shapes = {
+        (database.lower(), table.lower()): Shape(tuple(map(Column, columns)))
+        for database, tables in schemas.items()
+        for table, columns in tables.items()
+    }
+    wrong = []
+    for case in cases("llm-sql/queries.jsonl"):
+        analysis = analyse(
+            case["sql"], Context("duckdb", "", case["db"]), lambda r: shapes.get(r.folded()[1:])
+        )
+        found = {(m.kind.replace("-", "_"), m.reference.name.lower()) for m in analysis.mistakes}
+        right = not found if case["label"] == "ok" else (case["label"], case["name"].lower()) in found
+        if not right or analysis.failure or analysis.gaps:
+            wrong.append((case["sql"], case["label"], case["name"], found, analysis.failure, analysis.gaps))
+    assert wrong == []
