@@ -1,0 +1,1 @@
+"""Real engines judge the analysis: `python -m tests.oracle --help`."""
