@@ -69,6 +69,21 @@ def test_patches_and_deletions_apply_in_order(read, records):
     assert read([*records, change(records, "DELETE", "datasetKey")]) is None
 
 
+def test_patches_of_the_ingested_schema_and_of_lists_that_we_do_not_read(read, records):
+    tag = {
+        "op": "add",
+        "path": "/schemaFieldInfo/id/globalTags/tags/urn:li:tag:a",
+        "value": {"tag": "urn:li:tag:a"},
+    }
+    domain = {"op": "add", "path": "/domains/urn:li:domain:b", "value": "urn:li:domain:b"}
+    changes = [
+        change(records, "PATCH", "schemaMetadata", [tag]),
+        change(records, "UPSERT", "domains", {"domains": ["urn:li:domain:a"]}),
+        change(records, "PATCH", "domains", [domain]),
+    ]
+    assert labels(read(records + changes))["id"] == ["a"]
+
+
 def test_a_patch_with_its_own_keys(read, records):
     add = {"op": "add", "path": "/tags//urn:li:tag:gold", "value": {"tag": "urn:li:tag:gold"}}
     patch = {"arrayPrimaryKeys": {"tags": ["attribution\u241fsource", "tag"]}, "patch": [add, add]}

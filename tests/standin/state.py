@@ -14,6 +14,15 @@ _URN = re.compile(
     r"|(?!dataset:|schemaField:)\w+:.+)",
     re.DOTALL,
 )
+_KEY_FIELDS = {
+    "dataset": ["platform", "name", "origin"],
+    "schemaField": ["parent", "fieldPath"],
+    "chart": ["dashboardTool", "chartId"],
+    "dashboard": ["dashboardTool", "dashboardId"],
+    "tag": ["name"],
+    "glossaryTerm": ["name"],
+    "glossaryNode": ["name"],
+}
 ACTOR = "urn:li:corpuser:builder"
 
 
@@ -58,7 +67,9 @@ class State:
 
     def put(self, urn, name, value):
         """As on a real server, a write to an unknown URN creates the entity."""
-        self.entities.setdefault(urn, {f"{entity_type(urn)}Key": {}})[name] = value
+        if urn not in self.entities:
+            self.entities[urn] = _key_aspect(urn)
+        self.entities[urn][name] = value
         self.versions[urn, name] += 1
 
     def delete(self, urn):
@@ -113,6 +124,14 @@ class State:
         for change in list(changes):
             if not self.read_only:
                 self.put(*change)
+
+
+def _key_aspect(urn):
+    kind = entity_type(urn)
+    fields = _KEY_FIELDS.get(kind, ["id"])
+    identifier = urn.split(":", 3)[3]
+    parts = identifier[1:-1].rsplit(",", len(fields) - 1) if len(fields) > 1 else [identifier]
+    return {f"{kind}Key": dict(zip(fields, parts, strict=False))}
 
 
 def _check(body, denied, operation):

@@ -9,6 +9,7 @@ _BUILT_IN_KEYS: Keys = {
     "editableSchemaFieldInfo": ["fieldPath"],
     "owners": ["owner", "type"],
     "properties": ["propertyUrn"],
+    "fields": ["fieldPath"],
     "siblings": [""],
     "tags": ["tag"],
     "terms": ["urn"],
@@ -35,6 +36,8 @@ def apply_patch(aspect: dict[str, Any], patch: Any) -> None:
             raise ValueError(f"the operation `{operation['op']}` is not supported")
         parts = [part.replace("~1", "/").replace("~0", "~") for part in operation["path"].split("/")[1:]]
         value = None if operation["op"] == "remove" else operation["value"]
+        if parts[0] == "schemaFieldInfo":  # The SDK's word for `fields`.
+            parts[0] = "fields"
         if parts[0] == "fineGrainedLineages" and len(parts) == 5:
             # The path is the whole fact: transformation, downstream column, query, upstream column.
             edge = {"upstreams": [parts[4]], "downstreams": [parts[2]]}
@@ -52,11 +55,11 @@ def _put(node: dict[str, Any], parts: list[str], value: Any, keys: Keys) -> None
             node.pop(name, None)
         else:
             node[name] = value
-    elif name not in keys:
+    elif name not in keys and not isinstance(node.get(name), list):
         node[name] = node.get(name) or {}
         _put(node[name], rest, value, keys)
     else:
-        identity = dict(zip(keys[name], rest, strict=False))
+        identity = dict(zip(keys.get(name, ["destinationUrn"]), rest, strict=False))
         rest = rest[len(identity) :]
         elements = node.get(name) or []
         found = [each for each in elements if all(_key(each, key) == part for key, part in identity.items())]

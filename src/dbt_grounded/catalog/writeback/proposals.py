@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from uuid import uuid4
 
 import msgspec
 
 from dbt_grounded.catalog.snapshot import encode_proposals, proposal
+from dbt_grounded.files import write_whole
 
 
 def patch_proposal(urn: str, aspect_name: str, patch: object) -> dict[str, object]:
@@ -15,7 +15,4 @@ def patch_proposal(urn: str, aspect_name: str, patch: object) -> dict[str, objec
 
 
 def save_proposals(path: Path, proposals: Iterable[object]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{uuid4().hex}.tmp")
-    draft.write_bytes(encode_proposals(proposals))
-    draft.replace(path)
+    write_whole(path, encode_proposals(proposals))

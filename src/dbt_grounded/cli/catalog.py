@@ -1,0 +1,109 @@
+"""`dbt-grounded catalog`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dbt_grounded.cli.options import progress, project_options
+from dbt_grounded.errors import CatalogError
+
+if TYPE_CHECKING:
+    from dbt_grounded.catalog.search import Match
+    from dbt_grounded.session import Where
+
+
+@click.command()
+@click.option("--search", "text", metavar="WORD", help="Search table names, column names and descriptions.")
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="Matches to show.")
+@click.option(
+    "--snapshot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save what the project needs from the server, for use as `catalog_file`.",
+)
+@project_options
+def command(text: str | None, limit: int, snapshot: Path | None, **options: Any) -> None:
+    """Search the catalog, or save a snapshot of it."""
+    from dbt_grounded.session import Where
+
+    if text and text.strip() and not snapshot:
+        _search(Where(**options), text, limit)
+    elif snapshot and text is None:
+        _save(Where(**options), snapshot)
+    else:
+        raise click.UsageError("Give either --search WORD or --snapshot FILE.")
+
+
+def _search(where: "Where", text: str, limit: int) -> None:
+    from dbt_grounded.session import catalog_for, load_settings
+
+    settings, _ = load_settings(where)
+    catalog = catalog_for(settings, where.project_dir, settings.dialect)
+    result = catalog.search(text)
+    for match in result.matches[:limit]:
+        click.echo(_line(match))
+    searched = f"{_count(result.datasets, 'dataset')} and {_count(result.columns, 'column')}"
+    if result.matches:
+        shown = f" The first {limit} are shown: see --limit." if len(result.matches) > limit else ""
+        click.echo(f"{_count(len(result.matches), 'match', 'matches')} for `{text}` in {searched}.{shown}")
+    else:
+        click.echo(f"Nothing matches `{text}` in {searched}.")
+    if result.closest:
+        click.echo(_printable(f"Closest names: {', '.join(result.closest)}"))
+    if result.skipped:
+        click.echo(
+            f"Not searched: {_count(result.skipped, 'dataset')}, denied or not among the server's best hits."
+        )
+    for notice in catalog.notices():
+        click.echo(notice, err=True)
+
+
+def _save(where: "Where", file: Path) -> None:
+    from msgspec.structs import replace
+
+    from dbt_grounded.files import write_whole
+    from dbt_grounded.flow.prefetch import mentioned_relations, prefetch
+    from dbt_grounded.pipeline import Verifier
+    from dbt_grounded.session import catalog_for, load_project, load_settings
+
+    settings, config = load_settings(where)
+    if not where.catalog:
+        # The project's `catalog_file` is likely the very snapshot that is being renewed.
+        settings = replace(settings, catalog_file="")
+    project = load_project(where, config)
+    catalog = catalog_for(settings, project.directory, project.dialect)
+    prefetch(catalog, project.nodes.values())
+    catalog.fetch(mentioned_relations(project))
+    tables = [
+        catalog.dataset(node.relation) or catalog.production_dataset(node.id)
+        for node in project.nodes.values()
+        if node.kind in ("source", "model", "snapshot", "seed")
+    ]
+    catalog.vocabulary()
+    # Only a whole run shows every table that the SQL names.
+    for model in Verifier(project, catalog, settings).verify(progress).models:
+        for finding in model.findings:
+            if finding.outage:
+                raise CatalogError(f"No snapshot was saved: {finding.summary}")
+    write_whole(file, catalog.snapshot())
+    known = f"{sum(table is not None for table in tables):,} of the project's {_count(len(tables), 'table')}"
+    click.echo(f"Saved {file} from {catalog.description}, which knows {known}.")
+
+
+def _line(match: "Match") -> str:
+    from textwrap import shorten
+
+    dataset = match.dataset
+    name = ".".join(filter(None, (dataset.platform_instance, str(dataset.relation), match.column)))
+    env = "" if dataset.env == "PROD" else f", {dataset.env}"
+    description = shorten(match.description, 100, placeholder="...")
+    return _printable(f"{name}  ({dataset.platform}{env})  {description}".rstrip())
+
+
+def _printable(text: str) -> str:
+    """Anyone can write a description, and a terminal obeys the control characters in it."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
