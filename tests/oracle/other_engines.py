@@ -64,7 +64,7 @@ class ClickHouse(Engine):
         self.version = self.execute("select version()").rows[0][0]
         self.execute(f"create database {schema.SCHEMA}")
         self.execute(f"use {schema.SCHEMA}")
-        self.execute(f"set max_threads = 1, max_execution_time = {SECONDS}, union_default_mode = 'DISTINCT'")
+        self.execute(f"set max_threads = 1, max_execution_time = {SECONDS}")
         self.load()
 
     def execute(self, sql):

@@ -1,6 +1,7 @@
 """Cuts a query down for as long as it still shows the same disagreement."""
 
 import re
+import time
 
 from tests.oracle.generator import RECURSION_LIMIT
 from tests.oracle.judge import judge
@@ -40,17 +41,17 @@ def cuts(tokens):
             yield [*tokens[:start], " leads" if tokens[start].strip() == "(" else " null", *tokens[end:]]
 
 
-def shrink(engine, verdict, attempts=3000):
+def shrink(engine, verdict, seconds=5):
     if verdict.kind == "false leak":
         return verdict  # Only the generator knows that a column is clean, and only of the whole query.
-    tried = set()
+    tried, deadline = set(), time.monotonic() + seconds
     while True:
         for tokens in cuts(TOKEN.findall(verdict.sql)):
             sql = "".join(tokens).strip()
             if sql in tried or not sql.startswith(("select", "with", "from")) or is_unfit(sql):
                 continue
             tried.add(sql)
-            if len(tried) > attempts:
+            if time.monotonic() > deadline:
                 return verdict
             smaller = judge(engine, sql)
             if signature(smaller) == signature(verdict):
