@@ -85,7 +85,7 @@ class Verifier:
         """Judge a node of the project. `compiled` is its SQL, where the caller has it."""
         with self._lock:
             if compiled is not None and id_ in self._done and self._done[id_][0].compiled != compiled:
-                del self._done[id_]
+                self._forget(id_)
             for node in self.project.ancestry([id_], self._done):
                 if node.kind != "source":
                     self._done[node.id] = self._judge(node, compiled if node.id == id_ else None)
@@ -144,6 +144,16 @@ class Verifier:
                 self._under_way.discard(node.id)
         verdict = verdict_of(trace, self.policy.weigh(node, findings), self.project.directory)
         return trace, verdict, trace.table if node.id in self.selected else _unreported(trace, verdict)
+
+    def _forget(self, id_: str) -> None:
+        """Its SQL was not what we took it for, so neither its verdict stands nor those of its readers."""
+        stale = {id_}
+        for other, (trace, _, _) in self._done.items():  # Parents come first.
+            read = (table.node.id for table in trace.inputs if table.node)
+            if not stale.isdisjoint((*trace.node.parents, *read)):
+                stale.add(other)
+        for other in stale:
+            del self._done[other]
 
     def _built(self, node: Node) -> Table | None:
         if node.id not in self._done:

@@ -32,7 +32,7 @@ def verdict_of(trace: Trace, weighed: Iterable[Finding], directory: Path) -> Ver
         kind=node.kind,
         file=node.file,
         relation=node.relation,
-        status=_status(reported),
+        status=status_of(reported),
         score=0.0 if trace.opaque else buckets["verified"] / counted if counted else 1.0,
         columns=trace.columns,
         findings=tuple(sorted(reported, key=attrgetter("severity", "line", "column"))),
@@ -48,7 +48,7 @@ def verdict_of(trace: Trace, weighed: Iterable[Finding], directory: Path) -> Ver
     )
 
 
-def _status(findings: list[Finding]) -> Status:
+def status_of(findings: list[Finding]) -> Status:
     errors = {finding.rule for finding in findings if finding.severity == "error"}
     if errors:
         return "unverified" if errors == {"unverifiable"} else "fail"
