@@ -1,3 +1,8 @@
-"""The gate inside dbt. The only importer of dbt's internals."""
+"""The gate inside dbt. The only importer of dbt's internals.
 
-plugins: list[type] = []
+dbt imports this on every command of every project, so it imports the rest only once that is wanted.
+"""
+
+from dbt_grounded.plugin.activation import Grounded
+
+plugins = [Grounded]

@@ -1,0 +1,38 @@
+"""Decides whether a dbt command concerns us."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+from dbt.plugins.manager import dbtPlugin
+
+
+class Grounded(dbtPlugin):
+    """dbt makes one for each command, once it has read dbt_project.yml."""
+
+    def initialize(self) -> None:
+        command = click.get_current_context(silent=True)
+        if not command or "project" not in (command.obj or {}):
+            return
+        project, flags = command.obj["project"], command.obj["flags"]
+        if "grounded" in variables(project, flags.VARS) or _retries_our_run(project, flags):
+            from dbt_grounded.plugin.command import gated
+
+            # Undone as the command ends, so that the next one in this process starts clean.
+            command.with_resource(gated(flags.WHICH))
+
+
+def variables(project: Any, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """What `var()` sees in the root project."""
+    declared = project.vars.to_dict()
+    scoped = declared.get(project.project_name)
+    return {**declared, **(scoped if isinstance(scoped, dict) else {}), **overrides}
+
+
+def _retries_our_run(project: Any, flags: Any) -> bool:
+    """`dbt retry` takes its `--vars` and its tests from the last run."""
+    if flags.WHICH != "retry":
+        return False
+    results = Path(project.project_root, flags.STATE or project.target_path, "run_results.json")
+    return results.is_file() and b"grounded" in results.read_bytes()

@@ -1,0 +1,98 @@
+"""Attaches us to one dbt command. All else that we wrap belongs to its task, and ends with it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.plugin.internals import moved, wrapped
+from dbt_grounded.project.config import Switch, emergency_switch
+
+if TYPE_CHECKING:
+    from dbt_grounded.plugin.gate import Gate
+
+_LEAVE_THEIR_FIRST_MANIFEST = ("parse", "list", "ls")
+"""Other commands write manifest.json again as they end."""
+
+
+class JinjaView:
+    """`grounded_plugin` in Jinja: how macros know that the plugin is here, and what it found."""
+
+    def __init__(self, mode: Switch, gate: "Gate | None" = None) -> None:
+        self.mode, self._gate = mode, gate
+
+    def report(self, ahead: bool = False) -> Any:
+        """The JSON report so far. `ahead` first judges the selected models that have yet to run."""
+        import msgspec
+
+        from dbt_grounded.findings import Report
+        from dbt_grounded.reports.json import as_data
+
+        data = as_data(self._gate.report(ahead) if self._gate else Report(()))
+        return msgspec.json.decode(msgspec.json.encode(data))
+
+
+@contextmanager
+def gated(which: str) -> Iterator[None]:
+    mode = emergency_switch()
+    if missing := moved():
+        if mode == "on":
+            raise GroundedError(
+                f"dbt-grounded cannot gate dbt-core {version('dbt-core')}, which has moved {', '.join(missing)}. "
+                "Upgrade dbt-grounded, or use dbt-core 1.9 to 1.12. DBT_GROUNDED=off runs without the gate."
+            )
+        from dbt_grounded.plugin.console import warn
+
+        warn(f"DBT_GROUNDED={mode}, and this dbt cannot be gated: NOTHING IS CHECKED.")
+        yield
+        return
+
+    from dbt.context.manifest import ManifestContext
+    from dbt.contracts.graph.manifest import Manifest
+    from dbt.task.base import ConfiguredTask
+
+    command = _Command(which, mode)
+    with (
+        wrapped(ConfiguredTask, "__init__", command.attach),
+        wrapped(Manifest, "writable_manifest", command.list_tests),
+        wrapped(ManifestContext, "to_dict", command.add_view),
+    ):
+        yield
+
+
+class _Command:
+    def __init__(self, which: str, mode: Switch) -> None:
+        self._which, self._mode = which, mode
+        self._view = JinjaView(mode)
+        self._lists_tests = which in _LEAVE_THEIR_FIRST_MANIFEST
+
+    def attach(self, construct: Callable[..., None], task: Any, *arguments: Any, **options: Any) -> None:
+        from dbt.task.list import ListTask
+        from dbt.task.run import RunTask
+
+        from dbt_grounded.plugin.test_nodes import offer_tests
+
+        construct(task, *arguments, **options)
+        self._lists_tests = True
+        if isinstance(task, RunTask):
+            from dbt_grounded.plugin.task import guard
+
+            self._view = JinjaView(self._mode, guard(task, self._mode, retry=self._which == "retry"))
+        elif isinstance(task, ListTask) and self._mode != "off":
+            offer_tests(task)
+
+    def list_tests(self, convert: Callable[..., Any], manifest: Any) -> Any:
+        from dbt_grounded.plugin.test_nodes import add_to_artifact
+
+        artifact = convert(manifest)
+        if self._lists_tests and self._mode != "off":
+            add_to_artifact(artifact)
+        return artifact
+
+    def add_view(self, build: Callable[..., dict[str, Any]], context: Any) -> dict[str, Any]:
+        members = build(context)
+        # Not while parsing: partial parsing would keep what a macro made of it.
+        if members.get("execute"):
+            members.setdefault("grounded_plugin", self._view)
+        return members

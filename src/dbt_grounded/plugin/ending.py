@@ -1,0 +1,73 @@
+"""What follows a run: the report, the write-back and the last words. None of it fails the build."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_grounded import publish
+from dbt_grounded.catalog.writeback import Receipt
+from dbt_grounded.files import write_whole
+from dbt_grounded.findings import Report
+from dbt_grounded.plugin import console
+from dbt_grounded.plugin.gate import Gate, explain
+from dbt_grounded.plugin.project import our_folder
+from dbt_grounded.reports import json
+from dbt_grounded.reports.text import plain
+from dbt_grounded.reports.wording import by_origin, count, tally
+
+
+def report_file(config: Any) -> Path:
+    return our_folder(config) / "report.json"
+
+
+def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
+    report = Report((), tuple(notices))
+    receipts: list[Receipt] = []
+    if gate.verdicts:
+        with _never_failing("The report was not written"):
+            report = gate.report()
+            report = replace(report, notices=(*notices, *report.notices))
+            write_whole(report_file(task.config), json.render(report).encode())
+        with _never_failing("Write-back failed"):
+            receipts = _write_back(gate, task, report)
+    _sum_up(gate, report, receipts)
+
+
+def _write_back(gate: Gate, task: Any, report: Report) -> list[Receipt]:
+    built = {r.node.unique_id for r in task.node_results if r.status in ("success", "partial success")}
+    marked = tuple(verdict for verdict in report.models if verdict.id in built or verdict.id in gate.refused)
+    verifier = gate.verifier
+    return publish.publish(
+        replace(report, models=marked),
+        verifier.catalog,
+        verifier.settings,
+        verifier.project.directory,
+        our_folder(task.config),
+    )
+
+
+def _sum_up(gate: Gate, report: Report, receipts: list[Receipt]) -> None:
+    for verdict in report.models:
+        if verdict.findings and verdict.id not in gate.tests and verdict.id not in gate.refused:
+            console.warn(explain(verdict))
+    for line in by_origin(report):
+        console.inform(plain(line))
+    if report.models:
+        console.inform(tally(report))
+    marked = Counter(status for _, status in {(receipt.urn, receipt.status) for receipt in receipts})
+    if marked["written"]:
+        console.inform(f"Wrote to {count(marked['written'], 'dataset')} in DataHub.")
+    for notice in (*publish.warnings(receipts), *report.notices):
+        console.warn(plain(notice))
+
+
+@contextmanager
+def _never_failing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        console.warn(plain(f"{what}: {error}"))

@@ -1,0 +1,205 @@
+"""Keeps one run's verdicts, and refuses what they stop."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.plugin.console import StoppedError, warnings_are_errors
+from dbt_grounded.plugin.project import project_of, sender_of, settings_of
+from dbt_grounded.plugin.rendering import Renderer
+from dbt_grounded.plugin.statements import Sentry
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.reports.text import describe
+from dbt_grounded.session import catalog_for
+from dbt_grounded.sql.dialects import dialect_named
+from dbt_grounded.verdicts import status_of
+
+
+class Gate:
+    def __init__(self, task: Any, warn_only: bool) -> None:
+        """Raises GroundedError when the settings are wrong. Nothing is asked of DataHub yet."""
+        config = task.config
+        self._task, self._warn_only = task, warn_only
+        self._strict = warnings_are_errors() and not warn_only
+        self.settings = settings_of(config)
+        dialect = dialect_named(self.settings.dialect or config.credentials.type)
+        self.renderer = Renderer(config, task.manifest, dialect)
+        self.verifier: Verifier
+        self.verdicts: dict[str, Verdict] = {}
+        self.refused: set[str] = set()
+        self.tests: dict[str, str] = {}
+        """By model: the name of its test, if that is selected."""
+
+    def open(self, selected: Collection[str]) -> None:
+        """`selected` are the nodes that will run or be tested."""
+        project = project_of(self._task, self.renderer)
+        catalog = catalog_for(self.settings, project.directory, project.dialect)
+        # An ephemeral model runs wherever its reader does.
+        running = [id_ for id_ in selected if id_ in project.nodes]
+        inlined = (node.id for node in _inlined(project.nodes, running))
+        hooks = (id_ for id_, node in project.nodes.items() if node.kind == "operation")
+        self.verifier = Verifier(
+            project, catalog, self.settings, selected={*running, *inlined, *hooks}, warn_only=self._warn_only
+        )
+        if any(project.nodes[id_].runs_sql for id_ in running):
+            threading.Thread(target=self._warm_up, daemon=True).start()
+
+    def sentry(self, running: Any) -> Sentry:
+        node = self.verifier.project.nodes.get(running.unique_id) or sender_of(running)
+        return Sentry(node, running, self.verifier, partial(self.check, node))
+
+    def admit(self, running: Any, sentry: Sentry) -> None:
+        """Judge a node that dbt has compiled and is about to run."""
+        node = self.verifier.project.nodes.get(running.unique_id)
+        if running.resource_type == "function" and running.language == "sql":
+            self.check(sender_of(running), partial(sentry.returned, running.compiled_code, running.name))
+        elif node and node.runs_sql:
+            self._admit(node, sentry, partial(self._compiled, node, running))
+        sentry.suspect_config()
+
+    def admit_ahead(self, id_: str, sentry: Sentry) -> None:
+        """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
+        node = self.verifier.project.nodes[id_]
+        if not self.renderer(node).missing:
+            self._admit(node, sentry, lambda: None)
+
+    def admit_hook(self, id_: str, sql: str, sentry: Sentry) -> None:
+        self._admit(self.verifier.project.nodes[id_], sentry, lambda: Compiled(after=(sql,)))
+
+    def check(self, node: Node, findings: Callable[[], Iterable[Finding]]) -> None:
+        """Add to a node's verdict, and stop the node if it no longer passes."""
+        try:
+            found = list(findings())
+        except Exception as error:
+            found = [self._crash(node, error)]
+        if found:
+            self._enforce(self._record(_with(_blank(node), found)), "stopped it before a statement ran")
+
+    def verdict(self, id_: str) -> Verdict:
+        """For a model's test, whether or not the model ran."""
+        if id_ not in self.verdicts:
+            self._record(self._judge(self.verifier.project.nodes[id_], lambda: None))
+        return self.verdicts[id_]
+
+    def stops(self, verdict: Verdict) -> bool:
+        return verdict.blocked or (self._strict and verdict.status == "warn")
+
+    def report(self, ahead: bool = False) -> Report:
+        verdicts = dict(self.verdicts)
+        for id_, node in self.verifier.selected.items() if ahead else ():
+            if id_ not in verdicts and node.kind != "operation":
+                verdicts[id_] = self._judge(node, lambda: None)
+        in_order = [verdicts.pop(node.id, None) for node in self.verifier.project.ancestry(sorted(verdicts))]
+        return self.verifier.report([*filter(None, in_order), *verdicts.values()])
+
+    def _admit(self, node: Node, sentry: Sentry, compiled: Callable[[], Compiled | None]) -> None:
+        verdict = self._record(self._judge(node, compiled))
+        self._enforce(verdict, "refused it")
+        with suppress(Exception):  # Only the emergency switch gets this far after a crash.
+            sentry.cleared(verdict, self.verifier.trace(node.id).compiled)
+
+    def _compiled(self, node: Node, running: Any) -> Compiled:
+        for cte in getattr(running, "extra_ctes", ()):
+            if cte.sql:
+                self.verifier.verdict(cte.id, self.renderer.as_inlined(cte))
+        return self.renderer.as_compiled(node, running)
+
+    def _judge(self, node: Node, compiled: Callable[[], Compiled | None]) -> Verdict:
+        try:
+            verdict = self.verifier.verdict(node.id, compiled())
+            ephemerals = _inlined(self.verifier.project.nodes, [node.id])
+            inlined = [self._record(self.verifier.verdict(each.id)) for each in ephemerals]
+        except Exception as error:
+            return _with(_blank(node), [self._crash(node, error)])
+        return _with(verdict, [_inlines(each) for each in inlined if self.stops(each)])
+
+    def _record(self, verdict: Verdict) -> Verdict:
+        """A node's batches and statements add up: one that passes does not clear one that failed."""
+        if known := self.verdicts.get(verdict.id):
+            verdict = _with(verdict, known.findings) if verdict.scripts else _with(known, verdict.findings)
+        self.verdicts[verdict.id] = verdict
+        return verdict
+
+    def _enforce(self, verdict: Verdict, action: str) -> None:
+        if not self.stops(verdict):
+            return
+        self.refused.add(verdict.id)
+        if test := self.tests.get(verdict.id):
+            first, *others = verdict.findings
+            more = f" (and {len(others)} more)" if others else ""
+            raise StoppedError(f"The gate {action}: {first.summary.rstrip('.')}{more}. See the test {test}.")
+        raise StoppedError(f"The gate {action}.\n{explain(verdict)}")
+
+    def _crash(self, node: Node, error: Exception) -> Finding:
+        ours = not isinstance(error, GroundedError)
+        return Finding(
+            rule="unverifiable",
+            name=node.title,
+            summary=f"dbt-grounded failed: {type(error).__name__}: {error}" if ours else str(error),
+            fix="This is a fault in dbt-grounded. Please report it." if ours else "",
+            severity="warn" if self._warn_only else "error",
+            outage=True,
+        )
+
+    def _warm_up(self) -> None:
+        """While dbt waits for the warehouse. What fails here fails again where it is reported."""
+        with suppress(Exception):
+            self.verifier.prefetch()
+            cache = self.verifier.project.cache_file
+            if not cache or not cache.exists():
+                import_module("dbt_grounded.sql.analyse")
+
+
+def explain(verdict: Verdict) -> str:
+    return click.unstyle("\n".join(describe(verdict, finding) for finding in verdict.findings))
+
+
+def _inlined(nodes: dict[str, Node], readers: Iterable[str]) -> list[Node]:
+    found: dict[str, Node] = {}
+    waiting = [parent for id_ in readers for parent in nodes[id_].parents]
+    while waiting:
+        node = nodes.get(waiting.pop())
+        if node and node.ephemeral and node.id not in found:
+            found[node.id] = node
+            waiting += node.parents
+    return list(found.values())
+
+
+def _inlines(ephemeral: Verdict) -> Finding:
+    first = ephemeral.findings[0]
+    return Finding(
+        rule="unverifiable",
+        name=ephemeral.name,
+        summary=f"it inlines the ephemeral model `{ephemeral.name}`, where {first.summary}",
+        notes=(f"That is at {ephemeral.position(first)}.",),
+        fix=first.fix,
+    )
+
+
+def _blank(node: Node) -> Verdict:
+    return Verdict(
+        id=node.id,
+        name=node.title,
+        kind=node.kind,
+        file=node.file,
+        relation=node.relation,
+        status="pass",
+        score=0.0,
+    )
+
+
+def _with(verdict: Verdict, findings: Iterable[Finding]) -> Verdict:
+    merged = {(finding.rule, finding.summary): finding for finding in (*findings, *verdict.findings)}
+    if len(merged) == len(verdict.findings):
+        return verdict
+    ordered = sorted(merged.values(), key=lambda finding: finding.severity)
+    return replace(verdict, findings=tuple(ordered), status=status_of(ordered))

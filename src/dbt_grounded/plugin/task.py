@@ -1,0 +1,203 @@
+"""Puts the gate in the way of one of dbt's tasks: `build`, `run`, `snapshot`, `seed` or `test`."""
+
+import threading
+import time
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from dbt.adapters.factory import get_adapter
+from dbt.artifacts.schemas.results import TestStatus, TimingInfo
+from dbt.artifacts.schemas.run import RunResult
+from dbt.task.build import BuildTask
+from dbt.task.run import MicrobatchModelRunner
+from dbt.task.test import TestTask
+
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.plugin import console
+from dbt_grounded.plugin.activation import variables
+from dbt_grounded.plugin.console import StoppedError
+from dbt_grounded.plugin.ending import conclude, report_file
+from dbt_grounded.plugin.gate import Gate, explain
+from dbt_grounded.plugin.internals import wrap
+from dbt_grounded.plugin.test_nodes import hide_from_jinja, is_ours, offer_tests
+from dbt_grounded.plugin.wiretap import Listener, listen, listening, tapped
+from dbt_grounded.project.config import Switch
+
+
+def guard(task: Any, mode: Switch, retry: bool) -> Gate | None:
+    """None when the task is going to run unchecked."""
+    config = task.config
+    report_file(config).unlink(missing_ok=True)
+    if isinstance(task, BuildTask | TestTask) and (mode != "off" or retry):
+        offer_tests(task)
+    guarded = _Guarded(task, mode)
+    if "grounded" not in variables(config, config.cli_vars):
+        return None
+    if mode == "off":
+        guarded.announce("DBT_GROUNDED=off: NOTHING IS CHECKED, and every model is written.")
+        return None
+    if mode == "warn":
+        console.warn("DBT_GROUNDED=warn: every finding is only a warning, and NOTHING IS STOPPED.")
+    if "grounded" in config.cli_vars and "grounded" in variables(config, {}):
+        guarded.announce("--vars replaces the project's `grounded` settings in this run.")
+    return guarded.prepare()
+
+
+class _Guarded:
+    def __init__(self, task: Any, mode: Switch) -> None:
+        self._task, self._mode = task, mode
+        self._gate: Gate | None = None
+        self._notices: list[str] = []
+        self._taps = ExitStack()
+        self._held_back: set[str] = set()
+        self._opened = False
+        wrap(task, "run", self._run)
+        wrap(task, "execute_with_hooks", self._open)
+        wrap(task, "safe_run_hooks", self._run_hooks)
+        wrap(task, "get_hook_sql", self._render_hook)
+        wrap(task, "execute_nodes", self._execute_nodes)
+        wrap(task, "call_runner", self._call_runner)
+
+    def announce(self, notice: str) -> None:
+        """Now, and again at the end, where people look."""
+        console.warn(notice)
+        self._notices.append(notice)
+
+    def prepare(self) -> Gate | None:
+        try:
+            self._gate = Gate(self._task, self._mode == "warn")
+        except Exception as error:
+            self._cannot_run(error)
+        return self._gate
+
+    def _cannot_run(self, error: Exception) -> None:
+        self._gate = None
+        cause = str(error) if isinstance(error, GroundedError) else f"{type(error).__name__}: {error}"
+        if self._mode != "warn":
+            raise StoppedError(f"The gate cannot start. {cause}") from None
+        self.announce(f"DBT_GROUNDED=warn, and the gate cannot start, so NOTHING IS CHECKED. {cause}")
+
+    def _run(self, run: Callable[[], Any]) -> Any:
+        try:
+            with self._taps:
+                return run()
+        finally:
+            if self._gate and self._opened:
+                conclude(self._gate, self._task, self._notices)
+            else:
+                for notice in self._notices:
+                    console.warn(notice)
+
+    def _open(self, execute: Callable[..., Any], selected: Collection[str]) -> Any:
+        if gate := self._gate:
+            nodes = self._task.manifest.nodes
+            tests = (nodes[id_] for id_ in selected if is_ours(nodes.get(id_)))
+            gate.tests = {test.depends_on.nodes[0]: test.name for test in tests}
+            try:
+                gate.open({*selected, *gate.tests})
+            except Exception as error:
+                self._cannot_run(error)
+            else:
+                self._opened = True
+                self._taps.enter_context(tapped(get_adapter(self._task.config)))
+                self._taps.callback(gate.renderer.close)
+        return execute(selected)
+
+    def _run_hooks(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        hide_from_jinja(self._task.manifest)
+        with listening(None):
+            return run(*arguments)
+
+    def _render_hook(self, render: Callable[..., str], adapter: Any, hook: Any, *arguments: Any) -> str:
+        if not self._gate:
+            return render(adapter, hook, *arguments)
+        listen(sentry := self._gate.sentry(hook))
+        try:
+            sql = render(adapter, hook, *arguments)
+            if sql.strip():
+                self._gate.admit_hook(hook.unique_id, sql, sentry)
+        except StoppedError as error:
+            # Raised here it would end dbt without results. Raised as the hook is sent, it fails the hook.
+            listen(_Refusal(error))
+            return "-- refused"
+        return sql
+
+    def _execute_nodes(self, execute: Callable[[], list[Any]]) -> list[Any]:
+        """`--fail-fast` skips the test of the model that it stopped at."""
+        results = execute()
+        for index, result in enumerate(results if self._gate else ()):
+            if result.status == "skipped" and self._has_answer(result.node):
+                results[index] = self._answer(result.node)
+        return results
+
+    def _call_runner(self, call: Callable[[Any], Any], runner: Any) -> Any:
+        node, gate = runner.node, self._gate
+        if is_ours(node):
+            wrap(runner, "run_with_hooks", partial(self._test, runner))
+            return call(runner)
+        if not gate:
+            return call(runner)
+        # dbt skips a failed model's children too, but not after `on_error: continue`.
+        if any(parent in gate.refused or parent in self._held_back for parent in node.depends_on_nodes):
+            self._held_back.add(node.unique_id)
+            runner.do_skip(runner.skip_cause)
+        sentry = gate.sentry(node)
+
+        def run(original: Callable[..., Any], compiled: Any, manifest: Any) -> Any:
+            if isinstance(runner, MicrobatchModelRunner) and getattr(runner, "batch_idx", None) is None:
+                gate.admit_ahead(node.unique_id, sentry)
+            else:
+                gate.admit(compiled, sentry)
+            return original(compiled, manifest)
+
+        wrap(runner, "run", run)
+        with listening(sentry):
+            return call(runner)
+
+    def _test(self, runner: Any, run: Callable[[Any], Any], manifest: Any) -> Any:
+        if runner.skip and not self._has_answer(runner.node):
+            return run(manifest)
+        runner.before_execute()
+        result = self._answer(runner.node)
+        runner.node.update_event_status(node_status=result.status, finished_at=_now().isoformat())
+        runner.print_result_line(result)
+        return result
+
+    def _has_answer(self, node: Any) -> bool:
+        return bool(self._gate and is_ours(node) and node.depends_on.nodes[0] in self._gate.verdicts)
+
+    def _answer(self, test: Any) -> RunResult:
+        started, clock = _now(), time.perf_counter()
+        status, message, failures = TestStatus.Warn, "The gate is off, so the model was not checked.", 1
+        if self._gate:
+            verdict = self._gate.verdict(test.depends_on.nodes[0])
+            message, failures = explain(verdict), len(verdict.findings)
+            passed = TestStatus.Warn if failures else TestStatus.Pass
+            status = TestStatus.Fail if self._gate.stops(verdict) else passed
+        return RunResult(
+            node=test,
+            status=status,
+            message=message or None,
+            failures=failures,
+            timing=[TimingInfo(name, started, _now()) for name in ("compile", "execute")],
+            execution_time=time.perf_counter() - clock,
+            thread_id=threading.current_thread().name,
+            adapter_response={},
+        )
+
+
+class _Refusal(Listener):
+    def __init__(self, error: StoppedError) -> None:
+        super().__init__()
+        self._error = error
+
+    def sending(self, sql: str) -> None:
+        raise self._error
+
+
+def _now() -> datetime:
+    """dbt's times are UTC without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)

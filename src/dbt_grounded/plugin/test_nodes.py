@@ -1,0 +1,111 @@
+"""The test `grounded_<model>`, as dbt's graph and manifest have it.
+
+The tests are added after parsing and removed as the task ends, so neither partial parsing nor a manifest that
+the caller supplied ever holds them.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from dbt.artifacts.resources import DependsOn, FileHash, SingularTest, TestConfig
+from dbt.contracts.graph.nodes import SingularTestNode
+from dbt.node_types import NodeType
+
+from dbt_grounded.plugin.internals import wrap
+
+_CODE = "-- dbt-grounded answers this test in process, without a query."
+
+
+def is_ours(node: Any) -> bool:
+    return bool(getattr(node, "raw_code", None) == _CODE and node.checksum.name == "grounded")
+
+
+def offer_tests(task: Any) -> None:
+    """Let the task select our tests.
+
+    They join the graph once dbt has linked it. Linking would make each model wait for every test upstream,
+    which is quadratic and needless: a model is judged before it runs.
+    """
+    undo = ExitStack()
+
+    def link(compile_manifest: Callable[[], None]) -> None:
+        compile_manifest()
+        manifest = task.manifest
+        tests = {test.unique_id: test for test in _tests(manifest.nodes, SingularTestNode)}
+        task.graph.graph.add_edges_from((test.depends_on.nodes[0], id_) for id_, test in tests.items())
+        manifest.nodes.update(tests)
+        undo.callback(_remove, manifest, tests)
+        if task.previous_state and (previous := task.previous_state.manifest):
+            # A test is as old as its model, whether or not the gate was there when the state was saved.
+            previous.nodes.update(
+                (id_, test) for id_, test in tests.items() if test.depends_on.nodes[0] in previous.nodes
+            )
+
+    def run(original: Callable[[], Any]) -> Any:
+        with undo:
+            return original()
+
+    wrap(task, "compile_manifest", link)
+    wrap(task, "run", run)
+
+
+def hide_from_jinja(manifest: Any) -> None:
+    """Macros that count a project's tests, or look each selected id up in `graph`, must see no change."""
+    from dbt import selected_resources
+
+    ours = {id_ for id_, node in manifest.nodes.items() if is_ours(node)}
+    selected_resources.SELECTED_RESOURCES = [
+        id_ for id_ in selected_resources.SELECTED_RESOURCES if id_ not in ours
+    ]
+    for id_ in ours:
+        manifest.flat_graph.get("nodes", {}).pop(id_, None)
+
+
+def add_to_artifact(artifact: Any) -> None:
+    """Every command's manifest.json has the same tests, for the tools that join run results to it."""
+    if any(map(is_ours, artifact.nodes.values())):
+        return
+    parents, children = dict(artifact.parent_map), dict(artifact.child_map)
+    for test in list(_tests(artifact.nodes, SingularTest)):
+        (model,) = parents[test.unique_id] = test.depends_on.nodes
+        artifact.nodes[test.unique_id] = test
+        children[test.unique_id], children[model] = [], [*children[model], test.unique_id]
+    artifact.parent_map, artifact.child_map = parents, children
+
+
+def _tests(nodes: Mapping[str, Any], kind: Callable[..., Any]) -> Iterator[Any]:
+    config, checksum = TestConfig(tags=["grounded"], store_failures=False), FileHash("grounded", "")
+    taken = set(nodes)
+    for model in nodes.values():
+        if model.resource_type not in (NodeType.Model, NodeType.Snapshot) or not model.raw_code.strip():
+            continue
+        version = getattr(model, "version", None)
+        name = f"grounded_{model.name}" + ("" if version is None else f"_v{version}")
+        id_ = f"test.{model.package_name}.{name}"
+        while id_ in taken:
+            id_ += "_"
+        taken.add(id_)
+        yield kind(
+            unique_id=id_,
+            name=name,
+            alias=name,
+            fqn=[model.package_name, name],
+            resource_type=NodeType.Test,
+            package_name=model.package_name,
+            path=model.path,
+            original_file_path=model.original_file_path,
+            database=model.database,
+            schema=model.schema,
+            raw_code=_CODE,
+            checksum=checksum,
+            config=config,
+            tags=config.tags,
+            depends_on=DependsOn(nodes=[model.unique_id]),
+        )
+
+
+def _remove(manifest: Any, tests: Mapping[str, Any]) -> None:
+    for id_ in tests:
+        del manifest.nodes[id_]
+    manifest.build_parent_and_child_maps()
