@@ -57,7 +57,8 @@ def status_of(findings: list[Finding]) -> Status:
 
 def _located(findings: list[Finding], trace: Trace, directory: Path) -> list[Finding]:
     """Each finding with its place in the file that a person edits."""
-    if not any(finding.spot for finding in findings):
+    # A run hook's file is dbt_project.yml, where a search for the name would find some other hook.
+    if trace.node.kind == "operation" or not any(finding.spot for finding in findings):
         return findings
     from dbt_grounded.project.positions import SourceMap
 
