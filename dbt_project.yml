@@ -1,0 +1,9 @@
+name: grounded
+version: "0.1.0"
+config-version: 2
+require-dbt-version: [">=1.9.0", "<3.0.0"]
+
+macro-paths: [macros]
+model-paths: [models]
+# tests/ belongs to pytest.
+test-paths: [data_tests]
