@@ -72,6 +72,9 @@ def described(analysis):
             name + "".join(f" <{origin.replace('customers.', '')}" for origin in personal(analysis, flows))
             for name, flows in outputs
         ]
-        lines.append((f"into {result.target}: " if result.target else "") + ", ".join(texts))
+        lines.append(
+            (f"into {getattr(result.target, 'name', result.target)}: " if result.target else "")
+            + ", ".join(texts)
+        )
     lines += [f"{mistake.kind} {mistake.reference.name}" for mistake in analysis.mistakes]
     return lines + ["gap"] * len(analysis.gaps) or ["nothing"]

@@ -11,8 +11,9 @@ import re
 
 from sqlglot import exp
 
-from dbt_grounded.sql.blocks import moves_no_data
+from dbt_grounded.sql.blocks import is_statement, moves_no_data
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
+from dbt_grounded.sql.nodes import rules_for
 from dbt_grounded.sql.parse import Statement, UnreadableError, parse, quietly
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.script import Script, ShapeOfError
@@ -21,9 +22,6 @@ from dbt_grounded.sql.tables import is_system, relation_of
 from dbt_grounded.sql.tokens import word
 
 _QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
-_DATA_WORDS = (
-    "insert update merge delete create alter copy unload export call exec execute do rename declare set"
-)
 
 _PART = r'"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[\w$]+'
 _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
@@ -48,7 +46,7 @@ def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
 
 
 def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
-    script = Script(sql, context, shape_of, rows_of)
+    script = Script(sql, context, shape_of, rows_of, rules_for(context.masking_functions))
     try:
         statements = parse(sql, script.dialect)
         if not sql.strip() or (not statements and not re.search(r"(?i)\b(begin|end|if|go)\b", sql)):
@@ -78,7 +76,7 @@ def _run(statement: Statement, script: Script, alone: bool) -> None:
     if moves_no_data(tokens):
         return
     first = word(tokens[0])
-    if first in _QUERY_WORDS or (alone and first not in _DATA_WORDS.split()):
+    if first in _QUERY_WORDS or (alone and not is_statement(first)):
         error = statement.error or Gap(
             f"`{tokens[0].text[:40]}` does not start a statement that we know", script.offset
         )

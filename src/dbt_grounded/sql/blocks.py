@@ -7,6 +7,9 @@ from sqlglot.tokens import TokenType
 from dbt_grounded.sql.dialects import Dialect, words
 from dbt_grounded.sql.tokens import Tokens, made, position, top_level, word
 
+CONDITION = "__condition__"
+"""Where the statement that stands for an IF's condition puts its rows: nowhere."""
+
 _BLOCK_WORDS = words("begin end else try catch loop repeat go atomic")
 _CONDITIONS = words("if elseif elsif while until")
 
@@ -22,11 +25,14 @@ _ADMINISTRATION = words(
     " use show describe desc explain set reset unset discard install load attach detach pragma print raiserror"
     " throw return dbcc system kill flush check fsck reorg restore listen unlisten deallocate close reassign"
     " security transaction tran work break continue leave iterate raise waitfor list ls remove rm cache"
-    " alter create declare update add enable disable if while for exception when compute"
+    " put get alter create declare update add enable disable if while for exception when compute"
 )
 """They move no data, unless they hold one of the following."""
 
 _MOVES_DATA = words("select clone swap append exchange switch execute call")
+_HOLD_DATA = words("table view stream task pipe")
+_HOLD_NONE = words("policy index statistics role user warehouse tag sequence")
+_OTHER_STATEMENTS = words("copy unload export import do rename replace prepare fetch open assert")
 _ROUTINES = words("function procedure proc macro trigger policy rule")
 
 
@@ -42,33 +48,45 @@ def plain_statements(tokens: Tokens, dialect: Dialect) -> Iterator[Tokens]:
             elif first in _CONDITIONS:
                 end = _end_of_condition(piece)
                 if any(word(token) == "select" for token in piece[:end]):
-                    yield made("SELECT 1 INTO __condition__ WHERE", piece[0], dialect.grammar) + piece[1:end]
+                    yield made(f"SELECT 1 INTO {CONDITION} WHERE", piece[0], dialect.grammar) + piece[1:end]
                 piece = piece[end + 1 :]
             else:
                 yield piece
                 break
 
 
+def is_statement(first: str) -> bool:
+    """Whether some statement starts with this word."""
+    return first.partition(" ")[0] in _ADMINISTRATION | _MOVES_DATA | _STARTERS | _OTHER_STATEMENTS
+
+
 def moves_no_data(tokens: Tokens) -> bool:
-    """Judges a statement that could not be parsed, by its words."""
-    first, *rest = (word(token) for token in tokens)
-    if first in ("grant", "revoke", "deny", "comment", "show", "drop"):
+    """Judges a statement that has no rule, or could not be parsed, by its words."""
+    first, *rest = " ".join(word(token) or "'" for token in tokens).split()
+    if first in ("grant", "revoke", "deny", "comment", "show", "drop") or rest[:2] == [
+        "default",
+        "privileges",
+    ]:
         return True
+    if first in ("explain", "describe", "desc"):
+        return not {"analyze", "analyse"} & {*rest} or not {"insert", "update", "merge", "create"} & {*rest}
     if first in ("exec", "execute", "call"):
-        name = [token.text.lower() for token in tokens[1:6]]
-        return any(part.startswith(_HARMLESS_PROCEDURES) for part in name)
-    if first in ("create", "alter") and ({"policy", "index", "statistics"} & {*rest[:5]}):
-        return True
-    if first in ("create", "alter", "cache") and ({"table", "view", "stream", "task", "pipe"} & {*rest[:5]}):
-        # CREATE ... AS, and a rename of the table or of a column.
-        as_at = position(tokens, "as")
-        if (as_at and first != "alter") or {"rename", "stream", "task", "pipe", "using"} & {*rest[:12]}:
-            return False
+        return any(token.text.lower().startswith(_HARMLESS_PROCEDURES) for token in tokens[1:6])
     if first == "update":
         return rest[:1] == ["statistics"]
-    if first in ("load", "restore") and rest[:1] == ["data"]:
-        return False
-    return first in _ADMINISTRATION and not _MOVES_DATA.intersection(rest)
+    if first in ("create", "alter", "cache"):
+        kind = next((text for text in rest[:8] if text in _HOLD_DATA or text in _HOLD_NONE), "")
+        if kind in _HOLD_NONE:
+            return True
+        if kind and (first != "alter" or kind not in ("table", "view")):
+            return position(tokens, "as") is None and not _MOVES_DATA & {*rest} and kind != "stream"
+        if (
+            kind
+            and {"rename", "using", "move", "attach"} & {*rest}
+            and not {"index", "constraint", "policy"} & {*rest}
+        ):
+            return False
+    return first in _ADMINISTRATION and not _MOVES_DATA & {*rest}
 
 
 _HARMLESS_PROCEDURES = (
@@ -127,7 +145,12 @@ def _starts_anew(text: str, before: str, first: str, seen: set[str], after: Toke
             seen & {"update", "alter", "merge"} and ("set" not in seen or "merge" in seen)
         ) and before not in ("delete", "update")
     if text in ("select", "exec", "execute"):
-        continues = before in ("union", "all", "except", "intersect", "as", "for")
+        continues = before in ("union", "all", "except", "intersect", "as", "for") or (
+            before == ")"
+            and first in ("create", "alter")
+            and {"view", "with"} <= seen
+            and "select" not in seen
+        )
         return not continues and not (
             seen & {"insert", "with"} and first in ("insert", "with") and not seen & {"select", "values"}
         )

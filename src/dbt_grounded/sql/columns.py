@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from dbt_grounded.sql.dialects import NILADIC
-from dbt_grounded.sql.facts import Bucket, Mistake, Reference
+from dbt_grounded.sql.facts import Bucket, Flow, Mistake, Reference
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed, either, mix
@@ -15,7 +15,46 @@ Parts = Sequence[exp.Expr]
 
 Match = tuple[Source, Col]
 
+_ROW_FUNCTIONS = ("row_to_json", "to_json", "to_jsonb")
+"""Postgres reads `t.f` as `f(t)`."""
+_NO_ORIGIN = Flow(-1, ())
 _HIERARCHY_COLUMNS = ("level", "connect_by_isleaf", "connect_by_iscycle")
+
+
+def plain_column(node: exp.Column, scope: Scope) -> Value | None:
+    """The short way for nine names in ten: `a` or `t.a`, found once in the innermost scope."""
+    args = node.args
+    name, table = args["this"], args.get("table")
+    if (
+        type(name) is not exp.Identifier
+        or scope.bound
+        or scope.outputs
+        or scope.definitions
+        or args.get("db")
+    ):
+        return None
+    script, text = scope.script, name.args["this"]
+    lower, found = text.lower(), None
+    for candidate in scope.named.get(table.name.lower(), ()) if table else scope.sources:
+        if columns := candidate.rows.named(lower):
+            if found or len(columns) > 1:
+                return None
+            found, source = columns[0], candidate
+    if not found or (found.spelling and found.spelling != script.spelling(name)):
+        return None
+    if table and source.spelling and source.spelling != script.spelling(table):
+        return None
+    place = name.meta
+    offset = (table.meta if table else place).get("start")
+    if offset is None or "end" not in place:
+        return None
+    script.offset = offset
+    origin = found.value.source or _NO_ORIGIN
+    bucket: Bucket = "verified" if source.table >= 0 else "local"
+    script.references[offset] = Reference(
+        "column", bucket, text, offset, place["end"] + 1, origin.table, origin.path
+    )
+    return found.value
 
 
 def resolve(parts: Parts, scope: Scope) -> Value:
@@ -41,6 +80,8 @@ def find(parts: Parts, scope: Scope) -> Value | None:
         level = level.parent
     if _is_keyword(parts, scope):
         return NOTHING
+    if len(parts) > 1 and (value := _reserved_qualifier(parts, scope)):
+        return value
     if lower in script.variables:
         return script.variables[lower]
     if unsure and not (dotted and sources_named(parts[:1], scope)):
@@ -84,30 +125,33 @@ def unknown_qualifier(qualifier: Parts, last: exp.Expr, scope: Scope) -> None:
 def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: list[Source]) -> Value | None:
     script, name = level.script, parts[0]
     if level.outputs and (outputs := matching(level.outputs, name, script)):
+        if script.dialect.bare_aliases_only and len({output.value.source for output in outputs}) > 1:
+            return _matched([(Source("", level.outputs), output) for output in outputs], parts, 0, level)
         return _fields(either([output.value for output in outputs]), parts, 1, "local", script)
     if level.definitions and (value := level.definitions(name.name, start)) is not None:
         return _fields(value, parts, 1, "local", script)
     matches = [(s, c) for s in level.sources if s.rows.named(lower) for c in matching(s.rows, name, script)]
     if matches:
-        value = _matched(matches, parts, 0, script)
+        value = _matched(matches, parts, 0, level)
     else:
         unsure += [source for source in level.sources if source.rows.rest is not None]
-        value = _not_a_column(parts, lower, level)
+        value = _not_a_column(
+            parts, lower, level.aliases or (level.subquery_aliases if level is not start else None), level
+        )
         if value is None:
             return None
     # An open table nearer by would win if it had such a column.
     return either([value, *(source.rows.unnamed(lower) for source in unsure)]) if unsure else value
 
 
-def _not_a_column(parts: Parts, lower: str, level: Scope) -> Value | None:
+def _not_a_column(parts: Parts, lower: str, aliases: dict[str, Col] | None, level: Scope) -> Value | None:
     script = level.script
+    alias = aliases.get(lower) if aliases else None
     if len(parts) == 1 and lower in level.named:
         source = level.named[lower][-1]
         if source.value or script.dialect.whole_rows:
-            alias = level.aliases.get(lower) if level.aliases else None
             row = source.value or source.rows.as_struct()
             return _fields(either([row, alias.value]) if alias else row, parts, 1, "local", script)
-    alias = level.aliases.get(lower) if level.aliases else None
     if alias and alias.spelling in (None, script.spelling(parts[0])):
         return _fields(alias.value, parts, 1, "local", script)
     if not lower.isidentifier():
@@ -118,7 +162,7 @@ def _not_a_column(parts: Parts, lower: str, level: Scope) -> Value | None:
         # ClickHouse stores a Nested column's members as columns with a dot in their names.
         nested = f"{lower}.{parts[1].name.lower()}"
         if matches := [(s, c) for s in level.sources for c in s.rows.named(nested) or ()]:
-            return _matched(matches, parts, 1, script)
+            return _matched(matches, parts, 1, level)
     return None
 
 
@@ -130,10 +174,12 @@ def _qualified(parts: Parts, level: Scope) -> Value | None:
             continue
         name = parts[at]
         if matches := [(s, c) for s in sources for c in matching(s.rows, name, script)]:
-            return _matched(matches, parts, at, script)
-        if _is_pseudo_column(name.name.lower(), script):
+            return _matched(matches, parts, at, level)
+        if _is_pseudo_column(name.name.lower(), sources, script):
             return NOTHING
-        if value := sources[0].value:
+        if name.name.lower() in _ROW_FUNCTIONS and script.dialect.unnamed == "function":
+            return computed(sources[0].rows.mixed())
+        if (value := sources[0].value) and (value.fields or value.flows or script.dialect.dotted_fields):
             return _fields(value, parts, at, "local", script)
         if unsure := [source for source in sources if source.rows.rest is not None]:
             return _unchecked(unsure, parts, at, script)
@@ -152,19 +198,28 @@ def _sources_here(qualifier: Parts, level: Scope) -> list[Source]:
     if len(qualifier) > 1:
         written = {part.name.lower() for part in qualifier[:-1]}
         sources = [
-            s for s in sources if s.relation and (written <= {*s.relation[:2]} or not s.relation.schema)
+            s
+            for s in sources
+            if s.relation and (written <= {*s.relation.folded()[:2]} or not s.relation.schema)
         ]
     return sources
 
 
-def _matched(matches: list[Match], parts: Parts, at: int, script: Script) -> Value:
+def _matched(matches: list[Match], parts: Parts, at: int, level: Scope) -> Value:
+    script = level.script
+    if script.dialect.renames_duplicates:  # DuckDB also lets a USING column win.
+        matches = [(s, c) for s, c in matches if c.name.lower() in s.keys] or matches
     source, column = matches[0]
-    if len(matches) == 1 or (source.table >= 0 and all(other is source for other, _ in matches)):
+    one_source = all(other is source for other, _ in matches)
+    first_wins = script.dialect.first_column_wins and (one_source or len(level.sources) < 3)
+    if len(matches) == 1 or first_wins or (one_source and source.table >= 0):
         return _fields(column.value, parts, at + 1, "verified" if source.table >= 0 else "local", script)
     reference = _refer(parts, at, "hallucinated", script)
     owners = tuple(source.name for source, _ in matches)
     candidates = tuple(f"{source.name}.{column.name}" for source, column in matches if source.name)
-    script.mistakes[reference.offset] = Mistake("ambiguous-column", reference, owners, candidates)
+    script.mistakes[reference.offset, reference.name] = Mistake(
+        "ambiguous-column", reference, owners, candidates
+    )
     return either([column.value for _, column in matches])
 
 
@@ -226,20 +281,32 @@ def _unknown(parts: Parts, scope: Scope) -> Value:
 def _is_keyword(parts: Parts, scope: Scope) -> bool:
     """A word that only looks like a column."""
     dialect, lower = scope.script.dialect, parts[0].name.lower()
-    if _is_pseudo_column(lower, scope.script):
+    if _is_pseudo_column(lower, [s for level in _outwards(scope) for s in level.sources], scope.script):
         return True
+    if not parts[0].args.get("quoted") and (
+        lower in NILADIC or lower in dialect.niladic or lower == "default"
+    ):
+        return len(parts) == 1 or lower.startswith("_")
     if len(parts) > 1:
         return dialect.sequences and parts[-1].name.lower() == "nextval"
     if lower in _HIERARCHY_COLUMNS:
         select = parts[0].find_ancestor(exp.Select)
         return bool(select and select.args.get("connect"))
-    return not parts[0].args.get("quoted") and (
-        lower in NILADIC or lower in dialect.niladic or lower == "default"
-    )
+    return False
 
 
-def _is_pseudo_column(lower: str, script: Script) -> bool:
-    return lower in script.dialect.pseudo_columns or lower.startswith(script.dialect.pseudo_prefixes)
+def _is_pseudo_column(lower: str, sources: list[Source], script: Script) -> bool:
+    if lower in script.dialect.pseudo_columns:
+        return any(source.stored for source in sources)
+    return lower.startswith(script.dialect.pseudo_prefixes)
+
+
+def _reserved_qualifier(parts: Parts, scope: Scope) -> Value | None:
+    """DuckDB's `alias.name`."""
+    if scope.script.dialect.grammar == "duckdb" and parts[0].name.lower() == "alias":
+        if alias := (scope.aliases or {}).get(parts[1].name.lower()):
+            return _fields(alias.value, parts, 2, "local", scope.script)
+    return None
 
 
 def _outwards(scope: Scope | None) -> Iterator[Scope]:

@@ -28,7 +28,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """What happens to an unquoted name. None where case never matters."""
 
     aliases_in: frozenset[str] = words("order")
-    """The clauses that see select aliases. A real column of the same name wins."""
+    """The clauses that see select aliases, or `subquery` for those in the select list. A real column wins."""
     outputs_first_in: frozenset[str] = words("order")
     """The clauses where a result column wins over an input column."""
     bare_aliases_only: bool = False
@@ -49,6 +49,16 @@ class Dialect(Struct, frozen=True, kw_only=True):
     unnest: Literal["columns", "fields", "value"] = "columns"
     """An array of structs gives one column, a column for each field, or a row that is the struct."""
     implicit_lateral: bool = False
+    skips_unused_ctes: bool = False
+    """A CTE that nothing reads may hold any mistake."""
+    forward_ctes: bool = False
+    """Under RECURSIVE, a CTE may read a later one."""
+    first_column_wins: bool = False
+    """Between two tables, or within one, a name is never ambiguous."""
+    loose_stars: tuple[str, ...] = ()
+    """The modifiers of a star that may name a column that is not there."""
+    orders_by_any_branch: bool = True
+    """ORDER BY after a set operation may repeat a branch's select item."""
     implicit_recursion: bool = False
     commas_bind_loosely: bool = False
     """In `a, b JOIN c ON ...` the condition cannot see `a`."""
@@ -67,9 +77,10 @@ class Dialect(Struct, frozen=True, kw_only=True):
     date_part_at: dict[str, int] = {}
     """The functions that take a bare `day` or `month`, and where."""
     pseudo_columns: frozenset[str] = frozenset()
+    """Every stored table has them."""
     pseudo_prefixes: tuple[str, ...] = ()
     niladic: frozenset[str] = frozenset()
-    """Functions without parentheses, beyond the standard's."""
+    """Functions without parentheses and the like, beyond the standard's."""
     sequences: bool = False
     """`name.nextval` is a sequence."""
     system_schemas: frozenset[str] = frozenset()
@@ -112,6 +123,8 @@ _POSTGRES = Dialect(
     whole_rows=True,
     json_arrows=True,
     commas_bind_loosely=True,
+    forward_ctes=True,
+    orders_by_any_branch=False,
     unnest="fields",
     unnamed="function",
     pseudo_columns=words("ctid xmin xmax cmin cmax tableoid"),
@@ -127,14 +140,16 @@ _SPARK = Dialect(
     dotted_fields=True,
     values_column="col{1}",
     date_part_at=_at(0, "dateadd date_add datediff date_diff timestampadd timestampdiff timediff"),
-    pseudo_columns=words("_metadata grouping__id input__file__name"),
-    niladic=words("user"),
+    orders_by_any_branch=False,
+    niladic=words("user _metadata grouping__id input__file__name"),
     system_databases=words("system"),
 )
 
 _TRINO = Dialect(
     grammar="trino",
     dotted_fields=True,
+    commas_bind_loosely=True,
+    orders_by_any_branch=False,
     unnest="fields",
     unnamed="position",
     values_column="_col{0}",
@@ -160,9 +175,10 @@ DIALECTS = {
         | _at(1, "date_trunc datetime_trunc time_trunc timestamp_trunc last_day"),
         pseudo_columns=words(
             "_table_suffix _partitiontime _partitiondate _file_name _change_type _change_timestamp"
-            " _change_sequence_number _dbt_max_partition"
+            " _change_sequence_number"
         ),
-        niladic=words("current_datetime"),
+        niladic=words("current_datetime _dbt_max_partition"),
+        forward_ctes=True,
     ),
     "clickhouse": Dialect(
         grammar="clickhouse",
@@ -170,7 +186,10 @@ DIALECTS = {
         folds="never",
         aliases_anywhere=True,
         dotted_fields=True,
-        using_columns_first=False,
+        skips_unused_ctes=True,
+        first_column_wins=True,
+        loose_stars=("except_", "replace"),
+        niladic=words("dummy"),
         values_column="c{1}",
         date_part_at=_at(
             0,
@@ -195,6 +214,8 @@ DIALECTS = {
         methods=True,
         json_arrows=True,
         implicit_lateral=True,
+        skips_unused_ctes=True,
+        loose_stars=("rename",),
         using_columns_first=False,
         renames_duplicates=True,
         unnamed="duckdb",
@@ -208,7 +229,9 @@ DIALECTS = {
     "mysql": Dialect(
         grammar="mysql",
         has_databases=False,
-        aliases_in=words("group having order"),
+        aliases_in=words("subquery group having order"),
+        skips_unused_ctes=True,
+        orders_by_any_branch=False,
         outputs_first_in=words("group having order"),
         json_arrows=True,
         commas_bind_loosely=True,
@@ -229,6 +252,7 @@ DIALECTS = {
         dotted_fields=True,
         paths_in_from=True,
         unnest="columns",
+        orders_by_any_branch=True,
         date_part_at=_at(0, "dateadd date_add datediff date_diff date_part datepart pgdate_part"),
         pseudo_columns=words("oid ctid xmin xmax insertxid deletexid $path $size $spectrum_oid"),
         niladic=words("user sysdate current_user_id current_aws_account current_namespace"),

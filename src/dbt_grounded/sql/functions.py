@@ -1,8 +1,20 @@
-"""The functions that do not simply pass on all their arguments, by lower-case name."""
+"""What a call gives. A function that is not listed here, in lower case, passes on all its arguments."""
 
-from dbt_grounded.sql.dialects import words
+from collections.abc import Callable
 
-COUNTING = words(
+from sqlglot import exp
+
+from dbt_grounded.sql import stars
+from dbt_grounded.sql.calls import function_name
+from dbt_grounded.sql.columns import resolve
+from dbt_grounded.sql.dialects import DATE_PARTS, words
+from dbt_grounded.sql.expressions import Arguments, evaluate, gather, use
+from dbt_grounded.sql.lambdas import FILTERS, TRANSFORMS, filtered, transform
+from dbt_grounded.sql.scope import Scope
+from dbt_grounded.sql.structs import element, keyed_struct, struct, updated_struct
+from dbt_grounded.sql.values import NOTHING, Value, computed, either, masked
+
+_COUNTING = words(
     "count count_big count_if countif count_star countdistinct countdistinctif approx_count_distinct"
     " approximate_count_distinct approx_distinct hll regr_count grouping grouping_id"
     " uniq uniqif uniqexact uniqexactif uniqcombined uniqcombined64 uniqhll12 uniqtheta"
@@ -10,14 +22,14 @@ COUNTING = words(
 )
 """They only count their arguments or test them for NULL."""
 
-PICKING = words(
+_PICKING = words(
     "coalesce ifnull nvl isnull greatest least min max any_value arbitrary any anylast first last"
     " first_value last_value nth_value lag lead laginframe leadinframe mode assumenotnull tonullable"
     " unnest explode explode_outer arrayjoin array_first array_last list_first list_last"
 )
 """The result is one of the arguments, or an element of one, so a struct keeps its fields."""
 
-LISTING = words(
+_LISTING = words(
     "array list list_value list_pack array_value array_agg arrayagg collect_list collect_set grouparray"
     " array_construct array_construct_compact array_concat array_concat_agg array_cat list_concat list_cat"
     " array_append list_append array_prepend list_prepend array_distinct list_distinct array_compact"
@@ -25,35 +37,137 @@ LISTING = words(
 )
 """The result is an array of the arguments, or of their elements."""
 
-BY_ANOTHER = words(
+_BY_ANOTHER = words(
     "arg_max arg_min argmax argmin max_by min_by arg_max_null arg_min_null arg_max_nulls_last"
     " arg_min_nulls_last"
 )
 """The first argument, from the row that the second one picks."""
 
-CONDITIONAL_AGGREGATES = words(
+_CONDITIONAL_AGGREGATES = words(
     "sumif avgif minif maxif anyif anylastif grouparrayif groupuniqarrayif argmaxif argminif"
 )
 """ClickHouse's form of FILTER: the last argument picks the rows."""
 
-BRANCHING = words("if iff iif")
+_BRANCHING = words("if iff iif")
 
-STRUCTS = words("struct struct_pack row tuple")
-KEYED_STRUCTS = words("named_struct object_construct object_construct_keep_null")
-STRUCT_UPDATES = words("struct_insert struct_update")
+_QUERY_RUNNERS = words(
+    "query_to_xml query_to_xml_and_xmlschema table_to_xml table_to_xml_and_xmlschema cursor_to_xml"
+    " schema_to_xml database_to_xml dblink dblink_exec joinget joingetornull"
+)
+"""They read what a string names."""
 
-ELEMENTS = words(
+_STRUCTS = words("struct struct_pack row tuple")
+_KEYED_STRUCTS = words("named_struct object_construct object_construct_keep_null")
+_STRUCT_UPDATES = words("struct_insert struct_update")
+
+_ELEMENTS = words(
     "struct_extract tupleelement get get_ignore_case element_at try_element_at array_extract list_extract"
     " list_element arrayelement"
 )
 """Another way to write `a[b]`."""
 
-TRANSFORMS = words("transform list_transform array_transform list_apply array_apply apply arraymap")
-FILTERS = words("filter list_filter array_filter arrayfilter")
-REDUCERS = words("reduce list_reduce array_reduce columns")
 
 ORDERED_LISTS = words(
     "listagg string_agg group_concat array_agg arrayagg array_unique_agg collect_list json_arrayagg"
     " json_array_agg rank dense_rank percent_rank cume_dist"
 )
 """WITHIN GROUP only orders their input. For any other function, such as a percentile, it is the input."""
+
+
+def apply(name: str, args: Arguments, scope: Scope) -> Value:
+    script = scope.script
+    if not args:
+        return NOTHING
+    if name in script.context.masking_functions:
+        return computed(masked(gather(args, scope), name))
+    at = script.dialect.date_part_at.get(name)
+    if at is not None and at < len(args) and _is_date_part(args[at], name, len(args), scope):
+        args = args[:at] + args[at + 1 :]
+    rule = _FUNCTIONS.get(name)
+    return rule(args, scope) if rule else computed(gather(args, scope))
+
+
+def _is_date_part(node: exp.Expr, function: str, count: int, scope: Scope) -> bool:
+    if function_name(node) == "week":
+        return scope.script.dialect.grammar == "bigquery"
+    if count < 3 and ("add" in function or "diff" in function):
+        return False
+    return type(node) is exp.Column and not node.table and node.name.lower() in DATE_PARTS
+
+
+def counted(args: Arguments, scope: Scope) -> Value:
+    flows = gather([arg for arg in args if type(arg) is not exp.Star], scope)
+    return computed(flows) if scope.deciding else NOTHING
+
+
+def picked(args: Arguments, scope: Scope) -> Value:
+    return either([evaluate(arg, scope) for arg in args]).picked()
+
+
+def listed(args: Arguments, scope: Scope) -> Value:
+    return either([evaluate(arg, scope) for arg in args]).picked(is_list=True)
+
+
+def branches(conditions: Arguments, results: Arguments, scope: Scope) -> Value:
+    flows = gather(conditions, scope)
+    value = picked(results, scope)
+    return value.plus(flows) if value.fields else computed(flows | value.flows)
+
+
+def conditional(args: Arguments, scope: Scope) -> Value:
+    return branches(args[:1], args[1:], scope)
+
+
+def _nvl2(args: Arguments, scope: Scope) -> Value:
+    return either([counted(args[:1], scope), picked(args[1:], scope)])
+
+
+def _by_another(args: Arguments, scope: Scope) -> Value:
+    for key in args[1:]:
+        use("order", key, scope)
+    return picked(args[:1], scope)
+
+
+def _conditional_aggregate(args: Arguments, scope: Scope) -> Value:
+    use("filter", args[-1], scope)
+    by_another = args[0].parent and function_name(args[0].parent).startswith("arg")
+    return (_by_another if by_another else picked)(args[:-1], scope)
+
+
+def named_by_text(args: Arguments, scope: Scope) -> Value:
+    """`IDENTIFIER('email')`."""
+    if args[0].is_string:
+        return resolve(stars.spelled_out(args[0], scope.script), scope)
+    scope.script.gap("IDENTIFIER(...) names a column that is only known when the query runs")
+    return computed(scope.star().mixed())
+
+
+def _runs_a_query(args: Arguments, scope: Scope) -> Value:
+    scope.script.span(args[0], args[0])
+    scope.script.gap("A function reads a table or runs a query that is given as a string")
+    return computed(gather(args, scope))
+
+
+def _variable(args: Arguments, scope: Scope) -> Value:
+    return scope.script.variables.get(args[0].name.lower(), NOTHING).plus(gather(args, scope))
+
+
+_FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
+    **dict.fromkeys(_COUNTING, counted),
+    **dict.fromkeys(_PICKING, picked),
+    **dict.fromkeys(_LISTING, listed),
+    **dict.fromkeys(_BY_ANOTHER, _by_another),
+    **dict.fromkeys(_CONDITIONAL_AGGREGATES, _conditional_aggregate),
+    **dict.fromkeys(_BRANCHING, conditional),
+    **dict.fromkeys(_STRUCTS, struct),
+    **dict.fromkeys(_KEYED_STRUCTS, keyed_struct),
+    **dict.fromkeys(_STRUCT_UPDATES, updated_struct),
+    **dict.fromkeys(_ELEMENTS, element),
+    **dict.fromkeys(TRANSFORMS, transform),
+    **dict.fromkeys(FILTERS, filtered),
+    "isnull": lambda args, scope: (picked if args[1:] else counted)(args, scope),
+    **dict.fromkeys(_QUERY_RUNNERS, _runs_a_query),
+    "nvl2": _nvl2,
+    "identifier": named_by_text,
+    "getvariable": _variable,
+}

@@ -6,51 +6,77 @@ from sqlglot import exp
 
 from dbt_grounded.sql import stars
 from dbt_grounded.sql.calls import arguments, function_name
-from dbt_grounded.sql.expressions import evaluate, star_rows
+from dbt_grounded.sql.columns import plain_column
+from dbt_grounded.sql.expressions import evaluate
 from dbt_grounded.sql.naming import text_of, unaliased
+from dbt_grounded.sql.renaming import renamed
 from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.table_functions import GENERATORS, function_rows, renamed
+from dbt_grounded.sql.table_functions import GENERATORS, function_rows
 from dbt_grounded.sql.values import Col, Rows, Value, computed, side_by_side
 
 
 def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], named: bool = True) -> Rows:
     """Fills `aliases` as it goes. Without `named`, nobody will see the names that the engine makes up."""
     script = scope.script
+    keep_steps = script.context.keep_steps
     columns: list[Col] = []
     open_parts: list[Rows] = []
     for item in items:
-        kind = type(item)
-        node = item.this if kind is exp.Alias else item
-        plain = type(node) is exp.Column and type(node.this) is exp.Identifier
-        if not plain and (rows := _several(item, node, scope)):
+        is_aliased = type(item) is exp.Alias
+        node = item.args["this"] if is_aliased else item
+        value = plain_column(node, scope) if type(node) is exp.Column else None
+        if value and not is_aliased:
+            columns.append(script.col(node.args["this"], value))
+            continue
+        if not value and type(node) in _MAY_BE_SEVERAL and (rows := _several(item, node, scope)):
+            if item.find(exp.Alias):  # The names that RENAME gives are aliases.
+                given = {alias.alias.lower() for alias in item.find_all(exp.Alias)}
+                aliases |= {c.name.lower(): c for c in rows.columns if c.name.lower() in given}
             if len(items) == 1:
                 return rows
             columns += rows.columns
             if rows.rest is not None:
                 open_parts.append(rows.having([]))
             continue
-        value = evaluate(node, scope)
+        value = value or evaluate(node, scope)
+        if keep_steps:
+            value = _stepped(value, item, scope)
         if scope.expansion is not None:
             columns += _expanded(item, node, scope)
-        elif kind is exp.Alias:
-            column = script.col(item.args["alias"], _stepped(value, item, scope))
+        elif is_aliased:
+            column = script.col(item.args["alias"], value)
             columns.append(column)
             aliases[column.name.lower()] = column
-        elif plain:
-            columns.append(script.col(node.this, value))
-        elif named:
-            columns.append(unaliased(node, _stepped(value, item, scope), columns, script))
         else:
-            columns.append(Col("", _stepped(value, item, scope)))
+            columns.append(unaliased(node, value, columns, script) if named else Col("", value))
     return side_by_side([Rows(columns), *open_parts])
+
+
+_MAY_BE_SEVERAL = frozenset(
+    {
+        exp.Star,
+        exp.Column,
+        exp.Dot,
+        exp.Columns,
+        exp.PositionalColumn,
+        exp.Aliases,
+        exp.Apply,
+        *stars.NAME_TESTS,
+    }
+    | {exp.Anonymous, exp.Explode, exp.Unnest, exp.QueryTransform}
+)
 
 
 def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
     script = scope.script
     if type(item) is exp.Aliases:
-        rows = star_rows(item.this, scope) or function_rows(item.this, scope, len(item.expressions))
+        rows = stars.expand(item.this, scope) or function_rows(item.this, scope, len(item.expressions))
         return renamed(rows or Rows([], evaluate(item.this, scope).mixed()), item.expressions, script)
-    if rows := star_rows(node, scope):
+    if type(item) is exp.PositionalColumn:
+        return Rows([stars.at_position(int(item.name), [], scope)])
+    if type(node) is exp.Dot and node.is_star and (rows := function_rows(node.this.unnest(), scope, 0)):
+        return rows
+    if rows := stars.expand(node, scope):
         return (
             rows if item is node else rows.having([_aliased(item, c, c.value, scope) for c in rows.columns])
         )
@@ -59,7 +85,7 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
         function = node.expression.name
         return rows.having([Col(f"{function}({c.name})", computed(c.value.mixed())) for c in rows.columns])
     if type(node) is exp.Columns and (item is node or not script.dialect.methods):
-        return stars.chosen(node, scope, evaluate)
+        return stars.chosen(node, scope)
     if type(node) is exp.QueryTransform:
         flows = evaluate(exp.Tuple(expressions=[e.copy() for e in node.expressions]), scope).mixed()
         names = (
@@ -71,6 +97,8 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
     name = function_name(node)
     if script.dialect.grammar == "duckdb" and name in ("unnest", "explode"):
         return _unnested_struct(item, node, scope)
+    if name == "untuple" and arguments(node):
+        return evaluate(arguments(node)[0], scope).members()
     if item is node and name in GENERATORS and script.dialect.grammar in ("spark", "databricks"):
         return function_rows(node, scope, 0)
     return None
@@ -120,7 +148,8 @@ def _aliased(item: exp.Expr, column: Col, value: Value, scope: Scope) -> Col:
 def _stepped(value: Value, item: exp.Expr, scope: Scope) -> Value:
     if not scope.script.context.keep_steps or not value.mixed():
         return value
-    if type(item.this) is exp.Column and item.this.name.lower() == item.alias.lower():
+    node = item.unalias()
+    if type(node) is exp.Column and node.name.lower() == item.alias_or_name.lower():
         return value
     step = text_of(item, scope.script)
     return value.mapped(lambda flows: {flow: (*steps, step) for flow, steps in flows.items()})

@@ -102,8 +102,10 @@ def _last_name(node: exp.Expr) -> str:
     ):
         return _last_name(query.expressions[0])
     if isinstance(node, exp.Case) and (default := node.args.get("default")):
-        inner = default.unnest()
-        if not isinstance(inner, exp.Cast) and (name := _last_name(inner)):
+        inner = default
+        while isinstance(inner, exp.Cast | exp.Paren):
+            inner = inner.this
+        if (name := _last_name(inner)) not in ("", "case"):
             return name
     if isinstance(node, exp.Alias | exp.Column) or (type(node) is exp.Dot and node.output_name):
         return node.output_name

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from msgspec import Struct
 from sqlglot import exp
@@ -28,7 +29,6 @@ _STACK_BYTES = 128 << 20
 
 _AS_WRITTEN = "sqlglot.anonymous"
 """After a call, this comment makes sqlglot keep its name and arguments, rather than rewrite or drop them."""
-_NOT_FUNCTIONS = frozenset({"columns", "table", "identifier"})
 
 _PREFIXES = frozenset({TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE})
 _NOTABLE = (
@@ -73,7 +73,7 @@ def parse(sql: str, dialect: Dialect) -> list[Statement]:
     except SqlglotError as error:
         cause = str(error.__cause__ or "a quote or a comment is not closed")
         raise UnreadableError(f"The SQL cannot be split into words: {cause}") from None
-    chunks, depth, has_pipes = _scan(tokens)
+    chunks, depth, has_pipes = _scan(tokens, _rewritten_functions(dialect.grammar))
 
     def parse_all() -> list[Statement]:
         pieces = [piece for chunk in chunks for piece in plain_statements(chunk, dialect)]
@@ -105,7 +105,20 @@ def parse(sql: str, dialect: Dialect) -> list[Statement]:
     return outcome[0]
 
 
-def _scan(tokens: Tokens) -> tuple[list[Tokens], int, bool]:
+@cache
+def _rewritten_functions(grammar: str) -> frozenset[str]:
+    """Those that sqlglot would rewrite, less the few whose own nodes its parser goes on to look for."""
+    parser = grammar_named(grammar).parser_class
+    return frozenset(parser.FUNCTIONS) - {
+        *parser.FUNCTION_PARSERS,
+        "COLUMNS",
+        "TABLE",
+        "IDENTIFIER",
+        "NTH_VALUE",
+    }
+
+
+def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int, bool]:
     """One pass that splits at semicolons, measures nesting, looks for pipes and marks the calls."""
     chunks = []
     opened: list[int] = []
@@ -115,7 +128,7 @@ def _scan(tokens: Tokens) -> tuple[list[Tokens], int, bool]:
         token = tokens[at]
         kind = token.token_type
         if kind in CLOSERS:
-            if opened and tokens[opened.pop() - 1].text.lower() not in _NOT_FUNCTIONS:
+            if opened and tokens[opened.pop() - 1].text.upper() in rewritten:
                 token.comments = [_AS_WRITTEN]
             continue
         if kind in OPENERS:
@@ -142,10 +155,15 @@ def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> Statement:
     outcome = _tree(tokens, sql, dialect)
     if isinstance(outcome, exp.Expr):
         return Statement(tokens, outcome)
-    for other in repaired(tokens, sql, dialect.grammar):
-        if isinstance(tree := _tree(other, sql, dialect), exp.Expr):
-            return Statement(tokens, tree)
-    return Statement(tokens, None, outcome)
+    other = repaired(tokens, sql, dialect.grammar)
+    if other is not tokens:
+        _scan(other, _rewritten_functions(dialect.grammar))
+    tree = outcome if other is tokens else _tree(other, sql, dialect)
+    if isinstance(tree, Gap) and any(token.comments for token in other):
+        for token in other:  # Some syntax only follows a function that sqlglot has recognised.
+            token.comments = []
+        tree = _tree(other, sql, dialect)
+    return Statement(tokens, tree) if isinstance(tree, exp.Expr) else Statement(tokens, None, outcome)
 
 
 def _tree(tokens: Tokens, sql: str, dialect: Dialect) -> exp.Expr | Gap:
@@ -165,6 +183,6 @@ def _tree(tokens: Tokens, sql: str, dialect: Dialect) -> exp.Expr | Gap:
         return Gap("The SQL nests too deeply to parse", start)
     except Exception as error:  # sqlglot's parser fails in many ways on text that is not SQL.
         return Gap(f"The SQL cannot be parsed: {type(error).__name__} in the parser", start)
-    if len(trees) != 1 or trees[0] is None or isinstance(trees[0], exp.Command):
+    if len(trees) != 1 or trees[0] is None or isinstance(trees[0], exp.Command | exp.Alias):
         return Gap(f"This `{tokens[0].text.upper()}` statement cannot be parsed", start)
     return trees[0]

@@ -5,7 +5,7 @@ sqlglot's own rewrite lacks several operators, and lets a `|> SELECT` overwrite 
 
 from sqlglot.tokens import Token, TokenType
 
-from dbt_grounded.sql.tokens import Tokens, closing, is_comma, made, position, split, top_level, word
+from dbt_grounded.sql.tokens import Filler, Tokens, closing, is_comma, position, split, top_level, word
 
 PIPE_INPUT = "__pipe__"
 """The table that stands for the rows so far."""
@@ -33,74 +33,53 @@ def unpiped(tokens: Tokens, grammar: str) -> Tokens:
         return flat
     if start is None or word(head[start]) == "table":
         start = 0 if head[0].token_type == TokenType.L_PAREN else position(head, "select", "from") or 0
-    fill = _Filler(head[start], grammar)
+    fill = Filler(head[start], grammar)
     query = head[start:]
     result = head[:start] + (
         fill("SELECT * {}", query) if word(query[0]) == "from" else fill("SELECT * FROM ({})", query)
     )
     for step in steps:
-        result += _operator(step, _Filler(step[0], grammar))
+        result += _operator(step, Filler(step[0], grammar))
     return result
 
 
-class _Filler:
-    """Makes tokens from SQL with `{}` where existing tokens go."""
-
-    def __init__(self, beside: Token, grammar: str) -> None:
-        self.beside, self.grammar = beside, grammar
-
-    def __call__(self, template: str, *parts: Tokens) -> Tokens:
-        tokens: Tokens = []
-        for text, part in zip(template.split("{}"), [*parts, []], strict=True):
-            tokens += made(text, self.beside, self.grammar) + part
-        return tokens
-
-    def listed(self, parts: list[Tokens], separator: Tokens | None = None) -> Tokens:
-        between = separator or self(",")
-        return [token for part in parts if part for token in (*between, *part)][len(between) :]
-
-    def step(self, alias: str, template: str, *parts: Tokens) -> Tokens:
-        name = Token(TokenType.IDENTIFIER, PIPE_STEP + alias)
-        return [*self(f"CROSS JOIN ({template.replace('@', PIPE_INPUT)}) AS", *parts), name]
-
-
-def _operator(step: Tokens, fill: _Filler) -> Tokens:
+def _operator(step: Tokens, fill: Filler) -> Tokens:
     name, rest = word(step[0]), step[1:]
     if name == "select":
         window = position(step, "window") or len(step)
-        return fill.step("", "{} FROM @ {}", step[:window], step[window:])
+        return _step(fill, "", "{} FROM @ {}", step[:window], step[window:])
     if name in ("extend", "window"):
         window = position(rest, "window") or len(rest)
-        return fill.step("*", "SELECT *, {} FROM @ {}", rest[:window], rest[window:])
+        return _step(fill, "*", "SELECT *, {} FROM @ {}", rest[:window], rest[window:])
     if name == "set":
         items = [fill("{} AS {}", item[2:], item[:1]) for item in split(rest, is_comma)]
-        return fill.step("*", "SELECT * REPLACE ({}) FROM @", fill.listed(items))
+        return _step(fill, "*", "SELECT * REPLACE ({}) FROM @", fill.listed(items))
     if name == "drop":
-        return fill.step("*", "SELECT * EXCEPT ({}) FROM @", rest)
+        return _step(fill, "*", "SELECT * EXCEPT ({}) FROM @", rest)
     if name == "rename":
-        return fill.step("*", "SELECT * RENAME ({}) FROM @", rest)
+        return _step(fill, "*", "SELECT * RENAME ({}) FROM @", rest)
     if name == "as" and rest:
-        return fill.step(rest[0].text, "SELECT * FROM @")
+        return _step(fill, rest[0].text, "SELECT * FROM @")
     if name == "aggregate":
-        return fill.step("", "SELECT {} FROM @", _aggregated(rest, fill))
+        return _step(fill, "", "SELECT {} FROM @", _aggregated(rest, fill))
     if name in ("distinct", "limit", "tablesample", "offset"):
         return []
     if name in ("where", "order by"):
-        return fill.step("*", "SELECT * FROM @ {}", step)
+        return _step(fill, "*", "SELECT * FROM @ {}", step)
     if name == "call":
-        return fill.step(
-            "", "SELECT * FROM {} (SELECT * FROM @))", rest[: position(rest, "(") or 0] + fill("(")
+        return _step(
+            fill, "", "SELECT * FROM {} (SELECT * FROM @))", rest[: position(rest, "(") or 0] + fill("(")
         )
     if position(step, *_SET_OPERATORS) is not None:
         last = [at for at in top_level(split(step, is_comma)[0]) if word(step[at]) == "("][-1:] or [0]
         queries = fill.listed(split(step[last[0] :], is_comma), step[: last[0]])
-        return fill.step("", "SELECT * FROM @ {} {}", step[: last[0]], queries)
+        return _step(fill, "", "SELECT * FROM @ {} {}", step[: last[0]], queries)
     if position(step, "join") is not None:
         return step
-    return fill.step("", "SELECT * FROM @ {}", step)
+    return _step(fill, "", "SELECT * FROM @ {}", step)
 
 
-def _aggregated(tokens: Tokens, fill: _Filler) -> Tokens:
+def _aggregated(tokens: Tokens, fill: Filler) -> Tokens:
     """The grouping keys and then the aggregates, as a select list."""
     group = position(tokens, "group by", "group")
     aggregates, keys = (tokens, []) if group is None else (tokens[:group], tokens[group + 1 :])
@@ -110,3 +89,9 @@ def _aggregated(tokens: Tokens, fill: _Filler) -> Tokens:
         keys = [token for token in keys[1:] if word(token) not in ("(", ")")]
     items = split(keys, is_comma) + split(aggregates, is_comma)
     return fill.listed([item[: position(item, *_SORTING) or len(item)] for item in items])
+
+
+def _step(fill: Filler, alias: str, template: str, *parts: Tokens) -> Tokens:
+    """In the template, `@` is the rows so far."""
+    name = Token(TokenType.IDENTIFIER, PIPE_STEP + alias)
+    return [*fill(f"CROSS JOIN ({template.replace('@', PIPE_INPUT)}) AS", *parts), name]

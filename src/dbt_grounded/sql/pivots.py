@@ -7,11 +7,12 @@ from sqlglot import exp
 
 from dbt_grounded.sql import stars
 from dbt_grounded.sql.calls import dotted_name
-from dbt_grounded.sql.expressions import evaluate, star_rows, use
+from dbt_grounded.sql.expressions import evaluate, use
 from dbt_grounded.sql.naming import text_of, unaliased
+from dbt_grounded.sql.renaming import renamed
 from dbt_grounded.sql.scope import Scope, Source
-from dbt_grounded.sql.table_functions import renamed
-from dbt_grounded.sql.values import NOTHING, Col, Rows, computed, either, mix
+from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.values import NOTHING, Col, Flows, Rows, computed, either, mix
 
 MAX_PIVOT_COLUMNS = 100_000
 
@@ -59,9 +60,19 @@ def recognised(match: exp.Expr, outer: Scope) -> Source:
     for definition in args.get("define") or ():
         use("filter", definition.this, scope)
     all_rows = match.text("rows").upper().startswith("ALL")
-    result = rows.having(rows.columns + measures) if all_rows else Rows(keys + measures)
+    result = _all_rows(rows, keys, order, measures, script) if all_rows else Rows(keys + measures)
     alias = args.get("alias")
     return Source(alias.name, renamed(result, alias.columns, script)) if alias else Source("", result)
+
+
+def _all_rows(
+    rows: Rows, keys: list[Col], order: exp.Expr | None, measures: list[Col], script: Script
+) -> Rows:
+    if script.dialect.grammar != "trino":
+        return rows.having(rows.columns + measures)
+    names = [key.name for key in keys] + [term.this.name for term in (order.expressions if order else ())]
+    first = [column for name in dict.fromkeys(names) for column in rows.named(name.lower()) or ()]
+    return rows.having(first + measures + [column for column in rows.columns if column not in first])
 
 
 def _pivot(aggregates: list[exp.Expr], fields: list[exp.Expr], group: exp.Expr | None, scope: Scope) -> Rows:
@@ -78,7 +89,9 @@ def _pivot(aggregates: list[exp.Expr], fields: list[exp.Expr], group: exp.Expr |
         rows = _remaining([*aggregates, *keys], scope)
     if not fields:
         return rows.having(rows.columns + [Col(a.alias or text_of(a, script), v) for a, v in cells])
-    listed = [field.expressions if type(field) is exp.In else [] for field in fields]
+    listed = [
+        [label.unnest() for label in field.expressions] if type(field) is exp.In else [] for field in fields
+    ]
     count = 1
     for labels in listed:
         count *= 0 if any(isinstance(label, exp.PivotAny | exp.Query) for label in labels) else len(labels)
@@ -118,10 +131,10 @@ def _label(node: exp.Expr, scope: Scope) -> str:
 def _unpivot(entries: list[exp.Expr], names: list[exp.Expr], values: list[exp.Expr], scope: Scope) -> Rows:
     script = scope.script
     groups: list[list[Col]] = []
-    rest = {}
+    rest: Flows = {}
     chosen = [entry.this if isinstance(entry, exp.Alias) else entry for entry in entries]
     for entry in chosen:
-        rows = stars.chosen(entry, scope, evaluate) if type(entry) is exp.Columns else star_rows(entry, scope)
+        rows = stars.chosen(entry, scope) if type(entry) is exp.Columns else stars.expand(entry, scope)
         if rows:
             groups += [[column] for column in rows.columns]
             rest |= rows.having([]).mixed()

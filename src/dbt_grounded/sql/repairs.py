@@ -1,23 +1,32 @@
 """Valid SQL that sqlglot cannot parse, put into a form that it can and that moves the same data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokens import Token, TokenType
 
-from dbt_grounded.sql.tokens import Tokens, closing, made, position, tokenize, word
+from dbt_grounded.sql.pipes import unpiped
+from dbt_grounded.sql.tokens import Filler, Tokens, closing, is_comma, made, position, split, tokenize, word
 
-
-def repaired(tokens: Tokens, sql: str, grammar: str) -> Iterator[Tokens]:
-    """Other forms of a statement that did not parse."""
-    for repair in (_unload, _into_file, _replace_into, _explain, _sorted_pivot):
-        if other := repair(tokens, sql, grammar):
-            yield other
+MAX_REPAIRS = 1_000
 
 
-def _unload(tokens: Tokens, sql: str, grammar: str) -> Tokens | None:
+def repaired(tokens: Tokens, sql: str, grammar: str) -> Tokens:
+    """For a statement that did not parse. Gives the same list back when there is nothing to repair."""
+    if word(tokens[0]) == "unload":
+        tokens = _unload(tokens, sql, grammar)
+    at = done = 0
+    while at < len(tokens) and done < MAX_REPAIRS:
+        repair = _REPAIRS.get(word(tokens[at]))
+        if repair and (other := repair(tokens, at, Filler(tokens[at], grammar))):
+            tokens, done = other, done + 1
+        at += 1
+    return tokens
+
+
+def _unload(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     """`UNLOAD (query) TO place`. Redshift gives the query as a string."""
-    if word(tokens[0]) != "unload" or len(tokens) < 6:
-        return None
+    if len(tokens) < 6:
+        return tokens
     end = closing(tokens, 1)
     query = tokens[2:end]
     if len(query) == 1:
@@ -30,32 +39,168 @@ def _unload(tokens: Tokens, sql: str, grammar: str) -> Tokens | None:
     return made("INSERT OVERWRITE DIRECTORY", tokens[0], grammar) + tokens[end + 2 : end + 3] + query
 
 
-def _into_file(tokens: Tokens, sql: str, grammar: str) -> Tokens | None:
-    """`SELECT ... INTO OUTFILE 'place'`, before or after the FROM."""
-    into = position(tokens, "into")
-    if into is None or into + 2 >= len(tokens) or word(tokens[into + 1]) not in ("outfile", "dumpfile"):
-        return None
-    query = tokens[:into] + tokens[position(tokens, "from", start=into) or len(tokens) :]
-    return [*made("INSERT OVERWRITE DIRECTORY", tokens[0], grammar), tokens[into + 2], *query]
+def _words(tokens: Tokens, start: int, count: int) -> list[str]:
+    return [word(tokens[at]) if 0 <= at < len(tokens) else "" for at in range(start, start + count)]
 
 
-def _replace_into(tokens: Tokens, sql: str, grammar: str) -> Tokens | None:
-    return made("INSERT", tokens[0], grammar) + tokens[1:] if word(tokens[0]) == "replace" else None
+def _starts_query(tokens: Tokens, at: int) -> bool:
+    return not at or word(tokens[at - 1]) in ("(", ")", "union", "all", "name", "as")
 
 
-def _explain(tokens: Tokens, sql: str, grammar: str) -> Tokens | None:
-    """EXPLAIN ANALYZE runs its statement."""
-    start = position(tokens, "select", "with", "insert", "update", "merge", "delete", "create")
-    return tokens[start:] if word(tokens[0]) == "explain" and start else None
+def _end(tokens: Tokens, start: int, *words: str) -> int:
+    """Where the first of these words stands, or else the enclosing bracket closes."""
+    return position(tokens, *words, start=start) or closing(tokens, start - 1)
 
 
-def _sorted_pivot(tokens: Tokens, sql: str, grammar: str) -> Tokens | None:
-    """DuckDB's `PIVOT ... ORDER BY`, at the top or in brackets."""
-    for at, token in enumerate(tokens):
-        starts_query = not at or word(tokens[at - 1]) in ("(", ")")
-        if word(token) in ("pivot", "unpivot") and starts_query:
-            if end := position(tokens, "order by", "limit", start=at):
-                wrapped = made("SELECT * FROM (", token, grammar) + tokens[at:end] + made(")", token, grammar)
-                fixed = tokens[:at] + wrapped + tokens[end:]
-                return _sorted_pivot(fixed, sql, grammar) or fixed
+def _into_file(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """MySQL's `INTO OUTFILE 'place'` and `INTO @a`, before or after the FROM."""
+    end = _end(tokens, at, "from")
+    if _words(tokens, at + 1, 1) in (["outfile"], ["dumpfile"]):
+        return fill("INSERT OVERWRITE DIRECTORY {}{}", tokens[at + 2 : at + 3], tokens[:at] + tokens[end:])
+    if _words(tokens, at + 1, 1) == ["@"] and fill.grammar == "mysql":
+        names = split(tokens[at + 1 : end], is_comma)
+        return fill(
+            "SET {}", fill.listed([fill("{} = ({})", name, tokens[:at] + tokens[end:]) for name in names])
+        )
     return None
+
+
+def _replace_into(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    return None if at else fill("INSERT {}", tokens[1:])
+
+
+def _explain(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """EXPLAIN ANALYZE runs its statement."""
+    start = position(tokens, "with", "insert", "update", "merge", "delete", "create")
+    runs = any(word(token) in ("analyze", "analyse") for token in tokens[: start or 0])
+    return tokens[start:] if runs and not at else None
+
+
+def _table_query(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """`TABLE t` as a whole query."""
+    return None if at else fill("SELECT * FROM {}", tokens[1:])
+
+
+def _sorted_pivot(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """DuckDB's `PIVOT t ... ORDER BY`."""
+    end = position(tokens, "order by", "limit", start=at)
+    if end and _starts_query(tokens, at) and position(tokens[:end], "on", "using", start=at):
+        if _words(tokens, at + 1, 1) != ["("] or _words(tokens, at + 2, 1) in (["select"], ["from"]):
+            return tokens[:at] + fill("SELECT * FROM ({})", tokens[at:end]) + tokens[end:]
+    return None
+
+
+def _from_first(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """DuckDB's `FROM ... SELECT ...`, which sqlglot only takes with some kinds of source."""
+    select = _end(tokens, at, "select", "union", "except", "intersect")
+    if fill.grammar != "duckdb" or not _starts_query(tokens, at) or _words(tokens, select, 1) != ["select"]:
+        return None
+    end = _end(tokens, select, *_AFTER_FROM)
+    return tokens[:at] + tokens[select:end] + tokens[at:select] + tokens[end:]
+
+
+def _named_arguments(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """ClickHouse's `f(a AS b)` and DuckDB's `PIVOT ... IN ('a' AS b)`, which parse once in brackets."""
+    before = _words(tokens, at - 1, 1)[0]
+    is_call = (
+        fill.grammar == "clickhouse" and tokens[at - 1].token_type == TokenType.VAR and "cast" not in before
+    )
+    if not (is_call or (before == "in" and fill.grammar == "duckdb")) or _words(tokens, at + 1, 1)[0] in (
+        "select",
+        "with",
+        "from",
+    ):
+        return None
+    end = closing(tokens, at)
+    args = split(tokens[at + 1 : end], is_comma)
+    if before == "columns" and len(args) > 1:
+        return tokens[: at + 1] + fill("({})", tokens[at + 1 : end]) + tokens[end:]
+    if not any(len(arg) > 2 and word(arg[-2]) == "as" for arg in args):
+        return None
+    return tokens[: at + 1] + fill.listed([fill("({})", arg) for arg in args]) + tokens[end:]
+
+
+def _with_expression(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """BigQuery's `WITH(a AS 1, b AS a + 1, a + b)`."""
+    if fill.grammar != "bigquery" or _words(tokens, at + 1, 1) != ["("]:
+        return None
+    end = closing(tokens, at + 1)
+    *variables, result = split(tokens[at + 2 : end], is_comma)
+    steps = [token for v in variables for token in fill("|> EXTEND {} AS {}", v[2:], v[:1])]
+    query = unpiped(fill("SELECT 1 {} |> SELECT {}", steps, result), fill.grammar)
+    return tokens[:at] + fill("({})", query) + tokens[end + 1 :]
+
+
+def _model_argument(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """BigQuery's `ML.EVALUATE(MODEL m)`."""
+    if fill.grammar == "bigquery" and _words(tokens, at - 4, 4)[::3] == ["ml", "("]:
+        name = Token(
+            TokenType.VAR, f"ml_{tokens[at - 2].text}", start=tokens[at - 2].start, end=tokens[at - 2].end
+        )
+        return [*tokens[: at - 2], name, *fill("(NULL"), *tokens[_end(tokens, at, ",") :]]
+    return None
+
+
+def _window_call(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """Spark's `GROUP BY window(...)`."""
+    if _words(tokens, at + 1, 1) != ["("]:
+        return None
+    return [
+        *tokens[:at],
+        Token(TokenType.VAR, "window", start=tokens[at].start, end=tokens[at].end),
+        *tokens[at + 1 :],
+    ]
+
+
+def _mutation(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """ClickHouse's `ALTER TABLE t UPDATE a = b`."""
+    if fill.grammar == "clickhouse" and _words(tokens, 0, 2) == ["alter", "table"]:
+        return fill("UPDATE {} SET {}", tokens[2 : position(tokens[:at], "on") or at], tokens[at + 1 :])
+    return None
+
+
+def _settings(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    if _words(tokens, at + 2, 1) != ["="]:
+        return None
+    return tokens[:at] + tokens[_end(tokens, at, "union", "select", "as") :]
+
+
+def _sort_operator(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """Postgres's `ORDER BY a USING >`."""
+    return tokens[:at] + tokens[at + 2 :] if _words(tokens, at + 1, 1) in (["<"], [">"]) else None
+
+
+def _deep_clone(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    return tokens[:at] + tokens[at + 1 :] if _words(tokens, at + 1, 1) == ["clone"] else None
+
+
+_AFTER_FROM = (
+    "where",
+    "group by",
+    "having",
+    "qualify",
+    "window",
+    "order by",
+    "limit",
+    "union",
+    "except",
+    "intersect",
+)
+
+_REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
+    "(": _named_arguments,
+    "deep": _deep_clone,
+    "explain": _explain,
+    "from": _from_first,
+    "into": _into_file,
+    "model": _model_argument,
+    "pivot": _sorted_pivot,
+    "replace": _replace_into,
+    "settings": _settings,
+    "table": _table_query,
+    "unpivot": _sorted_pivot,
+    "update": _mutation,
+    "using": _sort_operator,
+    "window": _window_call,
+    "with": _with_expression,
+}

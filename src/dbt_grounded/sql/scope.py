@@ -19,7 +19,11 @@ class Source(Struct, eq=False):
     table: int = -1
     """The index of the input that it is. Otherwise its columns are local."""
     relation: Relation | None = None
-    """Folded, where the source may also be named by its schema."""
+    """Where the source may also be named by its schema."""
+    stored: bool = False
+    """A real table, and so it has pseudo-columns."""
+    keys: frozenset[str] = frozenset()
+    """Its columns that USING has joined."""
     value: Value | None = None
     """What the bare name stands for, where that is not a struct of the columns."""
 
@@ -36,6 +40,8 @@ class Scope(Struct, eq=False):
     """What a qualifier sees, by lower-case name."""
     aliases: dict[str, Col] | None = None
     """Select aliases, while a clause that sees them is read."""
+    subquery_aliases: dict[str, Col] | None = None
+    """Select aliases that only a nested query sees."""
     outputs: Rows | None = None
     """Result columns, while a clause that prefers them is read."""
     bound: dict[str, Value] | None = None
@@ -50,7 +56,7 @@ class Scope(Struct, eq=False):
     """The one of those that it stands for now."""
 
     def child(self) -> "Scope":
-        return Scope(self.script, self, self.ctes, bound=self.bound, deciding=self.deciding)
+        return Scope(self.script, self, self.ctes, bound=self.bound)
 
     def over(self, source: Source) -> "Scope":
         """A scope within this one that holds one source."""
@@ -66,7 +72,7 @@ class Scope(Struct, eq=False):
             self.sources.append(source)
         if source.name:
             name = source.name.lower()
-            self.named[name] = [*self.named.get(name, ()), source]
+            self.named[name] = [*self.named[name], source] if name in self.named else [source]
 
     def star(self) -> Rows:
         return side_by_side([source.rows for source in self.sources])

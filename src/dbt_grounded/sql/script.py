@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_grounded.names import FieldPath, Relation
@@ -38,23 +39,28 @@ class ShapeOfError(Exception):
 
 
 class Script:
+    """Queries and expressions hold each other, so the readers of both are handed down with it."""
+
     def __init__(
         self,
         sql: str,
         context: Context,
         shape_of: ShapeOf,
         rows_of: Callable[[exp.Expr, "Scope", bool], Rows],
+        rules: dict[type[exp.Expr], Callable[[Any, "Scope"], Value]],
     ) -> None:
         self.sql = sql
         self.context = context
         self.dialect = DIALECTS[context.dialect]
         self.rows_of = rows_of
-        """Analyses a nested query. It is handed down because expressions and queries hold each other."""
+        self.rules = rules
         self.database = context.database if self.dialect.has_databases else ""
         self.schema = context.schema
         self.created: dict[Relation, Rows] = {}
         self.fleeting: set[Relation] = set()
+        """Those of the created tables that end with the session."""
         self.added: dict[Relation, list[Col]] = {}
+        """The columns that the script adds to inputs."""
         self.temporary: dict[str, Rows] = {}
         self.variables: dict[str, Value] = {}
         self.offset = 0
@@ -98,11 +104,22 @@ class Script:
         return self.spelling(name) or name.name.lower()
 
     def col(self, name: exp.Expr, value: Value) -> Col:
-        return Col(name.name, value, self.spelling(name), name.meta.get("start", self.offset))
+        spelling = self.dialect.folds and self.spelling(name)
+        return Col(name.name, value, spelling, name.meta.get("start") or self.offset)
 
     def span(self, first: exp.Expr, last: exp.Expr) -> tuple[int, int]:
-        self.offset = start = first.meta.get("start", self.offset)
-        return start, last.meta.get("end", start - 1) + 1
+        start, end = first.meta.get("start"), last.meta.get("end")
+        if start is not None:
+            self.offset = start
+        return self.offset, self.offset if end is None else max(end + 1, self.offset)
+
+    def forgive(self, keep: int, tables_too: bool) -> None:
+        """Takes back the mistakes after the first `keep`, which the engine would never come to."""
+        for key, mistake in list(self.mistakes.items())[keep:]:
+            reference = mistake.reference
+            if tables_too or not (reference.kind == "table" and reference.table >= 0):
+                del self.mistakes[key]
+                self.references[reference.offset] = replace(reference, bucket="unchecked")
 
     def gap(self, reason: str) -> None:
         self.gaps[Gap(reason, self.offset)] = None

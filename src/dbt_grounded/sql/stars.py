@@ -1,48 +1,50 @@
 """Columns that are chosen without being named: stars, COLUMNS(...) and positions."""
 
 import re
-from collections.abc import Callable
 
 from sqlglot import exp
 
 from dbt_grounded.sql.calls import dotted_name, qualifier
 from dbt_grounded.sql.columns import Parts, find, matching, resolve, sources_named, unknown_qualifier
+from dbt_grounded.sql.expressions import evaluate
 from dbt_grounded.sql.facts import Mistake, Reference
 from dbt_grounded.sql.patterns import name_test
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed, side_by_side
 
-Evaluate = Callable[[exp.Expr, Scope], Value]
-
-_STAR_FILTERS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo, exp.RegexpFullMatch, exp.Not, exp.Escape)
+NAME_TESTS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo, exp.RegexpFullMatch, exp.Not, exp.Escape)
 
 
-def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Rows | None:
+def expand(node: exp.Expr, scope: Scope) -> Rows | None:
     """The columns of `*`, `t.*` or `(expression).*`. None when the node is no star."""
     kind = type(node)
     if kind is exp.Star:
-        return _modified(scope.sources, node, scope, evaluate)
+        return _modified(scope.sources, node, scope)
     if kind is exp.Column and type(node.this) is exp.Star:
-        return _modified(_owners(qualifier(node), node.this, scope), node.this, scope, evaluate)
+        return _modified(_owners(qualifier(node), node.this, scope), node.this, scope)
     if kind is exp.Dot and type(node.expression) is exp.Star:
         parts = dotted_name(node.this.unnest())
         if parts and type(node.this) is not exp.Paren:
             sources = _owners(parts, node.expression, scope)
         else:
             sources = [Source("", evaluate(node.this, scope).members())]
-        return _modified(sources, node.expression, scope, evaluate)
+        return _modified(sources, node.expression, scope)
     if kind is exp.Columns and node.args.get("unpack"):
-        return chosen(node, scope, evaluate)
-    if kind in _STAR_FILTERS and (rows := expand(node.this, scope, evaluate)):
-        return _filtered(rows, node, scope.script)
-    return None
+        return chosen(node, scope)
+    if kind is exp.Anonymous and node.name.lower() == "unpack" and len(node.expressions) == 1:
+        return chosen(node.expressions[0], scope) if type(node.expressions[0]) is exp.Columns else None
+    subject = node
+    while type(subject) in NAME_TESTS:
+        subject = subject.this
+    rows = subject is not node and subject.is_star and expand(subject, scope)
+    return _filtered(rows, node, scope.script) if rows else None
 
 
-def chosen(node: exp.Columns, scope: Scope, evaluate: Evaluate) -> Rows:
+def chosen(node: exp.Columns, scope: Scope) -> Rows:
     """The columns of COLUMNS(...), which takes a star, a pattern, a list of names or a lambda."""
     choice = node.this
-    if rows := expand(choice, scope, evaluate):
+    if rows := expand(choice, scope):
         return rows
     if type(choice) is exp.Array and all(name.is_string for name in choice.expressions):
         for name in choice.expressions:
@@ -56,6 +58,8 @@ def chosen(node: exp.Columns, scope: Scope, evaluate: Evaluate) -> Rows:
         )
     if parts := dotted_name(choice):
         return Rows([scope.script.col(parts[-1], resolve(parts, scope))])
+    if type(choice) is exp.Tuple:
+        return Rows([Col(name.name, evaluate(name, scope)) for name in choice.expressions])
     rows = _filtered(scope.star(), choice, scope.script)
     if not rows.columns and rows.rest is None:
         _no_such_column(choice.name or "COLUMNS(...)", scope.script.span(choice, choice), scope)
@@ -63,15 +67,15 @@ def chosen(node: exp.Columns, scope: Scope, evaluate: Evaluate) -> Rows:
     return rows
 
 
-def at_position(position: int, table: Parts, scope: Scope) -> Value:
+def at_position(position: int, table: Parts, scope: Scope) -> Col:
     """`$2` or `#2`, counted from one."""
     rows = side_by_side([s.rows for s in sources_named(table, scope)]) if table else scope.star()
     if rows.rest is not None:
-        return computed(rows.mixed())
+        return Col(f"#{position}", computed(rows.mixed()))
     if 0 < position <= len(rows.columns):
-        return rows.columns[position - 1].value
+        return rows.columns[position - 1]
     _no_such_column(str(position), (scope.script.offset, scope.script.offset), scope)
-    return NOTHING
+    return Col(f"#{position}", NOTHING)
 
 
 def spelled_out(text: exp.Expr, script: Script) -> list[exp.Expr]:
@@ -98,14 +102,18 @@ def _owners(parts: Parts, star: exp.Expr, scope: Scope) -> list[Source]:
     return [Source("", Rows([], {}, orphaned=True))]
 
 
-def _modified(sources: list[Source], star: exp.Expr, scope: Scope, evaluate: Evaluate) -> Rows:
+def _modified(sources: list[Source], star: exp.Expr, scope: Scope) -> Rows:
     script, args = scope.script, star.args
     script.span(star, star)
+    if not any(args.values()):
+        return side_by_side([source.rows for source in sources])
     rows = _without(sources, args.get("except_") or [], scope)
     if pattern := args.get("ilike"):
         rows = _filtered(rows, exp.ILike(this=exp.Star(), expression=pattern.copy()), script)
     for item in args.get("replace") or ():
         name = item.args.get("alias") or item.this
+        if _ignored(name, "replace", sources, script):
+            continue
         _look_up([name], sources, scope)
         new = script.col(name, evaluate(item, scope))
         old = matching(rows, name, script)
@@ -113,6 +121,8 @@ def _modified(sources: list[Source], star: exp.Expr, scope: Scope, evaluate: Eva
     renamed: dict[int, Col] = {}
     for item in args.get("rename") or ():
         parts = dotted_name(item.this) or [item.this]
+        if _ignored(parts[-1], "rename", sources, script):
+            continue
         value = _look_up(parts, sources, scope)
         old = [c for c in matching(rows, parts[-1], script) if len(parts) == 1 or c.value is value]
         renamed |= {id(column): script.col(item.args["alias"], column.value) for column in old}
@@ -135,7 +145,8 @@ def _without(sources: list[Source], names: list[exp.Expr], scope: Scope) -> Rows
             test = name_test(name) or (lambda _: False)
             tables = [rows.having([c for c in rows.columns if not test(c.name)]) for rows in tables]
             continue
-        _look_up(parts, sources, scope)
+        if not _ignored(parts[-1], "except_", sources, scope.script):
+            _look_up(parts, sources, scope)
         qualified = len(parts) > 1 and parts[-2].name.lower() in scope.named
         for at, source in enumerate(sources):
             if not qualified:
@@ -157,6 +168,12 @@ def _dropped(rows: Rows, path: Parts, script: Script) -> Rows:
             else column
             for column in rows.columns
         ]
+    )
+
+
+def _ignored(name: exp.Expr, modifier: str, sources: list[Source], script: Script) -> bool:
+    return modifier in script.dialect.loose_stars and not any(
+        source.rows.rest is not None or source.rows.named(name.name.lower()) for source in sources
     )
 
 

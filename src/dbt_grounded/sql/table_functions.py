@@ -1,4 +1,4 @@
-"""The rows of a function in FROM, and the names that an alias gives to any rows."""
+"""The rows of a function in FROM."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,11 @@ from sqlglot import exp
 from dbt_grounded.sql.calls import arguments, function_name
 from dbt_grounded.sql.dialects import words
 from dbt_grounded.sql.expressions import evaluate, gather
-from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.renaming import aliased
+from dbt_grounded.sql.scope import Scope, Source
+from dbt_grounded.sql.stars import spelled_out
+from dbt_grounded.sql.tables import table_source
+from dbt_grounded.sql.unnesting import unnested, unnested_value
 from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed, either, side_by_side
 
 GENERATORS = words("explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple")
@@ -48,6 +51,8 @@ _RECORD_READERS = words(
 )
 """Their columns are made of their arguments alone."""
 
+_MAKE_MAPS = words("map map_from_arrays map_from_entries map_concat map_filter str_to_map")
+
 _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 
 
@@ -66,12 +71,20 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
         name = "flatten"
     if name in GENERATORS:
         return _generated(name.removesuffix("_outer"), arguments(call), scope, wanted)
+    if name == "table" and arguments(call):
+        return function_rows(arguments(call)[0], scope, wanted)
     if name == "view" and arguments(call):
         return scope.script.rows_of(arguments(call)[0], scope, True)
     if name in _RECORD_READERS:
         flows = gather([call], scope)
         return Rows([Col("", computed(flows))] * wanted, None if "_to_" in name else flows)
     columns = _DIALECT_COLUMNS.get((scope.script.dialect.grammar, name), _COLUMNS.get(name))
+    if (
+        columns is None
+        and scope.script.dialect.unnamed == "function"
+        and name.upper() in exp.FUNCTION_BY_NAME
+    ):
+        columns = None if call.parent and type(call.parent) is exp.Paren else ["@"]
     if columns is None:
         return None
     element = either([NOTHING, *(evaluate(argument, scope) for argument in arguments(call))]).picked()
@@ -91,58 +104,14 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
 def unknown_rows(call: exp.Expr | None, scope: Scope, names: Sequence[exp.Expr]) -> Rows:
     """A file reader, a stage or a user's function. It passes on all that it is given."""
     script = scope.script
+    mistakes = len(script.mistakes)
     flows = gather([call], scope) if call else {}
+    script.forgive(mistakes, tables_too=False)  # A bare word may be a format, a server or anything.
     name = (function_name(call) or call.name) if call else ""
     if call:
         script.span(call, call)
     script.gap(f"What `{name}` reads, and the columns that it returns, cannot be known")
     return Rows([Col("", computed(flows))] * len(names), flows)
-
-
-def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
-    spread = scope.script.dialect.unnest == "fields"
-    arrays = [a for a in call.expressions if not isinstance(a, exp.PropertyEQ | exp.Kwarg)]
-    deep = len(arrays) < len(call.expressions)
-    elements = [evaluate(array, scope).picked() for array in arrays]
-    parts = [e.members() if e.fields and (spread or deep) else Rows([Col("unnest", e)]) for e in elements]
-    rows = side_by_side(parts or [Rows([])])
-    if wanted and wanted == len(elements) < len(rows.columns) and scope.script.dialect.grammar == "trino":
-        return Rows([Col("unnest", element) for element in elements])
-    if wanted > len(rows.columns):  # A map, or structs whose fields are not known.
-        return Rows([Col("unnest", computed(rows.mixed()))] * wanted)
-    return rows
-
-
-def renamed(rows: Rows, names: Sequence[exp.Expr], script: Script) -> Rows:
-    """`t(a, b)` names the first columns and leaves the others."""
-    if not names:
-        return rows
-    unplaced = computed(rows.mixed()) if rows.rest is not None or len(names) > len(rows.columns) else NOTHING
-    # Once some of an open table's columns are unknown, so are the positions of the others.
-    placed = [column.value for column in rows.columns if rows.rest is None or not column.name]
-    columns = [
-        script.col(
-            name.this if type(name) is exp.ColumnDef else name, placed[at] if at < len(placed) else unplaced
-        )
-        for at, name in enumerate(names)
-    ]
-    return rows.having(columns + rows.columns[len(names) :])
-
-
-def as_subquery(rows: Rows, script: Script) -> Rows:
-    """DuckDB numbers the columns that share a name."""
-    if not script.dialect.renames_duplicates or not rows.has_duplicates():
-        return rows
-    counts: dict[str, int] = {}
-    columns = []
-    for column in rows.columns:
-        name = column.name
-        while (lower := name.lower()) in counts:
-            counts[lower] += 1
-            name = f"{column.name}_{counts[lower]}"
-        counts[name.lower()] = 0
-        columns.append(Col(name, column.value, None, column.offset, column.guessed))
-    return rows.having(columns)
 
 
 def _generated(name: str, args: list[exp.Expr], scope: Scope, wanted: int) -> Rows:
@@ -158,7 +127,41 @@ def _generated(name: str, args: list[exp.Expr], scope: Scope, wanted: int) -> Ro
         return element.members()
     position = [Col("pos", NOTHING)] if name == "posexplode" else []
     entries = [Col("key", computed(element.mixed())), Col("value", element)]
-    if wanted - len(position) == 2:
+    if wanted - len(position) == 2 or (not wanted and args and function_name(args[0]) in _MAKE_MAPS):
         return Rows(position + entries)
     # Without names for its columns, nothing says whether this is an array or a map.
     return Rows([*position, Col("col", element)], hidden=[] if wanted else entries)
+
+
+def function_source(node: exp.Expr, scope: Scope) -> Source:
+    script, alias = scope.script, node.args.get("alias")
+    call = node if type(node) is exp.Unnest else node.this
+    if call is not None and call.is_string and type(node) is exp.TableFromRows:
+        return aliased(table_source(spelled_out(call, script), scope), alias, scope)
+    if type(call) is exp.Parameter and (rows := script.temporary.get(f"@{call.name.lower()}")):
+        return aliased(Source(call.name, rows), alias, scope)
+    names = alias.columns if alias else []
+    if type(call) is exp.Unnest and script.dialect.unnest == "value":
+        return unnested_value(call, names[0] if names else alias and alias.this, scope)
+    if calls := node.args.get("rows_from"):
+        rows = side_by_side([function_source(inner, scope).rows for inner in calls])
+    elif type(call) is exp.Unnest:
+        rows = unnested(call, scope, len(names))
+    else:
+        qualified = node.args.get("db") and node.text("db").lower() not in ("pg_catalog", "main", "system")
+        rows = (not qualified and function_rows(call, scope, len(names))) or unknown_rows(call, scope, names)
+    name = function_name(call) if call else ""
+    value = None
+    if script.dialect.unnamed == "function" and len(rows.columns) == 1 and rows.rest is None:
+        # In Postgres a function of one column is that column, and the alias names it.
+        value = rows.columns[0].value
+        if alias and alias.this and rows.columns[0].name == name:
+            rows = Rows([script.col(alias.this, value)])
+    if node.args.get("ordinality"):
+        rows = rows.having([*rows.columns, Col("ordinality", NOTHING)])
+    offset = call.args.get("offset") if type(call) is exp.Unnest else None
+    source = aliased(Source(name, rows, value=value), alias, scope)
+    if offset:
+        counter = script.col(offset, NOTHING) if isinstance(offset, exp.Expr) else Col("ordinality", NOTHING)
+        source.rows = source.rows.having([*source.rows.columns, counter])
+    return source

@@ -5,12 +5,13 @@ import re
 from sqlglot import exp
 
 from dbt_grounded.names import Relation
+from dbt_grounded.sql.calls import arguments, function_name
 from dbt_grounded.sql.facts import Bucket, Mistake, Reference
 from dbt_grounded.sql.pipes import PIPE_INPUT
+from dbt_grounded.sql.renaming import as_subquery
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.stars import spelled_out
-from dbt_grounded.sql.table_functions import as_subquery
 from dbt_grounded.sql.values import Rows
 
 _FILE = re.compile(r"[/*]|\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|avro)(\.gz|\.zst)?$", re.IGNORECASE)
@@ -20,6 +21,12 @@ _FILE_FORMATS = ("csv", "json", "parquet", "orc", "avro", "text", "delta", "bina
 def name_parts(table: exp.Expr, script: Script) -> list[exp.Expr] | None:
     """None where the table is a function, a stage or a name that is only known when the query runs."""
     name = table.this
+    if type(name) is exp.Identifier and type(table) is exp.Table:
+        parts = [*filter(None, (table.args.get("catalog"), table.args.get("db"))), name]
+        return parts if type(parts[0]) is exp.Identifier else None
+    if name and function_name(name) in ("identifier", "query_table") and len(arguments(name)) == 1:
+        (text,) = arguments(name)
+        return spelled_out(text, script) if text.is_string else None
     if type(name) is exp.DynamicIdentifier:
         return spelled_out(name.this, script) if name.this.is_string else None
     if not isinstance(table, exp.Table) or not name:
@@ -50,43 +57,40 @@ def temporary_key(parts: list[exp.Expr]) -> str:
 
 def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
     script, last = scope.script, parts[-1]
-    span = script.span(parts[0], last)
+    name, (offset, end) = last.name, script.span(parts[0], last)
+    may_be_cte = len(parts) == 1 or (len(parts) == 2 and parts[0].name.lower() == "recurring")
+    if may_be_cte and (rows := scope.ctes.get(script.key(last))):
+        if name != PIPE_INPUT:
+            script.references[offset] = Reference("table", "local", name, offset, end)
+        return Source(name, rows, script.spelling(last))
+    if _is_file(parts, script):
+        script.gap(f"The columns of the file `{name}` cannot be known")
+        return Source(name.rpartition("/")[2].partition(".")[0], Rows([], {}))
     relation = relation_of(parts, script)
-    bucket: Bucket = "local"
-    index = -1
-    rows = _own_rows(parts, relation, scope)
-    if rows is None and _is_file(parts, script):
-        script.gap(f"The columns of the file `{last.name}` cannot be known")
-        return Source(last.name.rpartition("/")[2].partition(".")[0], Rows([], {}))
-    if rows is None and is_system(parts, script):
-        bucket, rows = "unchecked", Rows([], None if last.name.lower() == "dual" else {})
-    if rows is None:
-        index, rows = _input(parts, relation, script)
-        bucket = "hallucinated" if rows.orphaned else "verified"
-        if rows.orphaned and len(parts) == 1 and last.name.lower().startswith(script.dialect.system_prefixes):
-            bucket, rows, index = "unchecked", Rows([], {}), -1
-    reference = Reference("table", bucket, last.name, *span, index)
-    if last.name != PIPE_INPUT and "start" in last.meta:
-        script.references[span[0]] = reference
+    bucket, index, rows = _stored(parts, relation, script)
+    reference = script.references[offset] = Reference("table", bucket, name, offset, end, index)
     if bucket == "hallucinated":
         script.mistakes.setdefault(index, Mistake("unknown-table", reference, (), tuple(scope.ctes)))
-    named_as = script.tables[index] if index >= 0 else relation
-    if added := script.added.get(relation.folded()):
+    if script.added and (added := script.added.get(relation.folded())):
         rows = rows.having(rows.columns + [column for column in added if not rows.named(column.name.lower())])
-    return Source(last.name, as_subquery(rows, script), script.spelling(last), index, named_as.folded())
+    relation = script.tables[index] if index >= 0 else relation
+    return Source(name, as_subquery(rows, script), script.spelling(last), index, relation, stored=True)
 
 
-def _own_rows(parts: list[exp.Expr], relation: Relation, scope: Scope) -> Rows | None:
-    script = scope.script
-    if len(parts) == 1 or (len(parts) == 2 and parts[0].name.lower() == "recurring"):
-        if rows := scope.ctes.get(script.key(parts[-1])):
-            return rows
-    if not (script.temporary or script.created):
-        return None
-    if len(parts) == 1 or is_temporary(parts) or parts[0].name.lower() in ("temp", "global_temp"):
-        if rows := script.temporary.get(temporary_key(parts)):
-            return rows
-    return script.created.get(relation.folded())
+def _stored(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[Bucket, int, Rows]:
+    if script.created:
+        unqualified = len(parts) == 1 or parts[0].name.lower() in ("temp", "global_temp")
+        temporary = (unqualified or is_temporary(parts)) and script.temporary.get(temporary_key(parts))
+        if rows := temporary or script.created.get(relation.folded()):
+            return "local", -1, rows
+    if is_system(parts, script):
+        return "unchecked", -1, Rows([], None if relation.name.lower() == "dual" else {})
+    index, rows = _input(parts, relation, script)
+    if not rows.orphaned:
+        return "verified", index, rows
+    if len(parts) == 1 and relation.name.lower().startswith(script.dialect.system_prefixes):
+        return "unchecked", -1, Rows([], {})
+    return "hallucinated", index, rows
 
 
 def _input(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[int, Rows]:

@@ -71,3 +71,20 @@ def split(tokens: Tokens, is_separator: Callable[[Token], bool]) -> list[Tokens]
 
 def is_comma(token: Token) -> bool:
     return token.token_type == TokenType.COMMA
+
+
+class Filler:
+    """Makes tokens from SQL with `{}` where existing tokens go."""
+
+    def __init__(self, beside: Token, grammar: str) -> None:
+        self.beside, self.grammar = beside, grammar
+
+    def __call__(self, template: str, *parts: Tokens) -> Tokens:
+        tokens: Tokens = []
+        for text, part in zip(template.split("{}"), [*parts, []], strict=True):
+            tokens += made(text, self.beside, self.grammar) + part
+        return tokens
+
+    def listed(self, parts: list[Tokens], separator: Tokens | None = None) -> Tokens:
+        between = separator or self(",")
+        return [token for part in parts if part for token in (*between, *part)][len(between) :]

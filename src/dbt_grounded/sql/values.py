@@ -104,9 +104,11 @@ class Rows(Struct, eq=False, gc=False):
         return len(self._index or self._indexed()) < len(self.columns)
 
     def _indexed(self) -> dict[str, list[Col]]:
-        index = self._index = {}
-        for column in (*self.columns, *self.hidden):
-            index.setdefault(column.name.lower(), []).append(column)
+        self._index = index = {column.name.lower(): [column] for column in self.columns}
+        if len(index) < len(self.columns) or self.hidden:
+            index.clear()
+            for column in (*self.columns, *self.hidden):
+                index.setdefault(column.name.lower(), []).append(column)
         return index
 
     def unnamed(self, lower: str) -> Value:

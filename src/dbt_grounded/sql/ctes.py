@@ -1,0 +1,109 @@
+"""WITH: plain, recursive, and ClickHouse's named expressions."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+
+from sqlglot import exp
+
+from dbt_grounded.sql.expressions import evaluate
+from dbt_grounded.sql.renaming import as_subquery, renamed
+from dbt_grounded.sql.scope import Scope, Source
+from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.set_operations import set_operation
+from dbt_grounded.sql.values import Col, Rows, Value, computed
+
+
+def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
+    with_ = node.args.get("with_")
+    if not with_:
+        return scope
+    scope = scope.child()
+    scope.ctes = dict(scope.ctes)
+    script = scope.script
+    if scalars := {cte.alias: cte.this for cte in with_.expressions if cte.args.get("scalar")}:
+        scope.definitions = definitions(scalars)
+    ctes = {
+        script.key(cte.args["alias"].this): cte for cte in with_.expressions if not cte.args.get("scalar")
+    }
+    if with_.args.get("recursive") and script.dialect.forward_ctes:
+        reads = {
+            key: [other for other in _reads(cte, script) if other in ctes and other != key]
+            for key, cte in ctes.items()
+        }
+        with suppress(CycleError):
+            ctes = {key: ctes[key] for key in TopologicalSorter(reads).static_order()}
+    needed: set[str] | None = None
+    for key, cte in ctes.items():
+        mistakes = len(script.mistakes)
+        scope.ctes[key] = _cte(cte, key, scope, with_)
+        if len(script.mistakes) > mistakes and script.dialect.skips_unused_ctes:
+            needed = needed or _needed(node, ctes, script)
+            if key not in needed:
+                script.forgive(mistakes, tables_too=True)
+    return scope
+
+
+def _reads(query: exp.Expr, script: Script) -> list[str]:
+    """The names in it that could be CTEs."""
+    tables = [t.this for t in query.find_all(exp.Table) if t.db.lower() in ("", "recurring")]
+    tables += [test.args["field"] for test in query.find_all(exp.In) if test.args.get("field")]
+    return [script.key(name) for name in tables if name]
+
+
+def _needed(query: exp.Expr, ctes: dict[str, exp.Expr], script: Script) -> set[str]:
+    with_ = query.args["with_"]
+    parts = [part for part in query.iter_expressions() if part is not with_]
+    parts += [cte for cte in with_.expressions if cte.args.get("scalar") or isinstance(cte.this, exp.DML)]
+    needed = {name for part in parts for name in _reads(part, script)}
+    for key, cte in reversed(ctes.items()):
+        if key in needed:
+            needed.update(_reads(cte, script))
+    return needed
+
+
+def _cte(cte: exp.Expr, key: str, scope: Scope, with_: exp.Expr) -> Rows:
+    script, names = scope.script, cte.args["alias"].columns
+    body = cte.this.unnest() if type(cte.this) is exp.Subquery else cte.this
+    may_recur = with_.args.get("recursive") or script.dialect.implicit_recursion
+    if not (may_recur and isinstance(body, exp.SetOperation) and key in _reads(body, script)):
+        return renamed(as_subquery(script.rows_of(cte.this, scope, True), script), names, script)
+    inner = with_ctes(body, scope).child()
+    inner.ctes = dict(inner.ctes)
+
+    def define(rows: Rows) -> None:
+        inner.ctes[key] = renamed(as_subquery(rows, script), names, script)
+
+    define(set_operation(body, inner, True, define))
+    rows = inner.ctes[key]
+    return rows.having(rows.columns + _traversal_columns(with_, scope.over(Source("", rows))))
+
+
+def _traversal_columns(with_: exp.Expr, scope: Scope) -> list[Col]:
+    """What SEARCH and CYCLE add to a recursive CTE: the keys seen so far, and a flag."""
+    columns = []
+    for clause in filter(None, (with_.args.get("search"), with_.args.get("cycle"))):
+        seen = computed(scope.star().mixed())
+        keys = [
+            c
+            for name in clause.this.find_all(exp.Identifier)
+            for c in scope.star().named(name.name.lower()) or ()
+        ]
+        path = computed(Rows(keys).mixed()) if keys else seen
+        columns += [
+            scope.script.col(name, path) for name in (clause.expression, clause.args.get("using")) if name
+        ]
+    return columns
+
+
+def definitions(expressions: dict[str, exp.Expr]) -> Callable[[str, Scope], Value | None]:
+    """ClickHouse's aliases, each read where it is first used. In its own definition a name is the column."""
+    values: dict[str, Value | None] = {}
+
+    def look_up(name: str, scope: Scope) -> Value | None:
+        if name in expressions and name not in values:
+            values[name] = None
+            values[name] = evaluate(expressions[name], scope)
+        return values.get(name)
+
+    return look_up

@@ -1,0 +1,264 @@
+"""The kinds of expression that do not simply pass on all their children."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from sqlglot import exp
+
+from dbt_grounded.sql import stars
+from dbt_grounded.sql.calls import NAMED_CALLS, arguments, dotted_name, function_name, qualifier
+from dbt_grounded.sql.columns import field, find, plain_column, resolve, sources_named
+from dbt_grounded.sql.expressions import CONSTANTS, Arguments, assign, evaluate, gather, use
+from dbt_grounded.sql.functions import (
+    ORDERED_LISTS,
+    apply,
+    branches,
+    conditional,
+    counted,
+    listed,
+    named_by_text,
+    picked,
+)
+from dbt_grounded.sql.lambdas import comprehension, lambda_body
+from dbt_grounded.sql.scope import Scope
+from dbt_grounded.sql.script import UseKind
+from dbt_grounded.sql.structs import cast, element, json_path, numbered_field, struct
+from dbt_grounded.sql.tables import table_source
+from dbt_grounded.sql.values import NOTHING, Value, computed, masked
+
+Rules = dict[type[exp.Expr], Callable[[Any, Scope], Value]]
+
+
+@cache
+def rules_for(masking_functions: frozenset[str]) -> Rules:
+    """A masking function may be one of the few, such as SUBSTRING, that has a node of its own."""
+    own = [exp.FUNCTION_BY_NAME.get(name.upper()) for name in masking_functions]
+    return dict.fromkeys(filter(None, own), _call) | _RULES
+
+
+def _column(node: exp.Column, scope: Scope) -> Value:
+    if value := plain_column(node, scope):
+        return value
+    name = node.this
+    if type(name) is exp.Identifier:
+        return resolve([*qualifier(node), name], scope)
+    if type(name) is exp.Star:
+        return _star(node, scope)
+    if isinstance(name, exp.Parameter | exp.Placeholder) and name.name.isdigit():
+        return stars.at_position(int(name.name), qualifier(node), scope).value
+    return numbered_field(resolve(qualifier(node), scope), name, scope)
+
+
+def _identifier(node: exp.Identifier, scope: Scope) -> Value:
+    """sqlglot leaves a lambda's parameter bare, and every column left of a method call. Others are words."""
+    if scope.bound and (value := scope.bound.get(node.name.lower())):
+        return value
+    is_label = node.arg_key == "alias" or (node.arg_key == "this" and type(node.parent) in _LABELLED)
+    child: exp.Expr = node
+    while not is_label and child.parent:
+        if type(child.parent) is exp.Dot and child.arg_key == "this" and function_name(child.parent):
+            return resolve([node], scope)
+        child = child.parent
+    return NOTHING
+
+
+_LABELLED = (exp.PropertyEQ, exp.Window, exp.ColumnDef, exp.XMLElement)
+
+
+def _star(node: exp.Expr, scope: Scope) -> Value:
+    rows = stars.expand(node, scope)
+    return rows.as_struct() if rows else NOTHING
+
+
+def _columns(node: exp.Columns, scope: Scope) -> Value:
+    unpacked = node.args.get("unpack") or (node.parent and function_name(node.parent) == "unpack")
+    if scope.expanding and not unpacked:
+        return scope.expanding
+    rows = stars.chosen(node, scope)
+    if not unpacked and rows.rest is None and not scope.deciding:
+        scope.expansion = rows.columns
+    return computed(rows.mixed())
+
+
+def _dot(node: exp.Dot, scope: Scope) -> Value:
+    left, right = node.this, node.expression
+    if parts := dotted_name(node):
+        return resolve(parts, scope)
+    if isinstance(right, exp.Star):
+        return _star(node, scope)
+    if isinstance(right, exp.Identifier):
+        return field(evaluate(left, scope), right, scope.script)
+    if not isinstance(right, exp.Func):
+        return numbered_field(evaluate(left, scope), right, scope)
+    name, args, prefix = function_name(right), arguments(right), dotted_name(left)
+    if prefix is None or _is_receiver(prefix, right, scope):
+        return apply(name, [left, *args], scope)
+    full_name = ".".join(["", *(part.name.lower() for part in prefix), name])
+    for mask in sorted(scope.script.context.masking_functions):
+        if full_name.endswith(f".{mask}"):
+            return computed(masked(gather(args, scope), mask))
+    # A function in a user's schema is not the built-in one, whatever its name.
+    built_in = prefix[-1].name.lower() in _BUILT_IN_SCHEMAS
+    return apply(name, args, scope) if built_in else computed(gather(args, scope))
+
+
+_BUILT_IN_SCHEMAS = ("safe", "pg_catalog", "system")
+
+
+def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
+    """Whether `a.f()` is called on a column, were it a misspelt one, rather than in a schema."""
+    script = scope.script
+    if not script.dialect.methods:
+        return False
+    if find(prefix, scope) or (len(prefix) > 1 and sources_named(prefix[:1], scope)):
+        return True
+    is_schema = prefix[-1].name.lower() in (
+        *_BUILT_IN_SCHEMAS,
+        "main",
+        script.schema.lower(),
+        script.database.lower(),
+    )
+    is_built_in = function_name(call).upper() in exp.FUNCTION_BY_NAME
+    return script.dialect.dotted_fields and not is_schema and is_built_in and not call.find(exp.Column)
+
+
+def _in(node: exp.In, scope: Scope) -> Value:
+    """ClickHouse's `a IN name` may name a table."""
+    listed = node.args.get("field")
+    parts = listed and scope.script.dialect.aliases_anywhere and dotted_name(listed)
+    if parts and not find(parts, scope):
+        return computed(gather([node.this], scope) | table_source(parts, scope).rows.mixed())
+    return computed(gather(node.iter_expressions(), scope))
+
+
+def _extract(node: exp.Extract, scope: Scope) -> Value:
+    is_week_day = function_name(node.this) == "week"
+    return computed(gather([node.expression] if is_week_day else node.iter_expressions(), scope))
+
+
+def _table(node: exp.Table, scope: Scope) -> Value:
+    """A table as a function's argument. BigQuery's `MODEL m` is none."""
+    start = node.parts[0].meta.get("start") or 0
+    is_model = scope.script.sql[max(0, start - 20) : start].rstrip("` \t\r\n").lower().endswith("model")
+    return NOTHING if is_model else _subquery(node, scope)
+
+
+def _call(node: exp.Expr, scope: Scope) -> Value:
+    return apply(function_name(node), arguments(node), scope)
+
+
+def _case(node: exp.Case, scope: Scope) -> Value:
+    whens = node.args["ifs"]
+    conditions = [node.this, *(when.this for when in whens)]
+    results = [*(when.args.get("true") for when in whens), node.args.get("default")]
+    return branches([c for c in conditions if c], [r for r in results if r], scope)
+
+
+def _is(node: exp.Expr, scope: Scope) -> Value:
+    sides = [node.this, node.expression]
+    return counted(sides, scope) if exp.Null in map(type, sides) else computed(gather(sides, scope))
+
+
+def _window(node: exp.Window, scope: Scope) -> Value:
+    for key in node.args.get("partition_by") or ():
+        use("group", key, scope)
+    for part in ("order", "spec"):
+        if clause := node.args.get(part):
+            use("order", clause, scope)
+    return evaluate(node.this, scope)
+
+
+def _deciding(kind: UseKind) -> Callable[[exp.Expr, Scope], Value]:
+    """The rule for a clause inside a call, such as ORDER BY, that has the call's argument as `this`."""
+
+    def rule(node: exp.Expr, scope: Scope) -> Value:
+        for child in node.iter_expressions():
+            if child is not node.this:
+                use(kind, child, scope)
+        return evaluate(node.this, scope) if node.this else NOTHING
+
+    return rule
+
+
+def _within_group(node: exp.WithinGroup, scope: Scope) -> Value:
+    if function_name(node.this) in ORDERED_LISTS:
+        return _deciding("order")(node, scope)
+    return computed(gather([node.this, *node.expression.expressions], scope))
+
+
+def _subquery(node: exp.Expr, scope: Scope) -> Value:
+    rows = scope.script.rows_of(node, scope, False)
+    if len(rows.columns) == 1 and rows.rest is None and not rows.is_value:
+        return rows.columns[0].value
+    return rows.as_struct()
+
+
+def _exists(node: exp.Exists, scope: Scope) -> Value:
+    if not isinstance(node.this, exp.Query):
+        return computed(gather(node.iter_expressions(), scope))
+    scope.script.rows_of(node.this, scope, False)
+    return NOTHING
+
+
+def _parameter(node: exp.Expr, scope: Scope) -> Value:
+    if node.name.isdigit() and scope.script.dialect.grammar == "snowflake":
+        return stars.at_position(int(node.name), [], scope).value
+    return scope.script.variables.get(node.name.lower(), NOTHING)
+
+
+def _named_argument(node: exp.PropertyEQ, scope: Scope) -> Value:
+    value = evaluate(node.expression, scope)
+    if type(node.this) is exp.Parameter:
+        assign(node.this.name, value, scope)
+    return value.plus(gather([node.this], scope))
+
+
+def _inner(node: exp.Expr, scope: Scope) -> Value:
+    return evaluate(node.this, scope)
+
+
+def _over_children(rule: Callable[[Arguments, Scope], Value]) -> Callable[[exp.Expr, Scope], Value]:
+    return lambda node, scope: rule(list(node.iter_expressions()), scope)
+
+
+_RULES: Rules = {
+    **dict.fromkeys((*CONSTANTS, exp.NextValueFor), lambda node, scope: NOTHING),
+    **dict.fromkeys(
+        (*NAMED_CALLS, exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.AnyValue, exp.Transform), _call
+    ),
+    **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inner),
+    **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
+    **dict.fromkeys((exp.Cast, exp.TryCast, exp.JSONCast), cast),
+    **dict.fromkeys((exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ), _is),
+    **dict.fromkeys((exp.JSONExtract, exp.JSONExtractScalar), json_path),
+    **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _deciding("order")),
+    **dict.fromkeys((exp.Distinct, exp.Explode, exp.Unnest), _over_children(picked)),
+    **dict.fromkeys((exp.Array, exp.List), _over_children(listed)),
+    **dict.fromkeys((exp.Struct, exp.Tuple), _over_children(struct)),
+    **dict.fromkeys((exp.Count, exp.ApproxDistinct), _over_children(counted)),
+    exp.Column: _column,
+    exp.Identifier: _identifier,
+    exp.Star: _star,
+    exp.Columns: _columns,
+    exp.Dot: _dot,
+    exp.Bracket: lambda node, scope: element([node.this, *node.expressions], scope),
+    exp.Case: _case,
+    exp.If: _over_children(conditional),
+    exp.Lambda: lambda_body,
+    exp.Comprehension: comprehension,
+    exp.Window: _window,
+    exp.Filter: _deciding("filter"),
+    exp.WithinGroup: _within_group,
+    exp.Exists: _exists,
+    exp.Parameter: _parameter,
+    exp.PropertyEQ: _named_argument,
+    exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
+    exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
+    exp.DynamicIdentifier: _over_children(named_by_text),
+    exp.ToMap: lambda node, scope: computed(gather([node.this], scope)),
+    exp.Collate: _inner,
+    exp.In: _in,
+    exp.Extract: _extract,
+    exp.Table: _table,
+}

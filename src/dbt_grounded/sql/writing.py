@@ -1,0 +1,91 @@
+"""Where written values go: a result, unless the table ends with the session."""
+
+from sqlglot import exp
+
+from dbt_grounded.sql.calls import dotted_name
+from dbt_grounded.sql.columns import resolve
+from dbt_grounded.sql.renaming import as_subquery, renamed
+from dbt_grounded.sql.scope import Scope, Source
+from dbt_grounded.sql.tables import is_temporary, name_parts, relation_of, table_source, temporary_key
+from dbt_grounded.sql.values import Col, Rows, computed, either, rest_of
+
+
+def define(table: exp.Expr, rows: Rows, temporary: bool, scope: Scope) -> None:
+    """Creates a table."""
+    script = scope.script
+    parts, rows = name_parts(table, script), as_subquery(rows, script)
+    if not parts:
+        script.result(rows, table.name or "a table that is named when the statement runs")
+        return
+    relation = relation_of(parts, script)
+    if temporary or is_temporary(parts):
+        script.temporary[temporary_key(parts)] = script.created[relation.folded()] = rows
+        script.fleeting.add(relation.folded())
+        return
+    script.created[relation.folded()] = rows
+    script.result(rows, relation)
+
+
+def write(table: exp.Expr, rows: Rows, scope: Scope) -> None:
+    """Adds values to the columns of a table that exists."""
+    script = scope.script
+    parts = name_parts(table, script)
+    if not parts:
+        variable = f"@{table.name.lower()}"
+        if variable in script.temporary:
+            script.temporary[variable] = overlaid(script.temporary[variable], rows)
+        else:
+            script.result(rows, table.name or "a table that is named when the statement runs")
+        return
+    relation = relation_of(parts, script)
+    key = relation.folded()
+    if key in script.created:
+        script.created[key] = overlaid(script.created[key], rows)
+    if key in script.fleeting:
+        script.temporary[temporary_key(parts)] = script.created[key]
+    else:
+        script.result(rows, relation)
+
+
+def overlaid(table: Rows, written: Rows) -> Rows:
+    def after(column: Col) -> Col:
+        lower = column.name.lower()
+        new = [other.value for other in written.named(lower) or ()] or [written.unnamed(lower)]
+        return column.holding(either([column.value, *new]))
+
+    added = [column for column in written.columns if not table.named(column.name.lower())]
+    return Rows([*map(after, table.columns), *added], rest_of((table, written)), table.orphaned)
+
+
+def target_source(table: exp.Expr, scope: Scope) -> Source:
+    script = scope.script
+    if parts := name_parts(table, script):
+        source = table_source(parts, scope)
+    else:
+        source = Source(table.name, script.temporary.get(f"@{table.name.lower()}") or Rows([], {}))
+    if table.alias:
+        source.name, source.spelling = table.alias, None
+    return source
+
+
+def placed(rows: Rows, names: list[exp.Expr], target: Source, scope: Scope) -> Rows:
+    """Gives written values the names of the columns that they land in."""
+    if names:
+        for name in names:
+            resolve(
+                dotted_name(name) or [name],
+                Scope(scope.script, sources=[target], named={target.name.lower(): [target]}),
+            )
+        names = [(dotted_name(name) or [name])[-1] for name in names]
+        return Rows(renamed(rows, names, scope.script).columns[: len(names)])
+    columns = target.rows.columns
+    if target.rows.rest is not None or len(rows.columns) > len(columns):
+        return rows
+    if rows.rest is not None:
+        return Rows([Col(column.name, computed(rows.mixed())) for column in columns])
+    return Rows(
+        [
+            Col(into.name, new.value, None, new.offset)
+            for into, new in zip(columns, rows.columns, strict=False)
+        ]
+    )
