@@ -128,8 +128,9 @@ def _understudy(node: Any) -> Any:
     twin = copy(node)
     twin.depends_on = copy(node.depends_on)
     twin.depends_on.macros = list(node.depends_on.macros)
-    twin.extra_ctes = []
     twin.compiled = True  # Else `env_var` records its values in the manifest.
+    if node.resource_type != "seed":
+        twin.extra_ctes = []
     if node.config.get("incremental_strategy") == "microbatch" and not node.batch:
         start = datetime(2000, 1, 1, tzinfo=UTC)
         twin.batch = BatchContext("20000101", start, start + timedelta(days=1))

@@ -95,11 +95,9 @@ class Renderer:
     def _with_hooks(
         self, entry: Any, rehearsal: Callable[[], Rehearsal], queries: tuple[str, ...], unread: list[str]
     ) -> Compiled:
-        if entry.is_ephemeral_model:
-            return Compiled(queries)
         before = self._render_hooks(_hooks(entry, "pre_hook"), entry, rehearsal, unread)
         after = self._render_hooks(_hooks(entry, "post_hook"), entry, rehearsal, unread)
-        header = (entry.config.get("sql_header") or "").strip()
+        header = "" if entry.is_ephemeral_model else (entry.config.get("sql_header") or "").strip()
         unseen = tuple(unread) if self._thorough else ()
         return Compiled(queries, (*before, header) if header else before, after, unread=unseen)
 
@@ -132,6 +130,8 @@ class Renderer:
 
 
 def _hooks(entry: Any, *kinds: str) -> list[str]:
+    if entry.is_ephemeral_model:
+        return []
     return [
         hook.sql for kind in kinds or ("pre_hook", "post_hook") for hook in getattr(entry.config, kind, ())
     ]

@@ -155,7 +155,11 @@ class _Guarded:
 
         wrap(runner, "run", run)
         with listening(sentry):
-            return call(runner)
+            result = call(runner)
+        if node.is_ephemeral_model and result.status == "success":
+            # It never runs, and its test would otherwise have it rendered again.
+            gate.renderer.as_compiled(gate.verifier.project.nodes[node.unique_id], node)
+        return result
 
     def _test(self, runner: Any, run: Callable[[Any], Any], manifest: Any) -> Any:
         if runner.skip and not self._has_answer(runner.node):

@@ -17,8 +17,13 @@ from dbt_grounded.plugin.internals import wrap
 _CODE = "-- dbt-grounded answers this test in process, without a query."
 
 
+class GateTest(SingularTestNode):
+    should_store_failures = False
+    """Even under `--store-failures`: it has no rows."""
+
+
 def is_ours(node: Any) -> bool:
-    return bool(getattr(node, "raw_code", None) == _CODE and node.checksum.name == "grounded")
+    return isinstance(node, GateTest)
 
 
 def offer_tests(task: Any) -> None:
@@ -32,7 +37,7 @@ def offer_tests(task: Any) -> None:
     def link(compile_manifest: Callable[[], None]) -> None:
         compile_manifest()
         manifest = task.manifest
-        tests = {test.unique_id: test for test in _tests(manifest.nodes, SingularTestNode)}
+        tests = {test.unique_id: test for test in _tests(manifest.nodes, GateTest)}
         task.graph.graph.add_edges_from((test.depends_on.nodes[0], id_) for id_, test in tests.items())
         manifest.nodes.update(tests)
         undo.callback(_remove, manifest, tests)
@@ -64,7 +69,7 @@ def hide_from_jinja(manifest: Any) -> None:
 
 def add_to_artifact(artifact: Any) -> None:
     """Every command's manifest.json has the same tests, for the tools that join run results to it."""
-    if any(map(is_ours, artifact.nodes.values())):
+    if any(node.checksum.name == "grounded" for node in artifact.nodes.values()):
         return
     parents, children = dict(artifact.parent_map), dict(artifact.child_map)
     for test in list(_tests(artifact.nodes, SingularTest)):
