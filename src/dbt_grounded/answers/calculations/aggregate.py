@@ -1,0 +1,146 @@
+"""Sums, means, medians, extremes and the ends of a range."""
+
+from collections.abc import Callable, Iterator
+from statistics import fmean, median
+
+from dbt_grounded.answers.binding import Binding, factors, ranked, select
+from dbt_grounded.answers.calculations.evidence import Reading, described, values
+from dbt_grounded.answers.calculations.groups import totals_by
+from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.table import Rows
+from dbt_grounded.answers.reading.numbers import Figure
+from dbt_grounded.answers.statement import HIGH, LOW, Statement, cued, has_cue
+from dbt_grounded.answers.terms import Term
+
+_FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
+    "sum": sum,
+    "mean": fmean,
+    "median": median,
+    "max": max,
+    "min": min,
+}
+_CUES = ("sum", "mean", "median", *HIGH, *LOW)
+
+
+def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
+    asked = _asked(statement, term)
+    if figure.is_limit and not asked and not all(column.is_additive for column in bound.columns):
+        return
+    for column in bound.columns:
+        for rows, where, firm in _scopes(statement, term, bound, bool(asked)):
+            for name in _functions(asked, column):
+                is_firm = firm and (bool(asked) or column.is_additive) and name == _functions(asked, column)[0]
+                whole = not statement.table.is_partial or bound.is_narrowed or name in ("max", "min")
+                for value in _results(statement, name, column, rows, asked):
+                    for factor in factors(figure, column):
+                        how = f"{name} of {column.name}{where}"
+                        yield Reading(name, value * factor, how, [(column, rows)], is_firm and whole)
+        if len(bound.rows) == 1 and has_cue(asked, "sum", "mean") and len(bound.columns) > 1:
+            across = [value for other in bound.columns for value in values(other, bound.rows)]
+            for name in ("sum", "mean") if across else ():
+                sources = [(other, bound.rows) for other in bound.columns]
+                yield Reading(name, _FUNCTIONS[name](across), f"{name} across the row", sources)
+
+
+def _asked(statement: Statement, term: Term) -> list[Term]:
+    """The words that say which aggregate a figure is, the nearest first."""
+    own = [other for other in cued(statement.around(term), *_CUES) if other.top <= 0]
+    if own or statement.is_row:
+        return sorted(own, key=lambda other: other.cue not in ("mean", "median"))
+    # `Total revenue, across all regions, was $5`: a cue with no figure of its own carries on.
+    earlier = []
+    for other in reversed(statement.clause(term)):
+        if other.at < term.at:
+            if other.figure:
+                break
+            earlier.append(other)
+    return [other for other in cued(earlier, *_CUES) if other.top <= 0]
+
+
+def _functions(asked: list[Term], column: Column) -> list[str]:
+    if not asked:
+        return ["sum", "mean"]
+    names = []
+    for word in asked:
+        if word.cue in ("best", "worst") and (column.named_like("unwelcome") or not column.is_additive):
+            names += ["max", "min"]
+        elif word.cue == "sum" and (column.percent_factors or column.named_like("averaged")):
+            names += ["mean", "sum"]
+        else:
+            names.append("max" if word.cue in HIGH else "min" if word.cue in LOW else word.cue)
+    names.sort(key=lambda name: name == "sum")
+    # A column named `avg_price` explains the word, which may then ask for nothing.
+    return names + ["sum"] * all(column in word.columns for word in asked)
+
+
+def _scopes(statement: Statement, term: Term, bound: Binding, asked: bool) -> Iterator[tuple[Rows, str, bool]]:
+    body, around = statement.table.body, statement.around(term)
+    if has_cue(around, "rest") or has_cue(statement.segment(term), "rest"):
+        named = [*statement.labels, *statement.setting.subjects]
+        tops = [other.top for other in statement.terms if other.top > 0]
+        yield body - frozenset().union(*(label.rows for label in named)), " for the other rows", False
+        for column in bound.columns if tops else ():
+            yield frozenset(ranked(column, body, True)[tops[0] :]), " for the other rows", False
+    own = [label for label in bound.labels if label in statement.segment(term) or statement.is_row]
+    if len(bound.rows) > 1 or (asked and not bound.is_narrowed):
+        yield bound.rows, described(bound.labels), len(bound.rows) > 1
+    if asked and bound.is_narrowed:
+        # `North is above the average of $5`, and `North made $2 of the $9 total`.
+        lead = [other.text for other in statement.before(term)][:4]
+        if not own or "the" in lead or "of" in lead or "a" in lead:
+            yield body, "", False
+            for label in bound.labels if len(bound.labels) > 1 else ():
+                yield label.rows, described([label]), False
+        if len(statement.labels) > 1:
+            yield select(statement, statement.labels), described(statement.labels), False
+    elif bound.is_narrowed and "of" in [other.text for other in statement.before(term)][:2]:
+        yield body, "", False
+
+
+def _results(statement: Statement, name: str, column: Column, rows: Rows, asked: list[Term]) -> Iterator[float]:
+    found = values(column, rows)
+    if not found:
+        return
+    nth = next((-word.top for word in asked if word.top), 0)
+    if nth and name in ("max", "min"):
+        yield from sorted(found, reverse=name == "max")[nth - 1 : nth]
+        return
+    yield _FUNCTIONS[name](found)
+    if name != "sum" and column.is_additive:
+        # Over rows of month and region, `the best month` is the best of the months' totals.
+        for group in statement.table.groupings:
+            if totals := list(totals_by(group, column, rows).values()):
+                yield _FUNCTIONS[name](totals)
+
+
+def range_readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
+    """An end of `ranged from 3 to 9`, or of `between 3 and 9`."""
+    partner = range_partner(statement, term)
+    if not partner or not partner.figure:
+        return
+    name = "min" if figure.value < partner.figure.value else "max"
+    for column in bound.columns:
+        for rows in (bound.rows, statement.table.body):
+            found = [value * factors(figure, column)[-1] for value in values(column, rows)]
+            if len(found) < 2:
+                continue
+            end, room = _FUNCTIONS[name](found), max(found) - min(found)
+            yield Reading("range", end, f"{name} of {column.name}", [(column, rows)], bound.names_column or column.is_additive)
+            # A range in round numbers is a sketch of the data.
+            is_round = figure.step >= 1 and any(value % figure.step for value in found)
+            encloses = (figure.value < end) == (name == "min") and not has_cue(statement.clause(term), "range")
+            if encloses or (is_round and not column.is_additive and abs(end - figure.value) <= max(room / 4, 1)):
+                yield Reading("range", figure.value, f"{name} of {column.name}", [(column, rows)], proves=encloses)
+
+
+def range_partner(statement: Statement, term: Term) -> Term | None:
+    figures = [other for other in statement.clause(term) if other.figure]
+    for low, high in zip(figures, figures[1:], strict=False):
+        if term in (low, high):
+            lead = [other.text for other in statement.before(low)][:4]
+            joint = [other.text for other in statement.terms[low.at + 1 : high.at]]
+            ranging = has_cue([other for other in statement.clause(term) if other.at < low.at], "range")
+            between = lead[:1] == ["between"] and "and" in joint
+            if between or (ranging and len(joint) < 10 and ("to" in joint or not joint or joint == ["-"])):
+                return high if term is low else low
+    return None

@@ -1,0 +1,60 @@
+"""Values that a sentence puts in one row: `Acme is in Germany`."""
+
+from itertools import combinations
+
+from dbt_grounded.answers.binding import kinds
+from dbt_grounded.answers.calculations.evidence import Finding, label_sources
+from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
+from dbt_grounded.answers.terms import Term
+
+
+def check(statement: Statement, clause: list[Term]) -> Finding | None:
+    labels = [term for term in clause if term.label]
+    groups = kinds(labels)
+    if has_cue(clause, *OPERATORS, "none", "except", "only", "supposed", "majority", "rest", "distinct") or len(labels) < 2:
+        return None
+    if len(groups) < 2 and not (labels[0].label and len(labels[0].label.columns) > 1):
+        return None
+    apart = _apart(groups, labels)
+    sources, negated = label_sources(apart or labels), has_cue(clause, "not")
+    if not apart:
+        is_clear = statement.is_understood(unknown=2) and not has_cue(clause, "next", "vague")
+        if not is_clear or (negated and (len(labels) > 2 or any(term.unknown for term in clause))):
+            return None
+        return Finding("lookup", clause, not negated, "The values stand in one row.", sources, error="wrong-row")
+    names = " and ".join(term.label.name for term in apart if term.label)
+    if not _is_one_fact(statement, clause, apart):
+        doubt = f"No row has both {names}, but the sentence may not say that one does."
+        return None if statement.table.is_regular and statement.figures else Finding("lookup", clause, None, doubt)
+    first, second = apart
+    column = second.label.columns[0] if second.label and second.label.columns else None
+    expected = ", ".join(dict.fromkeys(column.texts[row] for row in sorted(first.rows)[:5])) if column else None
+    return Finding("lookup", clause, negated, f"No row has both {names}.", sources, expected, "wrong-row")
+
+
+def _is_one_fact(statement: Statement, clause: list[Term], apart: list[Term]) -> bool:
+    """Long sentences string several rows together, in ways that are easy to pair wrongly."""
+    labels = [term for term in clause if term.label]
+    is_short = len(labels) <= 3 or (len(labels) == 4 and not has_cue(clause, "pause"))
+    is_exact = all(term.label and (term.label.is_whole or " " in term.label.name) for term in apart)
+    is_anchored = all(term.rows for term in apart) or any(len(term.rows) == 1 for term in apart)
+    has_verb = not has_cue(statement.terms[min(t.at for t in apart) : max(t.at for t in apart)], "pause") or len(kinds(labels)) == 2 == len(labels) - 1
+    return is_short and is_exact and is_anchored and has_verb and statement.is_understood(unknown=1)
+
+
+def _apart(groups: list[list[Term]], labels: list[Term]) -> list[Term]:
+    """Two labels that should share a row and do not."""
+    if len(groups) == 1:
+        return [] if labels[0].rows & labels[1].rows else labels[:2]
+    for left, right in combinations(groups, 2):
+        if len(left) == len(right):
+            couples = list(zip(left, right, strict=True))
+        else:
+            fewer, more = sorted((left, right), key=len)
+            couples = [(term, max(fewer, key=lambda other: len(other.rows & term.rows))) for term in more]
+        for one, other in couples:
+            if not one.rows & other.rows:
+                return [one, other]
+    if all(len(group) == 1 for group in groups) and not frozenset.intersection(*(term.rows for term in labels)):
+        return [labels[0], labels[-1]]
+    return []

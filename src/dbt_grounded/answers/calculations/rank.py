@@ -1,0 +1,36 @@
+"""`Ranked third`, where no column holds the rank."""
+
+from collections.abc import Iterator
+
+from dbt_grounded.answers.binding import Binding, own_columns
+from dbt_grounded.answers.calculations.evidence import Reading, amount, described
+from dbt_grounded.answers.calculations.groups import totals_by
+from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.terms import Term
+
+_PLACING_VERBS = ("came", "comes", "in", "is", "was", "finished", "sits", "at", "close")
+
+
+def is_placing(statement: Statement, term: Term) -> bool:
+    """Tells `came second` from `the second thing to note`."""
+    if has_cue(statement.around(term), "rank"):
+        return True
+    noun = statement.noun(term)
+    stands_alone = not (noun.unknown or noun.columns or noun.label or noun.counts_rows)
+    return stands_alone and (statement.neighbour(term, -1).text in _PLACING_VERBS or term.text[0] == "#")
+
+
+def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Reading]:
+    label = bound.labels[0].label if bound.labels else None
+    if not label or not label.columns or any(c.named_like("placing") for c in statement.table.columns):
+        return
+    for column in own_columns(statement, term)[0]:
+        own = amount(column, bound.rows)
+        if own is None:
+            continue
+        totals = totals_by(label.columns[0], column, statement.table.body).values()
+        how = f"place by {column.name}{described(bound.labels)}"
+        sources = [(column, bound.rows), (column, statement.table.body - bound.rows)]
+        yield Reading("rank", 1 + sum(total > own for total in totals), how, sources, len(bound.labels) == 1)
+        if not column.is_additive or column.named_like("unwelcome"):
+            yield Reading("rank", 1 + sum(total < own for total in totals), how, sources)

@@ -1,0 +1,166 @@
+"""Who is the highest, the lowest, the most common or the latest."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from dbt_grounded.answers.binding import kinds, own_columns, own_labels, select
+from dbt_grounded.answers.calculations.evidence import Finding, Source, amount
+from dbt_grounded.answers.calculations.groups import rows_by
+from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.table import Rows
+from dbt_grounded.answers.reading.numbers import show
+from dbt_grounded.answers.statement import HIGH, MOVES, Statement, cued, has_cue
+from dbt_grounded.answers.terms import Term
+
+
+class _Entry(Struct, frozen=True):
+    value: float
+    name: str
+    rows: Rows
+
+
+class _Contest(Struct, frozen=True):
+    measure: str
+    column: Column
+    entries: list[_Entry]
+
+
+def check(statement: Statement, term: Term, hinted: list[Column], highest: bool | None = None) -> Finding | None:
+    """`hinted` are the columns of the clause's figures, which say what is ranked when no word does."""
+    labels = _subjects(statement, term)
+    if not labels or statement.table.row_count < 2:
+        return None
+    clause = statement.clause(term)
+    unsure = Finding("superlative", [*labels, term], None, "It is not clear what is ranked, or among which rows.")
+    if has_cue(statement.segment(term), "vague", "next", "except", "rest", "after") and highest is None or has_cue(clause, "except") or not select(statement, labels):
+        return unsure
+    outcomes = [
+        _judge(statement, term, group, contest, high, select(statement, labels))
+        for group, scope in _roles(statement, labels)
+        for contest in _contests(statement, term, group, scope, hinted)
+        for high in ([highest] if highest is not None else _directions(statement, term, contest.column))
+        if len(contest.entries) > 1
+    ]
+    held = [finding for finding in outcomes if finding.holds]
+    measures = {finding.sources[0][0] for finding in outcomes}
+    if held and len(held) < len(outcomes) and len(measures) > 1:
+        # Unless a word says otherwise, `best` is about money.
+        main = [finding for finding in outcomes if finding.sources[0][0].is_money][:1]
+        if not (main and main[0].holds):
+            return unsure
+    if not outcomes or (not held and not statement.is_plain(term)):
+        return unsure
+    if statement.is_negated(term):
+        return unsure if held and len(held) < len(outcomes) else Finding("superlative", unsure.terms, not held, outcomes[0].calculation, outcomes[0].sources)
+    return (held or outcomes)[0]
+
+
+def _subjects(statement: Statement, term: Term) -> list[Term]:
+    labels = own_labels(statement, term)[0]
+    following = [other for other in statement.labels if other.at > term.at and other.clause == term.clause]
+    if not any(other.at < term.at for other in statement.labels) and following and not labels:
+        return own_labels(statement, following[0])[0]
+    if term.top > 0:
+        return [other for other in statement.clause(term) if other.label]
+    return labels
+
+
+def _roles(statement: Statement, labels: list[Term]) -> Iterator[tuple[list[Term], Rows]]:
+    """Any kind of label may be the subject, with the others saying where it leads."""
+    groups = kinds(labels)
+    found = False
+    for group in groups:
+        scope = select(statement, [label for label in labels if label not in group])
+        if not scope <= select(statement, group) and not any(len(t.rows) == 1 for t in labels if t not in group):
+            found = True
+            yield group, scope
+    if not found and groups:
+        yield min(groups, key=lambda group: len(group[0].rows)), statement.table.body
+
+
+def _directions(statement: Statement, term: Term, column: Column) -> list[bool]:
+    high = term.cue in (*HIGH, "common", "latest")
+    if has_cue(list(statement.after(term))[:3], "fall") or (term.text in ("fastest", "quickest") and not has_cue(statement.segment(term), "rise", "change")):
+        return [not high]
+    if column.named_like("placing"):
+        return [not high]
+    if term.cue in ("best", "worst") and column.named_like("unwelcome"):
+        return [not high] if term.text in ("best", "worst") else [high, not high]
+    return [high]
+
+
+def _contests(statement: Statement, term: Term, group: list[Term], scope: Rows, hinted: list[Column]) -> Iterator[_Contest]:
+    label, table = group[0].label, statement.table
+    if not label or not label.columns:
+        return
+    key, after = label.columns[0], list(statement.after(term))
+    groups = {name: frozenset(rows) for name, rows in rows_by(key, scope).items()}
+    if term.cue in ("latest", "earliest"):
+        if (line := table.timeline) and (term.text not in ("last", "final") or (after and after[0].counts_rows)):
+            yield _Contest(line.name, line, [_Entry(line.order[row], key.texts[row], frozenset([row])) for row in scope])
+        return
+    columns, named = own_columns(statement, term)
+    noun = next((other for other in after if other.columns or other.counts_rows or other.unknown), term)
+    counts = term.cue == "common" or (term.text in ("most", "fewest", "more") and not any(c.numbers for c in noun.columns) and not named)
+    if counts and len(groups) < len(scope) and (term.cue == "common" or not any(c.is_additive for c in columns)):
+        if label.is_whole:
+            yield _Contest("number of rows", key, [_Entry(len(rows), name, rows) for name, rows in groups.items()])
+        return
+    if has_cue([*after[:3], statement.neighbour(term, -1), statement.neighbour(term, -2)], *MOVES, "change", "gap"):
+        yield from _changes(statement, key, groups, columns)
+        return
+    if has_cue(after[:3], "per") and not any(t.columns for t in cued(after, "per")):
+        return
+    if not named:
+        columns = hinted or columns
+        placings = [column for column in table.columns if column.named_like("placing") and column.numbers]
+        if noun.unknown and not hinted and len(columns) > 1 and term.cue not in ("best", "worst"):
+            return
+        columns = columns + placings if term.cue in ("best", "worst") else columns
+    columns = [c for c in columns if c.named_like("placing") or not c.is_key]
+    averaged = has_cue(statement.segment(term), "mean")
+    for column in columns:
+        if len(groups) < len(scope) and (column.is_additive or averaged or column.percent_factors or has_cue(after, "sum")):
+            totals = ((amount(column, rows, averaged), name, rows) for name, rows in groups.items())
+            yield _Contest(column.name, column, [_Entry(total, name, rows) for total, name, rows in totals if total is not None])
+            if averaged or has_cue(after, "sum"):
+                continue
+        numbers = column.numbers
+        yield _Contest(column.name, column, [_Entry(n, key.texts[row], frozenset([row])) for row in scope if (n := numbers[row]) is not None])
+
+
+def _changes(statement: Statement, key: Column, groups: dict[str, Rows], columns: list[Column]) -> Iterator[_Contest]:
+    """`The biggest drop`, by a column of changes or from one period to the next."""
+    table = statement.table
+    for column in table.measures:
+        if column.named_like("change"):
+            yield _Contest(column.name, column, [_Entry(total, name, rows) for name, rows in groups.items() if (total := amount(column, rows)) is not None])
+            return
+    dated = sorted((c for c in table.measures if c.heading_period), key=lambda c: c.heading_period or ())
+    for column in columns[:1] if len(dated) == 2 else columns:
+        if len(dated) == 2:
+            moves = [(name, rows, amount(dated[0], rows), amount(dated[1], rows)) for name, rows in groups.items()]
+        elif key is table.timeline:
+            steps = sorted(groups.items(), key=lambda item: key.order[min(item[1])])
+            moves = [(name, rows, amount(column, old), amount(column, rows)) for (_, old), (name, rows) in zip(steps, steps[1:], strict=False)]
+        else:
+            continue
+        known = [(name, rows, old, new) for name, rows, old, new in moves if old and new is not None]
+        yield _Contest(f"change in {column.name}", column, [_Entry(new - old, name, rows) for name, rows, old, new in known])
+        yield _Contest(f"growth in {column.name}", column, [_Entry(new / old - 1, name, rows) for name, rows, old, new in known])
+
+
+def _judge(statement: Statement, term: Term, group: list[Term], contest: _Contest, high: bool, within: Rows) -> Finding:
+    order = sorted(contest.entries, key=lambda entry: entry.value, reverse=high)
+    size = min(max(term.top, 1 if term.top else len(group)), len(order))
+    places = order[-term.top - 1 : -term.top] if term.top < 0 else order[:size]
+    wanted = {entry.value for entry in places}
+    winners = [entry for entry in order if entry.value in wanted]
+    holds = all(any(entry.rows & label.rows & within for entry in winners) for label in group)
+    best = ", ".join(f"{entry.name} ({show(entry.value)})" for entry in winners[:5])
+    named = select(statement, group)
+    sources: list[Source] = [(contest.column, entry.rows) for entry in winners[:5]]
+    how = f"{'highest' if high else 'lowest'} {contest.measure}: {best}"
+    expected = ", ".join(entry.name for entry in winners[:5])
+    return Finding("superlative", [*group, term], holds, how, [*sources, (contest.column, named)], expected, "wrong-row")

@@ -1,0 +1,83 @@
+"""Find and judge the claims of one sentence against one table."""
+
+from collections.abc import Iterator
+
+from dbt_grounded.answers import figures
+from dbt_grounded.answers.calculations import change, comparison, count, empty, lookup, pairs, quantifier, superlative, trend
+from dbt_grounded.answers.calculations.evidence import Finding
+from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.statement import COMPARATIVES, MOVES, SUPERLATIVES, Statement, cued, has_cue
+from dbt_grounded.answers.terms import Term
+
+
+def findings(statement: Statement, text: str, background: str) -> list[Finding]:
+    if statement.table.is_empty:
+        return list(empty.check(statement, text, background))
+    if denial := empty.check_denial(statement, text):
+        return [denial]
+    general = [found for term in cued(statement.terms, *quantifier.QUANTIFIERS) if _quantifies(statement, term) and (found := quantifier.check(statement, term))]
+    numbers = list(_numbers(statement, {finding.stated for finding in general}))
+    conclusions = [found for term in statement.terms if term.cue and (found := _conclusion(statement, term, numbers, general))]
+    judged = {finding.terms[0].clause for finding in (*general, *conclusions)} | {f.terms[0].clause for f in numbers if f.kind in ("count", "share", "sum", "mean")}
+    clauses = {term.clause: term for term in statement.labels if term.clause not in judged}
+    lookups = [found for term in clauses.values() if (found := lookup.check(statement, statement.clause(term)))]
+    absent = [
+        Finding("number", [term], None, "The data has no such value.", stated=term)
+        for term in statement.labels
+        if not term.rows and term.text[0].isdigit()
+    ]
+    return [*general, *numbers, *conclusions, *lookups, *absent]
+
+
+def _quantifies(statement: Statement, term: Term) -> bool:
+    return term.cue != "most" or (statement.neighbour(term, -1).text != "the" and statement.neighbour(term, 1).text.endswith("s"))
+
+
+def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:
+    """A figure that is a condition of a count is part of that claim."""
+    counts = [term for term in statement.figures if count.could_count(statement, term)]
+    for term in (*counts, *statement.figures):
+        if term.figure and term not in used and (found := figures.judge(statement, term, term.figure)):
+            used.add(term)
+            if found.kind == "count" or (term in counts and found.holds is None):
+                used.update(count.filters(statement, term)[1])
+            if found.kind == "share" and "rows" in found.calculation:
+                used.update(other for other in statement.segment(term) if other.figure and other.figure.is_limit)
+            yield found
+
+
+def _conclusion(statement: Statement, term: Term, numbers: list[Finding], general: list[Finding]) -> Finding | None:
+    if has_cue(statement.clause(term), "supposed") or statement.is_row or any(term in finding.terms for finding in general):
+        return None
+    if term.columns and term.cue not in COMPARATIVES and _is_column_name(statement, term):
+        return None
+    own = [f for f in numbers if f.stated and f.stated.clause == term.clause and f.kind != "count"]
+    own.sort(key=lambda finding: abs(finding.stated.at - term.at) if finding.stated else 0)
+    hinted: list[Column] = [f.sources[0][0] for f in own if f.sources and f.sources[0][0].is_measure][:1]
+    if any(f.stated and f.stated.segment == term.segment and f.stated.at < term.at and count.could_count(statement, f.stated) and not change.change_word(statement, f.stated) for f in numbers):
+        return None
+    if term.cue in SUPERLATIVES and not has_cue(statement.before(term), *COMPARATIVES, "versus"):
+        return superlative.check(statement, term, hinted)
+    if term.cue in (*COMPARATIVES, "before", "after"):
+        return comparison.check(statement, term, hinted)
+    if term.cue in (*MOVES, "flat"):
+        return trend.check(statement, term, hinted, _measured(statement, term, own))
+    return None
+
+
+def _is_column_name(statement: Statement, term: Term) -> bool:
+    """`max` beside `price` is only the name of the column `max_price`."""
+    beside = (statement.neighbour(term, 1), statement.neighbour(term, -1))
+    spelled = [column for column in term.columns if f" {term.text} " in column.searchable_name]
+    return any(len(column.words) == 1 or any(column in other.columns for other in beside) for column in spelled)
+
+
+def _measured(statement: Statement, term: Term, own: list[Finding]) -> pairs.Pair | None:
+    for finding in own:
+        if finding.holds and finding.stated and change.change_word(statement, finding.stated) is term and len(finding.sources) == 2:
+            (column, subject), (other, base) = finding.sources
+            line = statement.table.timeline
+            if line and column is other and line.order[min(subject)] < line.order[min(base)]:
+                subject, base = base, subject
+            return next(pairs.pair(column, frozenset(subject), frozenset(base), other if other is not column else None), None)
+    return None

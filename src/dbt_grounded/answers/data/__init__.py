@@ -1,0 +1,1 @@
+"""Find the results that an answer should rest on."""

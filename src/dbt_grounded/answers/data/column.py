@@ -1,0 +1,241 @@
+"""One column of a result, read as numbers, dates or names only when a claim asks."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from itertools import pairwise
+
+from dbt_grounded.answers.reading.dates import Period, day_comes_first, find_periods, period, read_period
+from dbt_grounded.answers.reading.numbers import CURRENCIES, DIGITS, SCALES, spellings
+from dbt_grounded.answers.reading.words import listed, listed_stems, searchable, stems
+
+_MISSING = {spell(word) for word in listed("missing") for spell in (str.lower, str.upper, str.title)} | {"", "NaN"}
+_NAMED = {
+    kind: listed_stems(kind)
+    for kind in ("rate", "percent", "money", "tally", "averaged", "key", "placing", "unwelcome", "change", "earlier")
+}
+_NUMBER = re.compile(
+    rf"(\()?([-\u2212\u2013+])? ?(?:[$€£¥₹]|USD|EUR|GBP)?\s?(-)?({DIGITS})([eE][-+]?\d\d?)?([kKMB])?"
+    r"\s?(?:[%$€£]|USD|EUR|GBP)?(?(1)\))(-)?"
+)
+_SYMBOLS = str.maketrans("", "", "$€£%,")
+_OTHER_STYLE = re.compile(r",\d{1,2}(?![\d,])|,\d{4}|\.\d{3}[.,]|\b0,")
+_IN_TEXT = re.compile(r"\d{1,20}(?:,\d{3}){0,6}(?:\.\d{1,20})?")
+_CLOCK = re.compile(r"(\d{1,3}):(\d\d(?:\.\d{1,6})?)")
+_BRACKETED = re.compile(r"\( ?(\d{1,20}) ?\)$")
+_PACKED = re.compile(r"\d ?[-\u2013:/+] ?\d|\( ?\d|^\d")
+_SAMPLE = 40
+_MOSTLY = 0.75
+
+
+class Column:
+    def __init__(self, name: str, values: Sequence[object], decimal_comma: bool = False) -> None:
+        self.name = name
+        self.values = values
+        self.words = frozenset(stems(name)) | ({"percent"} if "%" in name else set())
+        self._decimal_comma = decimal_comma
+
+    def named_like(self, kind: str) -> bool:
+        """Whether the name has a word of that list in `words.toml`."""
+        return not self.words.isdisjoint(_NAMED[kind])
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Empty where the value is missing."""
+        texts = (str(value).strip() for value in self.values)
+        return ["" if text in _MISSING else text for text in texts]
+
+    @cached_property
+    def _sample(self) -> list[str]:
+        spread = (str(value).strip() for value in self.values[:: len(self.values) // _SAMPLE + 1])
+        return [text for text in spread if text not in _MISSING] or [t for t in self.texts if t][:_SAMPLE]
+
+    def _mostly(self, results: Iterable[object]) -> bool:
+        return sum(result is not None for result in results) >= max(len(self._sample) * _MOSTLY, 1)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return self._mostly(map(_NUMBER.fullmatch, self._sample)) and self.periods is None
+
+    @cached_property
+    def is_key(self) -> bool:
+        """Its numbers name rows, as an id or a week does, and do not measure them."""
+        counts = self.named_like("tally") or self.named_like("money")
+        plain = len(self.words) == 1 and not self.name.lower().endswith("s")
+        suffixed = self.name.lower().endswith(("_id", " id", "_no", "_number", "rank"))
+        return self.is_numeric and (suffixed or (plain and self.named_like("key") and not counts))
+
+    @cached_property
+    def is_mixed(self) -> bool:
+        """Numbers with notes among them, or text with scores and times in it."""
+        if self.is_numeric:
+            return not all(map(_NUMBER.fullmatch, self._sample))
+        return not self.periods and sum(bool(_PACKED.search(text)) for text in self._sample) * 3 > len(self._sample)
+
+    @cached_property
+    def is_unique(self) -> bool:
+        return len(set(self.texts)) == len(self.texts)
+
+    @property
+    def is_measure(self) -> bool:
+        return self.is_numeric and not self.is_key
+
+    @cached_property
+    def numbers(self) -> list[float | None]:
+        """For a column of text such as `5 strokes`, the one number in each cell. Empty if there are none."""
+        if not self.is_numeric:
+            has_numbers = self.periods is None and self._mostly(map(_number_in, self._sample))
+            return [_number_in(text) for text in self.texts] if has_numbers else []
+        if set(map(type, self.values)) <= {int, float, Decimal, type(None)}:
+            return [_finite(value) for value in self.values]
+        joined = "\n".join(self.texts)
+        comma = bool(_OTHER_STYLE.search(joined)) or (self._decimal_comma and not re.search(r"\.(?!\d{3}\b)", joined))
+        if not comma:
+            try:
+                return [_finite(text.translate(_SYMBOLS) or None) for text in self.texts]
+            except ValueError:
+                pass
+        return [_number(text, comma) for text in self.texts]
+
+    @cached_property
+    def periods(self) -> list[Period | None] | None:
+        if self.words in ({"month"}, {"quarter"}) and all(t.isdecimal() and len(t) < 3 for t in self._sample):
+            (part,) = self.words
+            return [period(**{part: int(t)}) if t.isdecimal() and len(t) < 3 else None for t in self.texts]
+        if not self._mostly(read_period(text) for text in self._sample if len(text) < 50):
+            return None
+        bare_years = all(text.isdigit() for text in self._sample)
+        if bare_years and "year" not in self.words and (self.named_like("tally") or self.named_like("money")):
+            return None
+        distinct = set(self.texts)
+        day_first = day_comes_first(distinct)
+        if day_first is None:
+            # 01/02 and 01/03 in a column of months are months. Anything else is left as text.
+            if "month" not in self.words:
+                return None
+            day_first = all(text.startswith(("01", "1/")) for text in self._sample)
+        read = {text: read_period(text, day_first) for text in distinct}
+        return [read[text] for text in self.texts]
+
+    @cached_property
+    def rows_by_period(self) -> dict[Period, list[int]]:
+        groups = defaultdict(list)
+        for row, when in enumerate(self.periods or ()):
+            if when:
+                groups[when].append(row)
+        return dict(groups)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Each row's place in time. Dates without a year are taken in the order of the result."""
+        if not self.periods:
+            return [int(number or 0) for number in self.numbers]
+        held = list(self.rows_by_period)
+        wraps = not held[0].year and sum(a > b for a, b in pairwise(held)) == 1 and held[-1] < held[0] and len(held) > 2
+        places = {when: place for place, when in enumerate(held if wraps else sorted(held))}
+        return [places[when] if when else -1 for when in self.periods]
+
+    @cached_property
+    def rows_by_name(self) -> dict[str, list[int]]:
+        """Each value as `searchable` words with a space either side."""
+        if self.is_numeric or self.periods:
+            return {}
+        groups = defaultdict(list)
+        lines = searchable("\n".join(text.replace("\n", " ") for text in self.texts))
+        for row, name in enumerate(f" {lines} ".split("\n")):
+            if name.strip():
+                groups[name].append(row)
+        return dict(groups)
+
+    @cached_property
+    def names(self) -> str:
+        return "\n".join(self.rows_by_name)
+
+    @cached_property
+    def name_words(self) -> frozenset[str]:
+        return frozenset(self.names.split())
+
+    @cached_property
+    def searchable_name(self) -> str:
+        return f" {searchable(self.name)} "
+
+    @cached_property
+    def heading_period(self) -> Period | None:
+        """The period in a name such as `revenue_2024`."""
+        return next((found for *_, found in find_periods(self.name.replace("_", " "))), None)
+
+    @cached_property
+    def currency(self) -> str:
+        marks = [*self.words, *self.name, *"".join(self._sample[:3])]
+        return next((CURRENCIES[mark] for mark in marks if mark in CURRENCIES), "")
+
+    @cached_property
+    def percent_factors(self) -> tuple[float, ...]:
+        """What turns its values into percentages. Empty for a column that holds none."""
+        if any("%" in text for text in self._sample):
+            return (1,)
+        if not self.is_measure or self.currency:
+            return ()
+        largest = max((abs(number) for number in self.numbers if number), default=0)
+        fractional = any("." in text or "," in text for text in self._sample)
+        if self.named_like("percent"):
+            return (1, 100) if largest <= 1 else (1,)
+        if largest <= 1 and fractional:
+            return (100,)
+        if self.named_like("rate") and (largest <= 100 or (largest <= 200 and fractional)):
+            return (1, 100) if largest < 5 else (1,)
+        return ()
+
+    @cached_property
+    def unit_factors(self) -> tuple[float, ...]:
+        """What a name such as `revenue_millions` or `amount_cents` says of its values."""
+        scales = [SCALES[word] for word in self.words if word in SCALES and len(self.words) > 1]
+        return (0.01, 1) if "cent" in self.words else (1, *scales)
+
+    @property
+    def is_money(self) -> bool:
+        return bool(self.currency) or (self.named_like("money") and not self.percent_factors)
+
+    @property
+    def is_metric(self) -> bool:
+        """Money, a count or a rate: what a sentence may speak of without naming it."""
+        return self.is_measure and (self.is_money or self.named_like("tally") or bool(self.percent_factors))
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether a figure for several rows means their sum."""
+        adds = self.is_money or self.named_like("tally")
+        return self.is_measure and adds and not self.percent_factors and not self.named_like("averaged")
+
+
+def _finite(value: object) -> float | None:
+    try:
+        number = math.nan if value is None else float(value)  # type: ignore[arg-type]
+    except OverflowError:
+        return None
+    return number if abs(number) < 1e100 else None
+
+
+def _number(text: str, decimal_comma: bool) -> float | None:
+    match = _NUMBER.fullmatch(text)
+    if not match or not (written := spellings(match[4])):
+        return None
+    bracket, sign, inner_sign, _, exponent, scale, last_sign = match.groups("")
+    size = float(written[-1 if decimal_comma else 0] + exponent) * SCALES.get(scale.lower(), 1)
+    return -size if bracket or inner_sign or last_sign or sign not in ("", "+") else size
+
+
+def _number_in(text: str) -> float | None:
+    if clock := _CLOCK.fullmatch(text):
+        return int(clock[1]) * 60 + float(clock[2])
+    if bracketed := _BRACKETED.search(text):
+        return float(bracketed[1])
+    found = numbers_in(text.partition("(")[0])
+    return found[0] if len(found) == 1 else None
+
+
+def numbers_in(text: str) -> list[float]:
+    return [float(digits.replace(",", "")) for digits in _IN_TEXT.findall(text)]

@@ -1,0 +1,161 @@
+"""The tables in whatever a caller or a tool hands over."""
+
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from dbt_grounded.answers import limits
+from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.data.text import aligned_table, delimited_table, drawn_tables
+from dbt_grounded.answers.reading.words import listed, says_any
+from dbt_grounded.errors import GroundedError
+
+_HEADER_KEYS = ("columns", "column_names", "headers", "fields", "schema")
+_ROW_KEYS = ("rows", "data", "records", "results", "result", "values", "items")
+_SQL_KEYS = ("sql", "query", "statement")
+_ABOUT_THE_CALL = {"error", "errors", "status", "success", "ok", "message", "type", *_SQL_KEYS}
+_FENCED = re.compile(r"^```(\w*)[ \t\r]*\n(.*?)(?:^```|\Z)", re.MULTILINE | re.DOTALL)
+_JSON_START = re.compile(r"^\s?[\[{]|(?<=: )(?:\[\s{0,20}[{\[(\]]|\{\s{0,20}\")", re.MULTILINE)
+_WRAPPED_VALUE = re.compile(r"Decimal\('([-\d.]{1,40})'\)")
+_SELECT = re.compile(r"\s*\(?(?:select|with|from)\b", re.IGNORECASE)
+_NOTHING_FOUND = listed("nothing_found")
+
+
+def find_tables(data: object, depth: int = 0) -> list[Table]:
+    limits.require(depth, limits.NESTING, "levels of nesting")
+    if isinstance(data, str):
+        return _in_text(data, depth)
+    if isinstance(data, Mapping):
+        return _in_mapping(data, depth)
+    if isinstance(data, list | tuple):
+        return _in_list(data, depth)
+    return [Table(["value"], [[data]])] if isinstance(data, int | float) else []
+
+
+def embedded_tables(text: str, depth: int = 0) -> list[Table]:
+    """Tables that are plainly such, in text that may be prose."""
+    limits.require(len(text), limits.DATA_CHARACTERS, "characters of data")
+    blocks = [body for language, body in _FENCED.findall(text) if language.lower() in ("json", "csv", "tsv")]
+    if blocks:
+        return [table for block in blocks for table in find_tables(block, depth + 1)]
+    if start := _JSON_START.search(text):
+        value = _decoded(text[start.start() : max(text.rfind("]"), text.rfind("}")) + 1].strip())
+        if value is not None:
+            return find_tables(value, depth + 1)
+    return drawn_tables(text)
+
+
+def sql_in(value: object) -> str | None:
+    """The query among a tool call's arguments, or in a code block."""
+    if isinstance(value, str):
+        fenced = [body.strip() for language, body in _FENCED.findall(value) if language.lower() == "sql"]
+        if fenced:
+            return str(fenced[-1])
+        value = _decoded(value) if value.startswith("{") else {"sql": value}
+    values = value.values() if isinstance(value, Mapping) else ()
+    return next((text for text in values if isinstance(text, str) and _SELECT.match(text)), None)
+
+
+def _decoded(text: str) -> object:
+    """JSON, JSON lines, or the rows that a Python tool printed."""
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        return msgspec.json.decode(text)
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        return msgspec.json.Decoder().decode_lines(text) or None
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(_WRAPPED_VALUE.sub(r"\1", text)) if len(text) < 2_000_000 else None
+    return None
+
+
+def _in_text(text: str, depth: int) -> list[Table]:
+    text = text.lstrip("\ufeff").strip("\r\n")
+    if found := embedded_tables(text, depth):
+        return found
+    if text.lstrip().startswith(("{", "[")):
+        return []
+    if "\n" not in text and len(text) < 200:
+        if says_any(text, _NOTHING_FOUND):
+            return [Table([], [])]
+        if re.fullmatch(r"-?[\d.]+", text):
+            return [Table(["value"], [[text]])]
+        if " " in text:
+            return []
+    table = aligned_table(text) if not re.search("[,;\t]", text.partition("\n")[0]) and "\t" not in text else None
+    table = table or delimited_table(text)
+    is_prose = table and any(len(column.name.split()) > 8 or column.name.endswith(":") for column in table.columns)
+    is_word = table and len(table.columns) == 1 and not table.row_count
+    return [table] if table and not is_prose and not is_word else []
+
+
+def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[Table]:
+    if data.get("type") == "text":
+        return find_tables(data.get("text"), depth + 1)
+    if data.get("error") or data.get("isError"):
+        return []
+    header = next((data[key] for key in _HEADER_KEYS if isinstance(data.get(key), list | tuple)), None)
+    rows = next((data[key] for key in _ROW_KEYS if isinstance(data.get(key), list | tuple)), None)
+    if header is not None and rows is not None:
+        tables = [_with_header(header, rows)]
+    elif rows is not None:
+        tables = find_tables(rows, depth + 1)
+    else:
+        tables = _without_rows(data, depth)
+    for table in tables:
+        table.sql = table.sql or sql_in({key: data.get(key) for key in _SQL_KEYS})
+        table.truncated |= data.get("truncated") is True or data.get("has_more") is True
+    return tables
+
+
+def _without_rows(data: Mapping[Any, Any], depth: int) -> list[Table]:
+    """Lists by column, a wrapper around results, or a single record."""
+    values = list(data.values())
+    if values and all(isinstance(v, list) and len(v) == len(values[0]) and not any(map(_is_nested, v)) for v in values):
+        return [Table(list(map(str, data)), list(zip(*values, strict=True)))]
+    inner = [v for key, v in data.items() if _is_nested(v) or (key in (*_ROW_KEYS, "output") and isinstance(v, str))]
+    if tables := [table for value in inner if value for table in find_tables(value, depth + 1)]:
+        return tables
+    return [_records([data])] if set(data) - _ABOUT_THE_CALL else []
+
+
+def _in_list(items: Sequence[Any], depth: int) -> list[Table]:
+    if not items:
+        return [Table([], [])]
+    first = items[0]
+    if isinstance(first, Mapping) and not _is_result(first):
+        if not all(isinstance(item, dict | Mapping) for item in items):
+            raise GroundedError("The rows mix records with other values.")
+        return [_records(items)]
+    if isinstance(first, list | tuple) and first and not any(map(_is_nested, first)):
+        named = all(isinstance(cell, str) for cell in first) and isinstance(first, list) and len(items) > 1
+        return [_with_header(first, items[1:]) if named else _with_header([""] * len(first), items)]
+    if not any(_is_nested(item) or (isinstance(item, str) and "\n" in item) for item in items):
+        return [Table(["value"], [[item] for item in items])]
+    limits.require(len(items), limits.RESULTS, "results")
+    return [table for item in items for table in find_tables(item, depth + 1)]
+
+
+def _is_nested(value: object) -> bool:
+    return isinstance(value, Mapping | list | tuple)
+
+
+def _is_result(item: Mapping[Any, Any]) -> bool:
+    return (item.get("type") == "text" and "text" in item) or any(_is_nested(item.get(key)) for key in _ROW_KEYS[:5])
+
+
+def _with_header(header: Sequence[Any], rows: Sequence[Any]) -> Table:
+    names = [str(name.get("name", "") if isinstance(name, Mapping) else name) for name in header]
+    if rows and all(isinstance(row, dict) for row in rows):
+        return _records(rows)
+    if not all(isinstance(row, list | tuple) for row in rows):
+        raise GroundedError("Each of `rows` must be a list of values, or each a record.")
+    return Table(names, rows)
+
+
+def _records(records: Sequence[Mapping[Any, Any]]) -> Table:
+    keys = list({key: None for record in records for key in record})
+    limits.require(len(keys) * len(records), limits.CELLS, "cells")
+    return Table(list(map(str, keys)), [tuple(map(record.get, keys)) for record in records])

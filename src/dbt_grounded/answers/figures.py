@@ -1,0 +1,118 @@
+"""Judge one figure: work out what it could stand for, and see whether it does."""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+from dbt_grounded.answers.binding import Binding, bind, factors, is_relative
+from dbt_grounded.answers.calculations import aggregate, cell, change, count, rank, share
+from dbt_grounded.answers.calculations.evidence import Finding, Reading
+from dbt_grounded.answers.reading.numbers import Figure, show
+from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.terms import Term
+
+
+def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
+    """None for a number that asserts nothing about the data, such as `first` or `one of them`."""
+    bound = bind(statement, term)
+    if _is_wording(statement, term, figure, bound):
+        return None
+    found = list(_readings(statement, term, figure, bound))
+    terms = [*statement.segment(term)]
+    fitting = [(figure.fit(reading.value), reading) for reading in found]
+    firm = [reading for reading in found if reading.firm]
+    # Any number is above some value, so a limit is held to its likeliest readings.
+    matches = [r for fit, r in fitting if fit == "match" and (r.firm or not firm or not figure.is_limit)]
+    proofs = sorted((reading for reading in matches if reading.proves), key=lambda reading: not reading.firm)
+    negated = statement.is_negated(term) and not count.could_count(statement, term)
+    if negated and firm and len(bound.rows) == 1 and statement.is_plain(term):
+        return _finding(term, terms, firm[0], not figure.admits(firm[0].value), figure)
+    if proofs and not negated and not _has_other_currency(figure, proofs[0]):
+        return _finding(term, terms, proofs[0], True, figure)
+    is_close = any(fit == "near" for fit, _ in fitting) or (bool(matches) and not proofs)
+    if not firm or negated or is_close or not _may_contradict(statement, term, figure, bound, firm[0]):
+        return Finding("number", terms, None, "No calculation on the data is clearly the one meant.", stated=term)
+    meant = next((reading for reading in firm if reading.kind != "cell"), firm[0]) if len(bound.rows) > 1 else firm[0]
+    return _finding(term, terms, meant, False, figure, _stands_in_other_row(figure, meant))
+
+
+def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
+    if figure.unit == "ordinal":
+        return not (rank.is_placing(statement, term) or bound.names_column)
+    return figure.is_limit and is_relative(statement, term)
+
+
+def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
+    if figure.unit == "ordinal":
+        yield from cell.readings(statement, term, figure, bound)
+        yield from rank.readings(statement, term, bound)
+    elif count.could_count(statement, term) and not (figure.unit != "times" and change.change_word(statement, term)):
+        yield from count.readings(statement, term, figure)
+        # The noun may also be the answer's own word for a column.
+        for reading in (*cell.readings(statement, term, figure, bound), *aggregate.readings(statement, term, figure, bound)):
+            if len(bound.rows) == 1 or reading.kind == "sum" or figure.value > statement.table.row_count:
+                is_firm = reading.firm and _is_synonym(statement, term, bound)
+                yield Reading(reading.kind, reading.value, reading.calculation, reading.sources, is_firm, figure.value > 9 or is_firm)
+    elif word := change.change_word(statement, term):
+        yield from change.readings(statement, term, figure, bound, word)
+        if bound.names_column and (word.columns or word is term):
+            yield from cell.readings(statement, term, figure, bound)
+    elif aggregate.range_partner(statement, term) and len(bound.rows) != 1:
+        yield from aggregate.range_readings(statement, term, figure, bound)
+    else:
+        yield from cell.readings(statement, term, figure, bound)
+        yield from aggregate.readings(statement, term, figure, bound)
+        yield from share.readings(statement, term, figure, bound)
+
+
+def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
+    """With one column of counts, `120 purchases` is about that column."""
+    noun = statement.noun(term)
+    tallies = [column for column in statement.table.measures if column.named_like("tally") and not column.is_money]
+    is_generic = len(tallies) == 1 and bool(tallies[0].words & {"count", "cnt", "quantity", "qty", "num"})
+    return (is_generic or bound.names_column and bool(noun.label or (noun.is_filler and not noun.counts_rows))) and term.figure is not None and term.figure.unit == ""
+
+
+def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Binding, meant: Reading) -> bool:
+    if meant.kind == "count":
+        return True
+    around = statement.around(term)
+    if any(column.currency and figure.currency not in ("", column.currency) for column, _ in meant.sources):
+        return figure.admits(meant.value)
+    if [other.text for other in statement.before(term)][:2] == ["the", "of"] and meant.kind == "cell":
+        return False
+    if has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum") or has_cue(around, "per") and meant.kind == "cell" and not any(t.cue == "per" and t.columns for t in around) and not meant.sources[0][0].named_like("averaged"):
+        return False
+    is_generic = count.could_count(statement, term) and statement.table.is_regular and statement.noun(term).unknown
+    return (is_generic or statement.is_plain(term)) and not _follows_from_others(statement, term, figure, meant)
+
+
+def _follows_from_others(statement: Statement, term: Term, figure: Figure, meant: Reading) -> bool:
+    """A change or a share may rest on the sentence's other figures, which are judged by themselves."""
+    if meant.kind not in ("difference", "growth", "share", "ratio"):
+        return False
+    others = [t.figure.value for t in statement.figures if t.figure and t is not term][:6]
+    for a, b in permutations(others, 2):
+        results = [abs(a - b)] if figure.unit != "percent" else [abs(a - b) / b * 100, a / b * 100] if b else []
+        if not figure.is_limit and any(map(figure.admits, results)):
+            return True
+    return False
+
+
+def _has_other_currency(figure: Figure, reading: Reading) -> bool:
+    return any(column.currency and figure.currency not in ("", column.currency) for column, _ in reading.sources)
+
+
+def _stands_in_other_row(figure: Figure, meant: Reading) -> bool:
+    if meant.kind != "cell" or figure.is_limit:
+        return False
+    column = meant.sources[0][0]
+    factor = factors(figure, column)[-1]
+    return any(number is not None and abs(number * factor - figure.value) <= figure.step / 2 for number in column.numbers)
+
+
+def _finding(term: Term, terms: list[Term], reading: Reading, holds: bool, figure: Figure, other_row: bool = False) -> Finding:
+    currency = reading.sources[0][0].currency if reading.sources else ""
+    prefix = (currency or figure.currency) if figure.unit == "money" else ""
+    value = prefix + show(reading.value) + {"percent": "%", "points": " points"}.get(figure.unit, "")
+    how = f"{reading.calculation} = {value}"
+    return Finding(reading.kind, terms, holds, how, reading.sources, value, "wrong-row" if other_row else "wrong-value", term)

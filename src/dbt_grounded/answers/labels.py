@@ -1,0 +1,132 @@
+"""What a phrase names in a table: rows by a value, a period or a key, and columns by their words."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from msgspec import Struct
+
+from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.table import Rows, Table
+from dbt_grounded.answers.reading.dates import Period
+from dbt_grounded.answers.reading.numbers import CURRENCIES, SCALES, Figure
+from dbt_grounded.answers.reading.words import CUES, FILLER, VOCABULARY, phrases, searchable, stem
+
+_SYNONYMS = {
+    stem(word): frozenset(map(stem, group))
+    for group in map(phrases, VOCABULARY["synonyms"]["groups"])
+    for word in group
+}
+_OUTCOMES = {word: group for group in map(phrases, VOCABULARY["synonyms"]["outcomes"]) for word in group}
+_COMMON = FILLER | {stem(word) for word in chain(CUES, SCALES, CURRENCIES)} | {"more", "than"}
+_GRAMMAR = frozenset(map(stem, phrases(VOCABULARY["lists"]["grammar"])))
+_LONGEST_NAME = 20
+
+
+class Label(Struct, frozen=True):
+    """Rows that a phrase names. There are none when the table has no such period, key or score."""
+
+    name: str
+    rows: Rows
+    columns: tuple[Column, ...]
+    is_whole: bool = False
+    """It is a cell's entire value, not a part of one."""
+    period: Period | None = None
+
+    def is_beside(self, other: "Label") -> bool:
+        """Whether the two are values of one column, as North and South are."""
+        return any(column in other.columns for column in self.columns)
+
+
+def name_at(words: Sequence[str], start: int, table: Table, in_capitals: bool) -> tuple[int, Label | None]:
+    """The longest run of words from `start` that stands in a cell, and its length."""
+    columns = [column for column in table.columns if words[start] in column.name_words]
+    runs = []
+    for size in range(1, min(_LONGEST_NAME, len(words) - start) + 1):
+        phrase = f" {' '.join(words[start : start + size])} "
+        if size > 1:
+            columns = [c for c in columns if words[start + size - 1] in c.name_words and phrase in c.names]
+        if not columns:
+            break
+        runs.append((phrase, columns))
+    for phrase, columns in reversed(runs):
+        run = phrase.split()
+        whole = [column for column in columns if phrase in column.rows_by_name]
+        if _is_name(run, table, bool(whole), in_capitals):
+            return len(run), _label(phrase, columns, whole)
+    return 0, None
+
+
+def _is_name(run: list[str], table: Table, whole: bool, in_capitals: bool) -> bool:
+    roots = [stem(word) for word in run]
+    if len(run) == 1 and run[0][0].isdigit():
+        return False
+    if whole and (len(run) > 1 or in_capitals):
+        return True
+    if whole:
+        return roots[0] not in _GRAMMAR and run[0] not in CUES
+    if roots[0] in _GRAMMAR or roots[-1] in _GRAMMAR:
+        return False
+    if all(word[0].isdigit() for word in run):
+        return True
+    telling = [word for word, root in zip(run, roots, strict=True) if root not in _COMMON and not word[0].isdigit()]
+    return any(len(word) > 2 and not column_names(word, table) for word in telling)
+
+
+def _label(phrase: str, columns: list[Column], whole: list[Column]) -> Label:
+    if whole:
+        rows = chain.from_iterable(column.rows_by_name[phrase] for column in whole)
+    else:
+        rows = chain.from_iterable(r for c in columns for name, r in c.rows_by_name.items() if phrase in name)
+    return Label(phrase.strip(), frozenset(rows), tuple(whole or columns), bool(whole))
+
+
+def outcome_label(word: str, table: Table) -> Label | None:
+    """`won` names the rows whose result starts with `W`."""
+    starts = tuple(f" {searchable(other)} " for other in _OUTCOMES.get(word, ()))
+    for column in table.columns if starts else ():
+        if rows := [row for name, rows in column.rows_by_name.items() if name.startswith(starts) for row in rows]:
+            return Label(word, frozenset(rows), (column,))
+    return None
+
+
+def period_label(name: str, when: Period, table: Table) -> Label | None:
+    """None when the table does not tell periods of that size apart, so that the date is only a setting."""
+    found: dict[Column, Rows] = {}
+    for column in table.columns:
+        held = column.rows_by_period
+        sample = next(iter(held), None)
+        if sample and sample.grain >= when.grain and (when.grain or sample.year):
+            found[column] = frozenset(chain.from_iterable(r for other, r in held.items() if when.holds(other)))
+    if not found:
+        spelled = f" {searchable(name)} "
+        columns = [column for column in table.columns if spelled in column.names]
+        if columns:
+            return _label(spelled, columns, [])
+        if when.grain and when.year and (year := period_label(name, Period(when.year), table)):
+            return year
+        return None
+    rows = frozenset().union(*found.values())
+    if when.grain and when.year and (year := period_label(name, Period(when.year), table)):
+        rows &= year.rows
+    return Label(name, rows, tuple(found), True, when)
+
+
+def key_label(columns: Sequence[Column], figure: Figure) -> Label | None:
+    for column in columns:
+        if column.is_key and not column.named_like("placing") and figure.step == 1:
+            rows = frozenset(row for row, number in enumerate(column.numbers) if number == figure.value)
+            return Label(f"{column.name} {figure.value:.0f}", rows, (column,), True)
+    return None
+
+
+def column_names(word: str, table: Table) -> tuple[Column, ...]:
+    """The columns whose name has this word, or failing that a synonym or a short form of it."""
+    root = stem(word)
+    if root in _GRAMMAR:
+        return ()
+    if exact := tuple(column for column in table.columns if root in column.words):
+        return exact
+    others = _SYNONYMS.get(root, frozenset())
+    if root not in _COMMON:
+        others |= {root[:size] for size in range(4, len(root))}
+    return tuple(column for column in table.columns if not others.isdisjoint(column.words))

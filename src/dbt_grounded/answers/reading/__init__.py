@@ -1,0 +1,1 @@
+"""Read sentences, words, numbers and dates. Knows nothing of tables."""

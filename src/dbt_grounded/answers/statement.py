@@ -1,0 +1,109 @@
+"""A sentence linked to a table, and the questions that calculations ask about its wording."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.terms import Term
+
+HIGH = ("max", "best", "most")
+LOW = ("min", "worst")
+SUPERLATIVES = (*HIGH, *LOW, "common", "latest", "earliest")
+COMPARATIVES = ("more", "less", "better", "worse", "same")
+MOVES = ("rise", "fall", "improve", "worsen")
+OPERATORS = (*SUPERLATIVES, *COMPARATIVES, *MOVES, "flat", "change", "gap", "before", "after", "since")
+_UNKNOWN_WORDS = 4
+NOWHERE = Term(0, 0, "", at=-1, segment=-1, clause=-1)
+
+
+class Setting(Struct, frozen=True):
+    """What earlier sentences, a heading or the question leave understood."""
+
+    subjects: tuple[Term, ...] = ()
+    columns: tuple[Column, ...] = ()
+    cues: frozenset[str] = frozenset()
+    numbers: tuple[float, ...] = ()
+    """Other results that are a single row, such as a grand total."""
+
+
+class Statement:
+    def __init__(self, terms: list[Term], table: Table, setting: Setting, is_row: bool = False) -> None:
+        self.terms, self.table, self.setting, self.is_row = terms, table, setting, is_row
+        self.labels = [term for term in terms if term.label]
+        self.figures = [term for term in terms if term.figure]
+
+    def segment(self, term: Term) -> list[Term]:
+        """The terms between two commas or conjunctions."""
+        return [other for other in self.terms if other.segment == term.segment]
+
+    def clause(self, term: Term) -> list[Term]:
+        return [other for other in self.terms if other.clause == term.clause]
+
+    def neighbour(self, term: Term, offset: int) -> Term:
+        at = term.at + offset
+        return self.terms[at] if 0 <= at < len(self.terms) else NOWHERE
+
+    def before(self, term: Term) -> Iterator[Term]:
+        """Back to the previous figure or the start of the segment, nearest first."""
+        return _until_break(reversed(self.terms[: term.at]), term)
+
+    def after(self, term: Term) -> Iterator[Term]:
+        return _until_break(self.terms[term.at + 1 :], term)
+
+    def around(self, term: Term) -> list[Term]:
+        """A figure's own words. Those after it belong to the next figure of the segment, if there is one."""
+        after = list(self.after(term))
+        following = self.neighbour(term, len(after) + 1)
+        return [*self.before(term), *(after[:1] if following.figure and following.segment == term.segment else after)]
+
+    def noun(self, term: Term) -> Term:
+        """What a figure counts: the `orders` of `12 different orders`."""
+        for other in self.after(term):
+            if other.cue not in ("distinct", "sum", "more", "less") and other.text not in ("single", "-"):
+                return other
+        return NOWHERE
+
+    def is_plain(self, term: Term) -> bool:
+        """Whether its clause is understood well enough for a mismatch to be the answer's fault."""
+        clause = self.clause(term)
+        if not self.table.is_regular and not self.is_understood(unknown=1):
+            return False
+        nearby = [t for t in clause if t.segment == term.segment or (t.at < term.at and not self._has_figure(t))]
+        return (
+            not has_cue(clause, "supposed")
+            and not any(other.foreign or (other.label and not other.rows) for other in nearby)
+            and sum(other.unknown for other in nearby) <= _UNKNOWN_WORDS
+        )
+
+    def is_understood(self, unknown: int) -> bool:
+        """Whether the whole sentence has at most so many words of no known meaning, and no unknown name."""
+        return sum(term.unknown for term in self.terms) <= unknown and not any(t.foreign for t in self.terms)
+
+    def implied(self, columns: list[Column]) -> list[Column]:
+        """Of columns that no word names, those that may be taken as meant."""
+        if self.table.is_regular and (len(columns) == 1 or all(column.is_metric for column in columns)):
+            return columns
+        return [column for column in columns if column.is_metric]
+
+    def _has_figure(self, term: Term) -> bool:
+        return any(other.segment == term.segment for other in self.figures)
+
+    def is_negated(self, term: Term) -> bool:
+        return has_cue([other for other in self.segment(term) if other.at < term.at], "not", "none")
+
+
+def _until_break(terms: Iterable[Term], origin: Term) -> Iterator[Term]:
+    for term in terms:
+        if term.segment != origin.segment or term.figure:
+            return
+        yield term
+
+
+def cued(terms: Iterable[Term], *cues: str) -> list[Term]:
+    return [term for term in terms if term.cue in cues]
+
+
+def has_cue(terms: Iterable[Term], *cues: str) -> bool:
+    return any(term.cue in cues for term in terms)
