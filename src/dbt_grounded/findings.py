@@ -52,6 +52,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The check itself did not happen. No setting and no baseline accepts that."""
     presumed: bool = False
     """It follows only from the model being unreadable."""
+    lapsed: bool = False
+    """An `allow` entry covered it and has expired, so it is owed a decision and not a baseline."""
     notes: tuple[str, ...] = ()
     waiver: str = ""
     """What accepts it: `baseline`, or an `allow` entry such as `allow[2]`."""

@@ -13,6 +13,8 @@ from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.flow.cache import AnalysisCache
 from dbt_grounded.flow.classify import Classifier
 from dbt_grounded.flow.inputs import Inputs
+from dbt_grounded.flow.keys import Keys
+from dbt_grounded.flow.lineage import Lineage
 from dbt_grounded.flow.origins import Origins
 from dbt_grounded.flow.prefetch import prefetch
 from dbt_grounded.flow.table import Doubt, Table
@@ -47,7 +49,6 @@ class Verifier:
         baseline: Baseline | None = None,
         warn_only: bool = False,
         today: date | None = None,
-        keep_steps: bool = False,
     ) -> None:
         self.project, self.catalog, self.settings = project, catalog, settings
         self.selected = {
@@ -63,12 +64,13 @@ class Verifier:
             project.database,
             project.schema,
             self.classifier.masking_functions,
-            keep_steps,
         )
         origins = Origins(catalog, self.classifier)
-        self._cache = AnalysisCache(None if keep_steps else project.cache_file)
+        self._cache = AnalysisCache(project.cache_file)
         self._inputs = Inputs(project, catalog, origins, self._built)
         self._tracer = Tracer(project, self.context, self.classifier, origins, self._inputs, self._cache)
+        self.lineage = Lineage(self._inputs, self._traced)
+        self._keys = Keys(project, catalog, self.lineage)
         self._done: dict[str, tuple[Trace, Verdict, Table]] = {}
         self._under_way: set[str] = set()
         self._lock = threading.RLock()
@@ -118,11 +120,11 @@ class Verifier:
         """Sum up a run, and keep its analyses for the next."""
         with self._lock:
             self._cache.save(self.project.nodes)
-            # A run hook that renders to nothing is not worth a line.
-            models = tuple(v for v in verdicts if v.kind != "operation" or v.scripts or v.findings)
+            # A run hook with nothing to say is not worth a line.
+            models = tuple(v for v in verdicts if v.kind != "operation" or v.findings or v.waived)
             tables = (id_ for id_, node in self.project.nodes.items() if node.kind in ("model", "snapshot"))
             whole_project = bool(self.project.name) and all(id_ in self._done for id_ in tables)
-            notices = (*self.policy.notices(models, whole_project), *self.catalog.notices())
+            notices = (*self.policy.notices(whole_project), *self.catalog.notices())
             return Report(models, notices, self.catalog.description)
 
     def _judge(self, node: Node, compiled: Compiled | None) -> tuple[Trace, Verdict, Table]:
@@ -132,9 +134,8 @@ class Verifier:
             trace = self._tracer.trace(node, self.project.compile(node) if compiled is None else compiled)
             trace.table.doubts += tuple(d for d in self._vocabulary_doubts() if d not in trace.table.doubts)
             allows = partial(self.policy.allows, node)
-            findings = list(
-                rules.check(Subject(trace, self.project, self.catalog, allows, self._similar_tables))
-            )
+            subject = Subject(trace, self.project, self.catalog, allows, self._similar_tables, self._keys)
+            findings = list(rules.check(subject))
         except GroundedError:
             raise
         except Exception as error:  # A crash must not read as a pass, nor hide the other models' verdicts.
@@ -154,6 +155,7 @@ class Verifier:
                 stale.add(other)
         for other in stale:
             del self._done[other]
+        self.lineage.forget()
 
     def _built(self, node: Node) -> Table | None:
         if node.id not in self._done:
@@ -162,12 +164,17 @@ class Verifier:
             self.verdict(node.id)
         return self._done[node.id][2]
 
+    def _traced(self, node: Node) -> Trace | None:
+        return self._done[node.id][0] if self._built(node) else None
+
     def _find_similar_tables(self, relation: Relation) -> list[str]:
         by_name: dict[str, list[str]] = {}
         for known in dict.fromkeys((*map(str, self.catalog.similar(relation)), *self._inputs.known_names())):
             by_name.setdefault(known.rpartition(".")[2], []).append(known)
         found = (known for name in nearest(relation.name, by_name) for known in by_name[name])
-        return [known for known in found if known.lower() != str(relation).lower()]
+        return list(
+            {known.lower(): known for known in found if known.lower() != str(relation).lower()}.values()
+        )
 
 
 def _crashed(node: Node, error: Exception) -> tuple[Trace, list[Finding]]:

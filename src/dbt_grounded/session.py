@@ -96,6 +96,7 @@ def catalog_for(settings: Settings, directory: Path, adapter: str) -> Catalog:
             databases=datahub.databases,
             file=directory / settings.catalog_file if settings.catalog_file else None,
             server=datahub.server,
+            timeout=datahub.timeout,
         )
     )
 
@@ -104,7 +105,9 @@ def open_project(where: Where, files: Iterable[Path] = ()) -> tuple[Project, Cat
     """A verifier's arguments: for the SQL files when there are any, else for the dbt project."""
     settings, config = load_settings(where)
     project = load_files(files, where, settings) if files else load_project(where, config)
-    return project, catalog_for(settings, project.directory, project.dialect), settings
+    catalog = catalog_for(settings, project.directory, project.dialect)
+    catalog.require_file()
+    return project, catalog, settings
 
 
 def select(project: Project, patterns: Iterable[str]) -> set[str]:

@@ -79,6 +79,11 @@ class Catalog:
             self._graph.follow(dataset.urn for dataset in found)
             self._fetched.update(wanted)
 
+    def require_file(self) -> None:
+        """Fail now on a catalog file that cannot be read, rather than once for each model."""
+        if not self.store.remote:
+            self.store.list_urns("tag")
+
     def loaded(self, relation: Relation) -> bool:
         """Whether `dataset` needs no request. Never waits."""
         return not self.store.remote or relation in self._fetched

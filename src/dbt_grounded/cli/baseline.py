@@ -26,7 +26,7 @@ def command(prune: bool, **where: Any) -> None:
                     f"The baseline is unchanged: `{model.name}` went unchecked: {finding.summary}"
                 )
     old = verifier.baseline.entries
-    kept = old - verifier.policy.fixed(report.models)
+    kept = old - verifier.policy.fixed()
     entries = kept if prune else kept.union(*verifier.policy.unallowed.values())
     file = verifier.project.directory / verifier.settings.baseline
     Baseline(entries).write(file)

@@ -22,6 +22,7 @@ class Inputs:
         self._mentions_fetched = False
         self._builders: dict[Relation, Node] = {}
         self._sources: dict[Relation, list[Node]] = {}
+        self._run_hooks = [node for node in project.nodes.values() if node.kind == "operation"]
         for node in project.nodes.values():
             if node.kind == "source":
                 self._sources.setdefault(node.relation.folded(), []).append(node)
@@ -37,15 +38,28 @@ class Inputs:
                 folded = relation.folded()
                 if folded.name.startswith(EPHEMERAL_PREFIX):
                     folded = Relation("", "", folded.name)
-                found[relation] = (
-                    self._table(parents[folded]) if folded in parents else self._read(relation, None)
-                )
+                found[relation] = self.table(parents[folded]) if folded in parents else self.named(relation)
             return found[relation]
 
         return find
 
     def of_parents(self, reader: Node) -> list[Table]:
-        return [self._table(parent) for parent in self._parents(reader)]
+        return [self.table(parent) for parent in self._parents(reader)]
+
+    def table(self, node: Node) -> Table:
+        """What a `ref()` or a `source()` gives."""
+        built = None if node.kind == "source" else self._built(node)
+        return built or self._read(node.relation, node)
+
+    def named(self, relation: Relation) -> Table:
+        """What a hard-coded name gives."""
+        return self._read(relation, None)
+
+    def builder(self, table: Table) -> Node | None:
+        """The node that builds it, also when it is read as a source or by a hard-coded name."""
+        if table.node and table.node.kind != "source":
+            return table.node
+        return self._builders.get(table.relation.folded())
 
     def known_names(self) -> list[str]:
         return [str(relation) for relation in (*self._builders, *self._sources) if relation.schema]
@@ -53,10 +67,6 @@ class Inputs:
     def _parents(self, reader: Node) -> list[Node]:
         nodes = self._project.nodes
         return [nodes[id_] for id_ in reader.parents if id_ in nodes and id_ != reader.id]
-
-    def _table(self, parent: Node) -> Table:
-        built = None if parent.kind == "source" else self._built(parent)
-        return built or self._read(parent.relation, parent)
 
     def _read(self, relation: Relation, parent: Node | None) -> Table:
         """A source or a hard-coded table has the catalog's columns."""
@@ -72,13 +82,17 @@ class Inputs:
         table = self._outside[key]
         built = self._built(self._builders[folded]) if folded in self._builders else None
         if not built:
-            return table
+            return (table.shape is None and self._created(folded)) or table
         # Reading a model under another name must not wash its labels off.
         if table.shape is None and not parent:
             return built
         merged = replace(table, taints=built.taints.copy(), doubts=table.doubts + built.doubts)
         self._origins.label(merged, sources)
         return merged
+
+    def _created(self, relation: Relation) -> Table | None:
+        hooks = filter(None, map(self._built, self._run_hooks))
+        return next((hook.created[relation] for hook in hooks if relation in hook.created), None)
 
     def _fetch_mentions(self, relation: Relation) -> None:
         """One hard-coded name suggests more: ask for them together."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dbt_grounded.findings import Spot
 from dbt_grounded.flow.classify import Classifier
-from dbt_grounded.flow.table import Table, Taint, Taints
+from dbt_grounded.flow.table import Table, Taint, Taints, stored_columns
 from dbt_grounded.flow.trace import Arrival, Script
 from dbt_grounded.names import FieldPath, Relation
 from dbt_grounded.project.model import Node
@@ -27,7 +27,7 @@ class Propagation:
             target = self._target(result, own)
             if target is None:
                 continue
-            for output in result.columns:
+            for output in result.columns if self._node.kind == "file" else stored_columns(result):
                 self._output(script, output, (), output.name, target, Spot(index, output.offset))
             self._arrive(self._read(script, result.rest), (), "*", target, None)
         strict = {name for name, wanted in self._classifier.classifications.items() if wanted.strict}

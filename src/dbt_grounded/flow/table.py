@@ -12,7 +12,7 @@ from dbt_grounded.catalog.model import Dataset, Field, Label
 from dbt_grounded.findings import Trail
 from dbt_grounded.names import FieldPath, Relation
 from dbt_grounded.project.model import Node
-from dbt_grounded.sql.facts import Column, Shape
+from dbt_grounded.sql.facts import Column, Output, Result, Shape
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -99,6 +99,8 @@ class Table:
     """Its labels may be incomplete, and so may those of everything downstream."""
     unnamed: Doubt | None = None
     """Why its shape is open, unless this run reports that elsewhere."""
+    created: dict[Relation, "Table"] = field(default_factory=dict)
+    """The tables that a run hook creates, which a development schema has and the catalog does not."""
 
     @property
     def title(self) -> str:
@@ -107,6 +109,18 @@ class Table:
     @cached_property
     def shape_digest(self) -> bytes:
         return blake2b(msgspec.msgpack.encode(self.shape), digest_size=12).digest()
+
+
+def stored_columns(result: Result) -> Iterable[Output]:
+    """A result's columns as a table holds them. DuckDB numbers a repeated name; others refuse it."""
+    taken: set[str] = set()
+    for output in result.columns:
+        name, repeat = output.name, 0
+        while name.lower() in taken:
+            repeat += 1
+            name = f"{output.name}_{repeat}"
+        taken.add(name.lower())
+        yield msgspec.structs.replace(output, name=name) if repeat else output
 
 
 def overlap(one: FieldPath, other: FieldPath) -> bool:

@@ -10,7 +10,7 @@ from dbt_grounded.flow.classify import Classifier
 from dbt_grounded.flow.inputs import Inputs
 from dbt_grounded.flow.origins import Origins
 from dbt_grounded.flow.propagate import Propagation
-from dbt_grounded.flow.table import Table, Taints
+from dbt_grounded.flow.table import Table, Taints, stored_columns
 from dbt_grounded.flow.trace import Script, Trace
 from dbt_grounded.names import Relation
 from dbt_grounded.project.model import Compiled, Node, Project
@@ -101,6 +101,8 @@ class Tracer:
             dict.fromkeys(catalogued.doubts + tuple(d for input_ in read for d in input_.doubts))
         )
         self._origins.label(table, [node])
+        if node.kind == "operation":
+            table.created = _created(scripts, propagation)
         columns = [column.name for column in readable[0].columns] if readable else []
         return Trace(
             node,
@@ -132,7 +134,7 @@ def _own_result(node: Node, script: Script) -> Result | None:
 def _shape(node: Node, results: list[Result], scripts: tuple[Script, ...]) -> Shape:
     columns: dict[str, Column] = {}
     for result in results:
-        for output in result.columns:
+        for output in stored_columns(result):
             columns.setdefault(output.name.lower(), _column(output))
     for name, _ in node.added_columns:
         columns.setdefault(name.lower(), Column(name))
@@ -145,6 +147,20 @@ def _shape(node: Node, results: list[Result], scripts: tuple[Script, ...]) -> Sh
     )
     is_open = all(result.open for result in results) or any(name in columns for name in misspelt)
     return Shape(tuple(columns.values()), is_open)
+
+
+def _created(scripts: tuple[Script, ...], propagation: Propagation) -> dict[Relation, Table]:
+    tables = {
+        result.target.folded(): Table(result.target, Shape(tuple(map(_column, result.columns)), result.open))
+        for script in scripts
+        for result in reversed(script.analysis.results)
+        if isinstance(result.target, Relation) and result.target not in script.analysis.tables
+    }
+    for table in tables.values():
+        for arrival in propagation.arrivals.values():
+            for taint in arrival.taints.values() if arrival.target == str(table.relation) else ():
+                table.taints.add(() if arrival.column == "*" else (arrival.column.lower(),), taint)
+    return tables
 
 
 def _column(output: Output) -> Column:

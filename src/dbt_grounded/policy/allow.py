@@ -29,6 +29,7 @@ class AllowList:
             self._used.add(name)
             if not self._expired(entry):
                 return replace(finding, waiver=name)
+            finding = replace(finding, lapsed=True)
             notes.append(f"{name} covered this, but expired on {entry.expires}{_owned(entry)}.")
         if any(_concerns(entry, finding) and _by_config(entry) for entry in self._entries.values()):
             notes.append(
@@ -74,10 +75,9 @@ class AllowList:
 
 
 def _concerns(entry: Allow, finding: Finding) -> bool:
-    if finding.rule != (entry.rule or "sensitive-output") or entry.classification not in (
-        "",
-        finding.classification,
-    ):
+    if finding.rule != (entry.rule or "sensitive-output"):
+        return False
+    if entry.classification and entry.classification != finding.classification:
         return False
     # Permission to hold data is not permission to copy it elsewhere.
     if bool(finding.target) != (entry.targets is not None):

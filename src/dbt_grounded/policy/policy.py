@@ -5,7 +5,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.findings import Finding
 from dbt_grounded.policy.allow import AllowList
 from dbt_grounded.policy.baseline import Baseline, Entry, entries_of
 from dbt_grounded.project.model import Node, Project
@@ -21,6 +21,7 @@ class Policy:
         self._allow = AllowList(settings.allow, project.name, today)
         self.unallowed: dict[str, set[Entry]] = {}
         """By node: what a baseline would have to hold for it to pass."""
+        self._unchecked: set[str] = set()
 
     def weigh(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
         """Each finding with its severity and any waiver. Those that are switched off are dropped."""
@@ -33,18 +34,20 @@ class Policy:
                 if severity != finding.severity:
                     finding = replace(finding, severity=severity)
                 finding = self._allow.apply(node, finding)
-                if not finding.waiver:
+                if not finding.waiver and not finding.lapsed:
                     unallowed.update(entries_of(node.id, finding))
                     finding = self._baseline.apply(node.id, finding)
+            if finding.rule == "unverifiable" and finding.severity == "error" and not finding.waiver:
+                self._unchecked.add(node.id)
             yield replace(finding, severity="warn") if self._warn_only else finding
 
     def allows(self, node: Node, column: str, classification: str) -> bool:
         finding = Finding(rule="sensitive-output", name=column, summary="", classification=classification)
         return bool(self._allow.apply(node, finding).waiver)
 
-    def fixed(self, verdicts: Iterable[Verdict]) -> set[Entry]:
+    def fixed(self) -> set[Entry]:
         """The baseline's entries that no longer occur. A model that went unchecked proves nothing."""
-        checked = {verdict.id for verdict in verdicts if verdict.status != "unverified"}
+        checked = self.unallowed.keys() - self._unchecked
         return {
             entry
             for entry in self._baseline.entries
@@ -52,12 +55,11 @@ class Policy:
             or (entry.model in checked and entry not in self.unallowed[entry.model])
         }
 
-    def notices(self, verdicts: tuple[Verdict, ...], whole_project: bool) -> Iterator[str]:
+    def notices(self, whole_project: bool) -> Iterator[str]:
         if self._warn_only:
             yield "DBT_GROUNDED is set: every finding is only a warning, and NOTHING IS STOPPED."
-        all_checked = whole_project and not any(verdict.status == "unverified" for verdict in verdicts)
-        yield from self._allow.notices(all_checked)
-        if self._project.name and (fixed := self.fixed(verdicts)):
+        yield from self._allow.notices(whole_project and not self._unchecked)
+        if self._project.name and (fixed := self.fixed()):
             yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."
 
     def _severity(self, finding: Finding) -> Severity:

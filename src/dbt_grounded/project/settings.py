@@ -14,6 +14,7 @@ RuleName = Literal[
     "unverifiable",
     "unlabelled-output",
     "deprecated-input",
+    "unsupported-join",
 ]
 Globs = tuple[str, ...]
 
@@ -32,6 +33,7 @@ class DataHub(Section, frozen=True):
     databases: Annotated[
         dict[str, str], Meta(description="A development database's name to its name in DataHub.")
     ] = {}
+    timeout: Annotated[float, Meta(gt=0, description="Seconds for one request, with its retries.")] = 8
 
 
 class Labels(Section, frozen=True):

@@ -27,7 +27,8 @@ def check(subject: Subject) -> Iterator[Finding]:
         else:
             relation = script.analysis.tables[mistake.reference.table]
             summary = f"table `{relation}` is not in the catalog"
-            suggestions = (suggestions + subject.similar_tables(relation))[:3]
+            itself = str(subject.trace.node.relation).lower()
+            suggestions += [name for name in subject.similar_tables(relation) if name.lower() != itself][:3]
             advice = (
                 "If it exists, ingest it into DataHub; `dbt-grounded check` shows the URNs that were tried."
             )

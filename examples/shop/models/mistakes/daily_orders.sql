@@ -1,0 +1,3 @@
+select orderd_on, count(*) as orders
+from {{ ref('stg_orders') }}
+group by all
