@@ -23,7 +23,7 @@ from dbt_grounded.sql.tokens import word
 
 _QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
 
-_PART = r'"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[\w$]+'
+_PART = r'"[^"\n]{1,255}"|`[^`\n]{1,1024}`|\[[^\[\]\n]{1,128}\]|[\w$]+'
 _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
 
 
@@ -62,7 +62,7 @@ def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
         failure = Gap("The SQL nests too deeply to analyse", script.offset)
     except Exception as error:
         failure = Gap(
-            f"The analysis failed here ({type(error).__name__}: {error}). Please report it", script.offset
+            f"The SQL cannot be analysed here. If it is valid, please report this: {error!r}", script.offset
         )
     _ask_for_likely_tables(sql, script)
     return Analysis(tuple(script.tables), failure=failure)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from dbt_grounded.sql.dialects import Dialect, words
 from dbt_grounded.sql.tokens import Tokens, made, position, top_level, word
@@ -21,11 +21,11 @@ _STARTERS = words(
 
 _ADMINISTRATION = words(
     "grant revoke deny vacuum analyze analyse optimize comment commit rollback start savepoint release abort"
-    " end checkpoint force lock unlock reindex cluster refresh msck repair uncache clear drop undrop truncate"
-    " use show describe desc explain set reset unset discard install load attach detach pragma print raiserror"
-    " throw return dbcc system kill flush check fsck reorg restore listen unlisten deallocate close reassign"
-    " security transaction tran work break continue leave iterate raise waitfor list ls remove rm cache"
-    " put get alter create declare update add enable disable if while for exception when compute"
+    " end checkpoint force lock unlock reindex cluster refresh msck repair uncache clear undrop truncate"
+    " use show describe desc explain set reset unset discard install load attach detach pragma print"
+    " raiserror throw return dbcc system kill flush check fsck reorg restore listen unlisten deallocate close"
+    " reassign security transaction tran work break continue leave iterate raise waitfor list ls remove rm"
+    " cache put get alter create declare update add enable disable if while for exception when compute"
 )
 """They move no data, unless they hold one of the following."""
 
@@ -119,8 +119,9 @@ def _unseparated(tokens: Tokens) -> Iterator[Tokens]:
         text, before = word(tokens[at]), word(tokens[at - 1]) if at else ""
         if text == "case" or (cases and text == "end"):
             cases += 1 if text == "case" else -1
-        elif not cases and text in _STARTERS and before not in (".", "@"):
-            if at > start and _starts_anew(text, before, word(tokens[start]), seen, tokens[at + 1 : at + 4]):
+        elif at > start and not cases and text in _STARTERS and before not in (".", "@"):
+            after = tokens[at + 1 : at + 4]
+            if _starts_anew(text, before, word(tokens[start]), seen, after):
                 yield tokens[start:at]
                 start, seen = at, set()
         seen.add(text)
@@ -137,7 +138,7 @@ def _starts_anew(text: str, before: str, first: str, seen: set[str], after: Toke
         is_cte = len(after) > 1 and after[0].token_type != TokenType.L_PAREN and following[1] in ("as", "(")
         return is_cte and before != "as" and first in _BLOCK_WORDS | _CONDITIONS
     if text == "go":
-        return not after or following[0] in _STARTERS and before not in ("as", ",", "select")
+        return not after or (following[0] in _STARTERS and before not in ("as", ",", "select"))
     if text == "if":
         return following[:1] != ["exists"] or following[1:2] == ["("]
     if text == "set":

@@ -17,6 +17,8 @@ def function_name(node: exp.Expr) -> str:
         return node.name.lower()
     if isinstance(node, exp.Dot):
         return function_name(node.expression)
+    if isinstance(node, exp.OpenJSON):
+        return "openjson"
     return node.sql_name().lower() if isinstance(node, exp.Func) else ""
 
 

@@ -67,7 +67,7 @@ def _changed_table(table: exp.Expr, others: list[exp.Expr], scope: Scope) -> tup
         and not table.alias
         and table.name.lower()
         in (t.alias_or_name.lower(), t.name.lower() if scope.script.dialect.grammar == "tsql" else "")
-        and table.db.lower() in ("", t.db.lower())
+        and table.text("db").lower() in ("", t.db.lower())
     ]
     for source in others if same else [table, *others]:
         _from(source, [], scope)

@@ -25,36 +25,36 @@ def plain_column(node: exp.Column, scope: Scope) -> Value | None:
     """The short way for nine names in ten: `a` or `t.a`, found once in the innermost scope."""
     args = node.args
     name, table = args["this"], args.get("table")
-    if (
-        type(name) is not exp.Identifier
-        or scope.bound
-        or scope.outputs
-        or scope.definitions
-        or args.get("db")
-    ):
+    if type(name) is not exp.Identifier or scope.bound or scope.outputs or scope.definitions:
         return None
-    script, text = scope.script, name.args["this"]
-    lower, found = text.lower(), None
-    for candidate in scope.named.get(table.name.lower(), ()) if table else scope.sources:
-        if columns := candidate.rows.named(lower):
+    if table is None:
+        sources, first = scope.sources, name
+    elif args.get("db") is None:
+        sources, first = scope.named.get(table.args["this"].lower(), []), table
+    else:
+        return None
+    text, found = name.args["this"], None
+    lower = text.lower()
+    for candidate in sources:
+        rows = candidate.rows
+        if columns := (rows.index or rows.indexed()).get(lower):
             if found or len(columns) > 1:
                 return None
             found, source = columns[0], candidate
-    if not found or (found.spelling and found.spelling != script.spelling(name)):
+    script = scope.script
+    if found is None or (found.spelling and found.spelling != script.spelling(name)):
         return None
-    if table and source.spelling and source.spelling != script.spelling(table):
+    if source.spelling and table and source.spelling != script.spelling(table):
         return None
-    place = name.meta
-    offset = (table.meta if table else place).get("start")
-    if offset is None or "end" not in place:
+    try:
+        start, end = first._meta["start"], name._meta["end"] + 1  # type: ignore[index]
+    except (KeyError, TypeError):
         return None
-    script.offset = offset
-    origin = found.value.source or _NO_ORIGIN
-    bucket: Bucket = "verified" if source.table >= 0 else "local"
-    script.references[offset] = Reference(
-        "column", bucket, text, offset, place["end"] + 1, origin.table, origin.path
-    )
-    return found.value
+    value, script.offset = found.value, start
+    origin = value.source or _NO_ORIGIN
+    bucket: Bucket = "local" if source.table < 0 else "verified"
+    script.references[start] = Reference("column", bucket, text, start, end, origin.table, origin.path)
+    return value
 
 
 def resolve(parts: Parts, scope: Scope) -> Value:
@@ -303,9 +303,9 @@ def _is_pseudo_column(lower: str, sources: list[Source], script: Script) -> bool
 
 def _reserved_qualifier(parts: Parts, scope: Scope) -> Value | None:
     """DuckDB's `alias.name`."""
-    if scope.script.dialect.grammar == "duckdb" and parts[0].name.lower() == "alias":
-        if alias := (scope.aliases or {}).get(parts[1].name.lower()):
-            return _fields(alias.value, parts, 2, "local", scope.script)
+    alias = (scope.aliases or {}).get(parts[1].name.lower())
+    if alias and parts[0].name.lower() == "alias" and scope.script.dialect.grammar == "duckdb":
+        return _fields(alias.value, parts, 2, "local", scope.script)
     return None
 
 

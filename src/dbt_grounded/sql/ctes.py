@@ -26,7 +26,7 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
     ctes = {
         script.key(cte.args["alias"].this): cte for cte in with_.expressions if not cte.args.get("scalar")
     }
-    if with_.args.get("recursive") and script.dialect.forward_ctes:
+    if script.dialect.forward_ctes and (with_.args.get("recursive") or script.dialect.aliases_anywhere):
         reads = {
             key: [other for other in _reads(cte, script) if other in ctes and other != key]
             for key, cte in ctes.items()

@@ -52,7 +52,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     skips_unused_ctes: bool = False
     """A CTE that nothing reads may hold any mistake."""
     forward_ctes: bool = False
-    """Under RECURSIVE, a CTE may read a later one."""
+    """A CTE may read a later one: under RECURSIVE, or always where aliases are `anywhere`."""
     first_column_wins: bool = False
     """Between two tables, or within one, a name is never ambiguous."""
     loose_stars: tuple[str, ...] = ()
@@ -63,6 +63,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     commas_bind_loosely: bool = False
     """In `a, b JOIN c ON ...` the condition cannot see `a`."""
     using_columns_first: bool = True
+    using_hides_keys: bool = False
+    """A USING column is left out of `t.*`."""
     renames_duplicates: bool = False
     """A subquery's second `id` is `id_1`."""
     needs_semicolons: bool = True
@@ -137,6 +139,7 @@ _SPARK = Dialect(
     grammar="spark",
     reads_files=True,
     aliases_in=words("select group having qualify order"),
+    outputs_first_in=words("having order"),
     dotted_fields=True,
     values_column="col{1}",
     date_part_at=_at(0, "dateadd date_add datediff date_diff timestampadd timestampdiff timediff"),
@@ -153,6 +156,7 @@ _TRINO = Dialect(
     unnest="fields",
     unnamed="position",
     values_column="_col{0}",
+    using_hides_keys=True,
     pseudo_prefixes=("$",),
     niladic=words("current_path"),
     system_databases=words("system"),
@@ -187,6 +191,7 @@ DIALECTS = {
         aliases_anywhere=True,
         dotted_fields=True,
         skips_unused_ctes=True,
+        forward_ctes=True,
         first_column_wins=True,
         loose_stars=("except_", "replace"),
         niladic=words("dummy"),

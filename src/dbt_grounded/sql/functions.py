@@ -11,7 +11,15 @@ from dbt_grounded.sql.dialects import DATE_PARTS, words
 from dbt_grounded.sql.expressions import Arguments, evaluate, gather, use
 from dbt_grounded.sql.lambdas import FILTERS, TRANSFORMS, filtered, transform
 from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.structs import element, keyed_struct, struct, updated_struct
+from dbt_grounded.sql.structs import (
+    document,
+    element,
+    keyed_document,
+    keyed_struct,
+    struct,
+    updated_struct,
+    without_keys,
+)
 from dbt_grounded.sql.values import NOTHING, Value, computed, either, masked
 
 _COUNTING = words(
@@ -167,6 +175,9 @@ _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     **dict.fromkeys(FILTERS, filtered),
     "isnull": lambda args, scope: (picked if args[1:] else counted)(args, scope),
     **dict.fromkeys(_QUERY_RUNNERS, _runs_a_query),
+    **dict.fromkeys(("to_jsonb", "row_to_json", "to_variant", "to_object"), document),
+    **dict.fromkeys(("json_build_object", "jsonb_build_object"), keyed_document),
+    "object_delete": without_keys,
     "nvl2": _nvl2,
     "identifier": named_by_text,
     "getvariable": _variable,

@@ -18,7 +18,7 @@ from dbt_grounded.sql.values import Col, Rows, Value, computed, side_by_side
 def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], named: bool = True) -> Rows:
     """Fills `aliases` as it goes. Without `named`, nobody will see the names that the engine makes up."""
     script = scope.script
-    keep_steps = script.context.keep_steps
+    keep_steps, folds = script.context.keep_steps, script.dialect.folds
     columns: list[Col] = []
     open_parts: list[Rows] = []
     for item in items:
@@ -26,11 +26,13 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
         node = item.args["this"] if is_aliased else item
         value = plain_column(node, scope) if type(node) is exp.Column else None
         if value and not is_aliased:
-            columns.append(script.col(node.args["this"], value))
+            name = node.args["this"]
+            columns.append(Col(name.args["this"], value, folds and script.spelling(name), script.offset))
             continue
         if not value and type(node) in _MAY_BE_SEVERAL and (rows := _several(item, node, scope)):
-            if item.find(exp.Alias):  # The names that RENAME gives are aliases.
-                given = {alias.alias.lower() for alias in item.find_all(exp.Alias)}
+            star = item.this if type(item) is exp.Column else item
+            if renames := star.args.get("rename"):
+                given = {alias.alias.lower() for alias in renames}
                 aliases |= {c.name.lower(): c for c in rows.columns if c.name.lower() in given}
             if len(items) == 1:
                 return rows
@@ -49,7 +51,7 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
             aliases[column.name.lower()] = column
         else:
             columns.append(unaliased(node, value, columns, script) if named else Col("", value))
-    return side_by_side([Rows(columns), *open_parts])
+    return side_by_side([Rows(columns), *open_parts]) if open_parts else Rows(columns)
 
 
 _MAY_BE_SEVERAL = frozenset(
@@ -105,7 +107,7 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
 
 
 def _unnested_struct(item: exp.Expr, call: exp.Expr, scope: Scope) -> Rows | None:
-    """DuckDB spreads a struct into columns. A shape does not tell it from a list of structs; an alias does."""
+    """DuckDB spreads a struct into columns. A shape cannot tell one from a list, so an alias decides."""
     argument, *options = arguments(call)
     value = evaluate(argument, scope)
     deep = any(

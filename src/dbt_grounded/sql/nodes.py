@@ -23,7 +23,7 @@ from dbt_grounded.sql.functions import (
 from dbt_grounded.sql.lambdas import comprehension, lambda_body
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.script import UseKind
-from dbt_grounded.sql.structs import cast, element, json_path, numbered_field, struct
+from dbt_grounded.sql.structs import cast, element, json_path, loosened, numbered_field, struct
 from dbt_grounded.sql.tables import table_source
 from dbt_grounded.sql.values import NOTHING, Value, computed, masked
 
@@ -256,7 +256,7 @@ _RULES: Rules = {
     exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
     exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
     exp.DynamicIdentifier: _over_children(named_by_text),
-    exp.ToMap: lambda node, scope: computed(gather([node.this], scope)),
+    exp.ToMap: lambda node, scope: loosened(evaluate(node.this, scope)),
     exp.Collate: _inner,
     exp.In: _in,
     exp.Extract: _extract,

@@ -3,14 +3,16 @@
 import logging
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import compress, count, takewhile
+from operator import attrgetter, eq
 
 from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from dbt_grounded.sql.blocks import plain_statements
 from dbt_grounded.sql.dialects import Dialect
@@ -23,17 +25,23 @@ MAX_CHARACTERS = 10_000_000
 MAX_NESTING = 200
 
 _FRAMES_A_LEVEL = 60
-_SHALLOW, _SHORT = 10, 5_000
+_SHALLOW, _SHORT = 20, 5_000
 """A statement that is deeper or longer may not fit the stack of the caller's thread."""
 _STACK_BYTES = 128 << 20
 
 _AS_WRITTEN = "sqlglot.anonymous"
 """After a call, this comment makes sqlglot keep its name and arguments, rather than rewrite or drop them."""
 
-_PREFIXES = frozenset({TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE})
-_NOTABLE = (
-    OPENERS | CLOSERS | _PREFIXES | {TokenType.CASE, TokenType.END, TokenType.SEMICOLON, TokenType.PIPE_GT}
-)
+_ROLES = {
+    **dict.fromkeys(OPENERS, "open"),
+    **dict.fromkeys(CLOSERS, "close"),
+    **dict.fromkeys((TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE), "prefix"),
+    TokenType.DOT: "dot",
+    TokenType.CASE: "case",
+    TokenType.END: "end",
+    TokenType.SEMICOLON: "semicolon",
+    TokenType.PIPE_GT: "pipe",
+}
 
 
 class UnreadableError(Exception):
@@ -43,6 +51,7 @@ class UnreadableError(Exception):
 
 class Statement(Struct):
     tokens: Tokens
+    """A query's are let go, but for the first."""
     tree: exp.Expr | None
     error: Gap | None = None
     """Why there is no tree."""
@@ -79,10 +88,14 @@ def parse(sql: str, dialect: Dialect) -> list[Statement]:
         pieces = [piece for chunk in chunks for piece in plain_statements(chunk, dialect)]
         return [_statement(unpiped(p, dialect.grammar) if has_pipes else p, sql, dialect) for p in pieces]
 
-    if depth <= _SHALLOW and len(tokens) <= _SHORT:
-        return parse_all()
     # The limit is the whole process's, so it is only ever raised.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 500 + _FRAMES_A_LEVEL * depth))
+    if (frames := 400 + _FRAMES_A_LEVEL * depth) > sys.getrecursionlimit():
+        sys.setrecursionlimit(frames)
+    return parse_all() if depth <= _SHALLOW and len(tokens) <= _SHORT else _on_a_large_stack(parse_all)
+
+
+def _on_a_large_stack(parse_all: Callable[[], list[Statement]]) -> list[Statement]:
+    """The compiled parser recurses in C, where running out of stack ends the process."""
     outcome: list[list[Statement] | Exception] = []
 
     def work() -> None:
@@ -120,41 +133,54 @@ def _rewritten_functions(grammar: str) -> frozenset[str]:
 
 def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int, bool]:
     """One pass that splits at semicolons, measures nesting, looks for pipes and marks the calls."""
-    chunks = []
-    opened: list[int] = []
-    start = deepest = cases = run = previous = 0
+    chunks: list[Tokens] = []
+    opened: list[tuple[int, int]] = []  # Each open bracket, and the depth outside it.
+    start = depth = deepest = closed_depth = 0
+    closed = -MAX_NESTING
     has_pipes = False
-    for at in [at for at, token in enumerate(tokens) if token.token_type in _NOTABLE]:
-        token = tokens[at]
-        kind = token.token_type
-        if kind in CLOSERS:
-            if opened and tokens[opened.pop() - 1].text.upper() in rewritten:
-                token.comments = [_AS_WRITTEN]
+    kinds = list(map(_ROLES.get, map(attrgetter("token_type"), tokens)))
+    for at in compress(count(), kinds):
+        role = kinds[at]
+        if role == "open":
+            opened.append((at, depth))
+            # `a[1][2]` and `a.f().g()` nest as much as brackets within brackets do.
+            chained = closed == at - 1 or (closed == at - 3 and kinds[at - 2] == "dot")
+            reached = depth = (closed_depth if chained else depth) + 1
+        elif role == "close":
+            if opened:
+                closed, closed_depth = at, depth
+                opening, depth = opened.pop()
+                if tokens[opening - 1].text.upper() in rewritten:
+                    tokens[at].comments = [_AS_WRITTEN]
             continue
-        if kind in OPENERS:
-            opened.append(at)
-        elif kind == TokenType.CASE:
-            cases += 1
-        elif kind == TokenType.END:
-            cases = max(0, cases - 1)
-        elif kind in _PREFIXES:
-            run, previous = run + 1 if previous == at - 1 else 0, at
-        elif kind == TokenType.SEMICOLON:
-            chunks.append(tokens[start:at])
-            start, opened, cases = at + 1, [], 0
+        elif role == "dot" or role == "prefix":
+            step = 2 if role == "dot" else 1
+            if at < step or kinds[at - step] != role:
+                continue
+            run = kinds[at : at + step * MAX_NESTING + 1 : step]
+            reached = depth + len(list(takewhile(partial(eq, role), run)))
+        elif role == "case":
+            reached = depth = depth + 1
         else:
-            has_pipes = True
-        if len(opened) + cases + run > deepest:
-            deepest = len(opened) + cases + run
+            has_pipes = has_pipes or role == "pipe"
+            depth = max(0, depth - (role == "end"))
+            if role == "semicolon":
+                chunks.append(tokens[start:at])
+                start, opened, depth = at + 1, [], 0
+            continue
+        if reached > deepest:
+            deepest = reached
             if deepest > MAX_NESTING:
-                raise UnreadableError(f"The SQL nests deeper than the limit of {MAX_NESTING}", token.start)
+                raise UnreadableError(
+                    f"The SQL nests deeper than the limit of {MAX_NESTING}", tokens[at].start
+                )
     return [chunk for chunk in (*chunks, tokens[start:]) if chunk], deepest, has_pipes
 
 
 def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> Statement:
     outcome = _tree(tokens, sql, dialect)
     if isinstance(outcome, exp.Expr):
-        return Statement(tokens, outcome)
+        return Statement(tokens[:1] if isinstance(outcome, exp.Query) else tokens, outcome)
     other = repaired(tokens, sql, dialect.grammar)
     if other is not tokens:
         _scan(other, _rewritten_functions(dialect.grammar))
@@ -169,7 +195,7 @@ def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> Statement:
 def _tree(tokens: Tokens, sql: str, dialect: Dialect) -> exp.Expr | Gap:
     start = tokens[0].start
     # The parser backtracks, at worst exponentially. A cap on the nodes that it builds ends that.
-    parser = grammar_named(dialect.grammar).parser(max_nodes=20_000 + 20 * len(tokens))
+    parser = grammar_named(dialect.grammar).parser(max_nodes=100_000 + 5 * len(tokens))
     try:
         trees = parser.parse(tokens, sql)
     except ParseError as error:

@@ -3,7 +3,7 @@
 sqlglot's own rewrite lacks several operators, and lets a `|> SELECT` overwrite the select list before it.
 """
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_grounded.sql.tokens import Filler, Tokens, closing, is_comma, position, split, top_level, word
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_grounded.sql.pipes import unpiped
 from dbt_grounded.sql.tokens import Filler, Tokens, closing, is_comma, made, position, split, tokenize, word
@@ -71,13 +71,16 @@ def _replace_into(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
 
 def _explain(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """EXPLAIN ANALYZE runs its statement."""
-    start = position(tokens, "with", "insert", "update", "merge", "delete", "create")
+    start = None if at else position(tokens, "with", "insert", "update", "merge", "delete", "create")
     runs = any(word(token) in ("analyze", "analyse") for token in tokens[: start or 0])
-    return tokens[start:] if runs and not at else None
+    return tokens[start:] if runs else None
 
 
 def _table_query(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """`TABLE t` as a whole query."""
+    """`TABLE t`, as a whole query or as an argument."""
+    if at and word(tokens[at - 1]) in ("(", ",", "=>") and _words(tokens, at + 1, 1) != ["("]:
+        end = _end(tokens, at, ",")
+        return tokens[:at] + fill("(SELECT * FROM {})", tokens[at + 1 : end]) + tokens[end:]
     return None if at else fill("SELECT * FROM {}", tokens[1:])
 
 
@@ -85,18 +88,20 @@ def _sorted_pivot(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """DuckDB's `PIVOT t ... ORDER BY`."""
     end = position(tokens, "order by", "limit", start=at)
     if end and _starts_query(tokens, at) and position(tokens[:end], "on", "using", start=at):
-        if _words(tokens, at + 1, 1) != ["("] or _words(tokens, at + 2, 1) in (["select"], ["from"]):
+        first, second = _words(tokens, at + 1, 2)
+        if first != "(" or second in ("select", "from"):
             return tokens[:at] + fill("SELECT * FROM ({})", tokens[at:end]) + tokens[end:]
     return None
 
 
 def _from_first(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """DuckDB's `FROM ... SELECT ...`, which sqlglot only takes with some kinds of source."""
+    """`FROM ... SELECT ...` and `FROM ... INSERT ... SELECT ...`, which sqlglot only sometimes takes."""
     select = _end(tokens, at, "select", "union", "except", "intersect")
-    if fill.grammar != "duckdb" or not _starts_query(tokens, at) or _words(tokens, select, 1) != ["select"]:
+    if not _starts_query(tokens, at) or _words(tokens, select, 1) != ["select"]:
         return None
     end = _end(tokens, select, *_AFTER_FROM)
-    return tokens[:at] + tokens[select:end] + tokens[at:select] + tokens[end:]
+    insert = position(tokens[:select], "insert", start=at) or select
+    return tokens[:at] + tokens[insert:end] + tokens[at:insert] + tokens[end:]
 
 
 def _named_arguments(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -159,6 +164,17 @@ def _mutation(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return None
 
 
+def _chained_queries(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """Snowflake's `query ->> SELECT ... FROM $1`."""
+    rest = tokens[at + 1 :]
+    uses = [
+        n for n in range(1, len(rest)) if _words(rest, n - 1, 3) in (["from", "$", "1"], ["join", "$", "1"])
+    ]
+    if fill.grammar != "snowflake" or len(uses) != 1 or uses[0] > _end(rest, 0, "->>"):
+        return None
+    return rest[: uses[0]] + fill("({})", tokens[:at]) + rest[uses[0] + 2 :]
+
+
 def _settings(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     if _words(tokens, at + 2, 1) != ["="]:
         return None
@@ -189,6 +205,7 @@ _AFTER_FROM = (
 
 _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
     "(": _named_arguments,
+    "->>": _chained_queries,
     "deep": _deep_clone,
     "explain": _explain,
     "from": _from_first,

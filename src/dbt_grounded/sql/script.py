@@ -1,6 +1,7 @@
 """The state of one analysis: the tables that the script knows, and the facts gathered so far."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,6 +21,7 @@ from dbt_grounded.sql.facts import (
     Output,
     Reference,
     Result,
+    Shape,
     ShapeOf,
     Use,
 )
@@ -86,9 +88,7 @@ class Script:
                 raise ShapeOfError(error) from None
             index = len(self.tables)
             self.tables.append(relation)
-            rest: Flows | None = {Flow(index, (), True): ()} if shape is None or shape.open else None
-            columns = _input_columns(shape.columns, index, ()) if shape else []
-            self._inputs[key] = index, Rows(columns, rest, orphaned=shape is None)
+            self._inputs[key] = index, _input_rows(shape, index)
         return self._inputs[key]
 
     def spelling(self, name: exp.Expr) -> str | None:
@@ -104,8 +104,10 @@ class Script:
         return self.spelling(name) or name.name.lower()
 
     def col(self, name: exp.Expr, value: Value) -> Col:
-        spelling = self.dialect.folds and self.spelling(name)
-        return Col(name.name, value, spelling, name.meta.get("start") or self.offset)
+        text = name.args["this"] if type(name) is exp.Identifier else name.name
+        return Col(
+            text, value, self.dialect.folds and self.spelling(name), name.meta.get("start") or self.offset
+        )
 
     def span(self, first: exp.Expr, last: exp.Expr) -> tuple[int, int]:
         start, end = first.meta.get("start"), last.meta.get("end")
@@ -162,6 +164,13 @@ class Script:
         if not self.context.keep_steps:
             return tuple(flows)
         return tuple(Flow(f.table, f.path, f.copied, f.masks, steps) for f, steps in flows.items())
+
+
+@lru_cache(maxsize=128)
+def _input_rows(shape: Shape | None, table: int) -> Rows:
+    """Models that follow one another mostly read the same tables."""
+    rest: Flows | None = {Flow(table, (), True): ()} if shape is None or shape.open else None
+    return Rows(_input_columns(shape.columns, table, ()) if shape else [], rest, orphaned=shape is None)
 
 
 def _input_columns(columns: Iterable[Column], table: int, parent: FieldPath) -> list[Col]:

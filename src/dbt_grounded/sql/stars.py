@@ -41,7 +41,7 @@ def expand(node: exp.Expr, scope: Scope) -> Rows | None:
     return _filtered(rows, node, scope.script) if rows else None
 
 
-def chosen(node: exp.Columns, scope: Scope) -> Rows:
+def chosen(node: exp.Expr, scope: Scope) -> Rows:
     """The columns of COLUMNS(...), which takes a star, a pattern, a list of names or a lambda."""
     choice = node.this
     if rows := expand(choice, scope):

@@ -84,8 +84,8 @@ def _query(query: exp.Expr, scope: Scope) -> None:
         if into.this.name != CONDITION:
             define(into.this, rows, bool(into.args.get("temporary")), scope)
     else:
-        for variable in into.find_all(exp.Parameter, exp.Placeholder):
-            assign(variable.name, computed(rows.mixed()), scope)
+        for name in into.find_all(exp.Parameter, exp.Placeholder):
+            assign(name.name, computed(rows.mixed()), scope)
 
 
 def _copy(node: exp.Expr, scope: Scope) -> None:

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from dbt_grounded.sql import stars
+from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.expressions import Arguments, evaluate, gather
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.values import Col, Flows, Rows, Value, computed, either
@@ -17,7 +18,9 @@ def struct(args: Arguments, scope: Scope) -> Value:
             columns += rows.columns
             rest = rest if rows.rest is None else (rest or {}) | rows.rest
         elif isinstance(arg, exp.PropertyEQ | exp.Kwarg):
-            if not isinstance(arg.this, exp.Identifier | exp.Literal | exp.Var):
+            if _is_column_key(arg):
+                keys |= resolve([arg.this], scope).mixed()
+            elif not isinstance(arg.this, exp.Identifier | exp.Literal | exp.Var):
                 keys |= gather([arg.this], scope)
                 rest = rest or {}
             columns.append(Col(arg.this.name, evaluate(arg.expression, scope)))
@@ -29,6 +32,12 @@ def struct(args: Arguments, scope: Scope) -> Value:
     if any(column.guessed for column in columns):
         rest = rest or {}
     return Rows(columns, rest).as_struct().plus(keys)
+
+
+def _is_column_key(entry: exp.Expr) -> bool:
+    """In `MAP {email: 1}`, some versions of sqlglot leave the column as a bare name."""
+    in_map = entry.parent and type(entry.parent.parent) is exp.ToMap
+    return bool(in_map and type(entry.this) is exp.Identifier and entry.this.meta)
 
 
 def keyed_struct(args: Arguments, scope: Scope) -> Value:
@@ -47,9 +56,42 @@ def updated_struct(args: Arguments, scope: Scope) -> Value:
 def element(args: Arguments, scope: Scope) -> Value:
     """`a[b]`: a struct's field, an array's element or a map's value."""
     value, keys = evaluate(args[0], scope), args[1:]
-    if len(keys) == 1 and keys[0].is_string and (member := value.member(keys[0].name)):
-        return member
-    return value.picked(is_list=any(type(key) is exp.Slice for key in keys)).plus(gather(keys, scope))
+    if len(keys) == 1 and keys[0].is_string:
+        return value.member(keys[0].name) or value.picked()
+    flows = gather(keys, scope)
+    # An object's members can be picked by a key that only the data knows.
+    if flows and not (value.is_list or value.source):
+        return computed(value.mixed() | flows)
+    return value.picked(is_list=any(type(key) is exp.Slice for key in keys)).plus(flows)
+
+
+def document(args: Arguments, scope: Scope) -> Value:
+    """A row or a struct as JSON."""
+    return loosened(evaluate(args[0], scope).picked()).plus(gather(args[1:], scope))
+
+
+def keyed_document(args: Arguments, scope: Scope) -> Value:
+    return loosened(keyed_struct(args, scope))
+
+
+def without_keys(args: Arguments, scope: Scope) -> Value:
+    value, keys = evaluate(args[0], scope), args[1:]
+    if not value.fields or value.is_list or not all(key.is_string for key in keys):
+        return computed(value.mixed() | gather(keys, scope))
+    # Keys are case-sensitive, so only the spelling that the engine gives a column's name drops it.
+    fold = str.upper if scope.script.dialect.folds == "upper" else str.lower
+    dropped, members = {key.name for key in keys}, value.members()
+    kept = [c for c in members.columns if (c.spelling or fold(c.name)) not in dropped]
+    return members.having(kept).as_struct()
+
+
+def loosened(value: Value) -> Value:
+    """The same fields, where asking for another is no mistake."""
+    if not value.fields:
+        return value
+    return Value(
+        value.flows, Rows(value.fields.columns, value.fields.rest or {}), None, value.is_list, value.size
+    )
 
 
 def json_path(node: exp.Expr, scope: Scope) -> Value:
@@ -67,8 +109,9 @@ def json_path(node: exp.Expr, scope: Scope) -> Value:
 
 
 def cast(node: exp.Cast, scope: Scope) -> Value:
-    value, to = evaluate(node.this, scope), node.args["to"]
-    if default := node.args.get("default"):
+    args = node.args
+    value, to = evaluate(args["this"], scope), args["to"]
+    if default := args.get("default"):
         value = either([value, evaluate(default, scope)])
     return _retyped(value, to) if value.fields or to.expressions else value
 
@@ -90,7 +133,7 @@ def _retyped(value: Value, to: exp.Expr) -> Value:
     if len(inner) == 1 and type(inner[0]) is exp.DataType:
         return _retyped(value, inner[0]).picked(is_list=True)
     if isinstance(to, exp.DataType) and to.is_type("json", "jsonb", "variant", "object", "super", "array"):
-        return Value(value.flows, Rows(value.fields.columns, value.fields.rest or {}), size=value.size)
+        return loosened(value)
     return computed(value.mixed())
 
 

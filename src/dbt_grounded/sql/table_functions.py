@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dbt_grounded.sql.calls import arguments, function_name
+from dbt_grounded.sql.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.dialects import words
 from dbt_grounded.sql.expressions import evaluate, gather
 from dbt_grounded.sql.renaming import aliased
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.stars import spelled_out
+from dbt_grounded.sql.structs import loosened
 from dbt_grounded.sql.tables import table_source
 from dbt_grounded.sql.unnesting import unnested, unnested_value
-from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed, either, side_by_side
+from dbt_grounded.sql.values import NOTHING, Col, Rows, computed, either, side_by_side
 
 GENERATORS = words("explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple")
 """Spark's, which may also stand in the select list."""
@@ -25,7 +26,8 @@ _COLUMNS = {
         "split_to_table strtok_split_to_table": "SEQ# INDEX# VALUE",
         "generator": "",
         "json_each json_each_text jsonb_each jsonb_each_text each": "key value",
-        "json_array_elements json_array_elements_text jsonb_array_elements jsonb_array_elements_text": "value",
+        "json_array_elements json_array_elements_text": "value",
+        "jsonb_array_elements jsonb_array_elements_text": "value",
         "string_split": "value ordinal#",
         "openjson": "key value type#",
         "variant_explode variant_explode_outer": "pos# key value",
@@ -51,6 +53,14 @@ _RECORD_READERS = words(
 )
 """Their columns are made of their arguments alone."""
 
+_SAME_COLUMNS = {
+    "table_changes": ("_change_type", "_commit_version", "_commit_timestamp"),
+    "appends": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
+    "changes": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
+    "gap_fill": (),
+}
+"""They return the columns of the table that they are given, and these."""
+
 _MAKE_MAPS = words("map map_from_arrays map_from_entries map_concat map_filter str_to_map")
 
 _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
@@ -63,14 +73,23 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
         ("pg_", "duckdb_", "pragma_")
     ):
         return Rows([], gather(arguments(call), scope))
-    if isinstance(call, exp.JSONTable | exp.XMLTable | exp.OpenJSON):
-        if defined := [node for node in call.find_all(*_DEFINITIONS, bfs=False) if node.name]:
-            value = computed(gather([call], scope))
-            return Rows([Col(d.name, NOTHING if d.args.get("ordinality") else value) for d in defined])
+    if isinstance(call, exp.JSONTable | exp.XMLTable | exp.OpenJSON) and (
+        defined := [node for node in call.find_all(*_DEFINITIONS, bfs=False) if node.name]
+    ):
+        value = computed(gather([call], scope))
+        return Rows([Col(d.name, NOTHING if d.args.get("ordinality") else value) for d in defined])
     if name == "explode" and scope.script.dialect.grammar == "snowflake":
         name = "flatten"
     if name in GENERATORS:
         return _generated(name.removesuffix("_outer"), arguments(call), scope, wanted)
+    if name in _SAME_COLUMNS and arguments(call):
+        table, *options = arguments(call)
+        gather(options, scope)
+        if table.is_string:
+            rows = table_source(spelled_out(table, scope.script), scope).rows
+        else:
+            rows = scope.script.rows_of(table.find(exp.Query, exp.Table) or table, scope, True)
+        return rows.having(rows.columns + [Col(added, NOTHING) for added in _SAME_COLUMNS[name]])
     if name == "table" and arguments(call):
         return function_rows(arguments(call)[0], scope, wanted)
     if name == "view" and arguments(call):
@@ -87,10 +106,11 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
         columns = None if call.parent and type(call.parent) is exp.Paren else ["@"]
     if columns is None:
         return None
-    element = either([NOTHING, *(evaluate(argument, scope) for argument in arguments(call))]).picked()
-    mixed = computed(element.mixed())
-    if element.fields:  # It may be an object, whose members are then the values.
-        element = Value(element.flows, Rows(element.fields.columns, element.fields.rest or {}))
+    given = either([NOTHING, *(evaluate(argument, scope) for argument in arguments(call))])
+    mixed = computed(given.mixed())
+    # Fields that come from an input may be those of an array's elements. Any others are an object's keys.
+    from_input = all(f.value.source and f.value.source.path[1:] for f in given.members().columns)
+    element = loosened(given.picked()) if given.is_list or from_input else mixed
     return Rows(
         [
             Col(column[:-1], NOTHING)
@@ -147,6 +167,10 @@ def function_source(node: exp.Expr, scope: Scope) -> Source:
         rows = side_by_side([function_source(inner, scope).rows for inner in calls])
     elif type(call) is exp.Unnest:
         rows = unnested(call, scope, len(names))
+    elif (
+        type(call) is exp.Dot and (dotted_name(call.this) or [call])[-1].name.lower() == "information_schema"
+    ):
+        rows = Rows([], {})
     else:
         qualified = node.args.get("db") and node.text("db").lower() not in ("pg_catalog", "main", "system")
         rows = (not qualified and function_rows(call, scope, len(names))) or unknown_rows(call, scope, names)

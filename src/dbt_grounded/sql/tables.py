@@ -85,6 +85,10 @@ def _stored(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[
             return "local", -1, rows
     if is_system(parts, script):
         return "unchecked", -1, Rows([], None if relation.name.lower() == "dual" else {})
+    if script.dialect.grammar == "trino" and "$" in relation.name:
+        # Metadata such as `orders$files` shows the table's least and greatest values.
+        index, rows = script.input(relation._replace(name=relation.name.rpartition("$")[0]))
+        return "unchecked", -1, Rows([], rows.mixed())
     index, rows = _input(parts, relation, script)
     if not rows.orphaned:
         return "verified", index, rows

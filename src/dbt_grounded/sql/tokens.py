@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from sqlglot.dialects.dialect import Dialect
-from sqlglot.tokens import Token, Tokenizer, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 Tokens = list[Token]
 

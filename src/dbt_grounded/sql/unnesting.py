@@ -27,6 +27,8 @@ def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
 def unnested_value(call: exp.Expr, name: exp.Expr | None, scope: Scope) -> Source:
     array = call.expressions[0]
     source = element_source(evaluate(array, scope), name, scope)
+    if not name and type(array) is exp.Array and source.value and not source.value.fields:
+        source.rows = Rows([Col("f0_", computed(source.rows.mixed()), guessed=True)])
     unsure = any(s.rows.rest is not None for s in scope.sources) or type(array) is exp.Dot
     if source.value and not source.value.fields and unsure and source.value.flows:
         source.rows = Rows(source.rows.columns, source.value.mixed())
@@ -48,7 +50,7 @@ def indexed_source(node: exp.Expr, scope: Scope) -> Source:
     by_key = type(node) is exp.Pivot
     node = node.this if by_key else node
     index = node.expression if type(node) is exp.AtIndex else None
-    path = node.this if index else node.to_column()  # type: ignore[attr-defined]
+    path = node.to_column() if isinstance(node, exp.Table) else node.this
     array = evaluate(path, scope)
     name = path.args.get("alias") or path.this
     source = element_source(computed(array.mixed()) if by_key else array, name, scope)

@@ -52,6 +52,10 @@ def joined_using(
                 placed.add(lower)
                 columns.append(merged[lower])
         sources.append(replace(source, rows=source.rows.having(columns), keys=source.keys.union(merged)))
+        if script.dialect.using_hides_keys and source.name:
+            keys = [*source.rows.hidden, *(c for c in source.rows.columns if c.name.lower() in merged)]
+            rows = replace(source.rows, columns=columns, hidden=keys, index=None)
+            scope.named = scope.named | {source.name.lower(): [replace(source, rows=rows)]}
     front = [column for lower, column in merged.items() if lower not in placed]
     table = next((s.table for s in left if s.rows.named(names[0].name.lower())), -1)
     return [Source("", Rows(front), table=table), *sources] if front else sources

@@ -95,20 +95,21 @@ class Rows(Struct, eq=False, gc=False):
     """BigQuery's `SELECT AS STRUCT`: as an expression, the whole row is one value."""
     hidden: Sequence[Col] = ()
     """Columns that can be named, but that a star leaves out."""
-    _index: dict[str, list[Col]] | None = None
+    index: dict[str, list[Col]] | None = None
 
     def named(self, lower: str) -> list[Col] | None:
-        return (self._index or self._indexed()).get(lower)
+        return (self.index or self.indexed()).get(lower)
 
     def has_duplicates(self) -> bool:
-        return len(self._index or self._indexed()) < len(self.columns)
+        return len(self.index or self.indexed()) < len(self.columns)
 
-    def _indexed(self) -> dict[str, list[Col]]:
-        self._index = index = {column.name.lower(): [column] for column in self.columns}
+    def indexed(self) -> dict[str, list[Col]]:
+        index = {column.name.lower(): [column] for column in self.columns}
         if len(index) < len(self.columns) or self.hidden:
             index.clear()
             for column in (*self.columns, *self.hidden):
                 index.setdefault(column.name.lower(), []).append(column)
+        self.index = index
         return index
 
     def unnamed(self, lower: str) -> Value:
