@@ -63,11 +63,10 @@ def load_project(where: Where, config: Mapping[str, Any]) -> Project:
     target = target_folder(where.project_dir, config)
     file = where.manifest or target / "manifest.json"
     manifest = read_manifest(file)
-    project = project_from(
-        manifest, where.project_dir, config, None if where.manifest else file.stat().st_mtime
-    )
+    compiled_at = None if where.manifest else file.stat().st_mtime
+    cache_folder = target / ARTIFACTS if config else None
+    project = project_from(manifest, where.project_dir, config, compiled_at, cache_folder)
     project.database, project.schema = where.database or project.database, where.schema or project.schema
-    project.cache_file = target / ARTIFACTS / "analyses.cache" if config else None
     return project
 
 

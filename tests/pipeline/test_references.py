@@ -14,7 +14,8 @@ def test_all_mistakes_come_at_once_with_their_places_and_near_names(shop):
     shop.source("orders", "id, total")
     shop.model(
         "mart",
-        "-- totl\nselect\n  id,\n  o.totl\nfrom {{ ref('stg') }} c, {{ source('raw', 'orders') }} o where x.y",
+        "-- totl\nselect\n  id,\n  o.totl\n"
+        "from {{ ref('stg') }} c, {{ source('raw', 'orders') }} o where x.y",
     )
     found = verdict(shop.verify(), "mart").findings
     assert [(f.rule, f.name, f.line, f.column, f.suggestions) for f in found] == [
@@ -190,6 +191,12 @@ class TestHooks:
         assert [(f.rule, f.name) for f in self.model(shop, "{{ tidy(this) }}").findings] == [
             ("unknown-column", "stale")
         ]
+
+    def test_a_cached_rendering_follows_the_environment(self, shop, monkeypatch):
+        hook = "delete from {{ this }} where {{ env_var('STALE_BY', 'id') }} < 0"
+        assert self.model(shop, hook).status == "pass"
+        monkeypatch.setenv("STALE_BY", "age")
+        assert self.model(shop, hook).status == "fail"
 
     def test_a_grant_is_no_finding(self, shop):
         assert self.model(shop, "grant select on {{ this }} to reader -- note", "pre-hook").status == "pass"

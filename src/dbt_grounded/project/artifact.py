@@ -56,6 +56,11 @@ class DeferRelation(Struct, gc=False):
     alias: str | None = None
 
 
+class GenericTest(Struct, gc=False):
+    name: str = ""
+    kwargs: dict[str, Any] = {}
+
+
 class ManifestNode(Struct, kw_only=True, gc=False):
     """An entry of `nodes` or of `sources`."""
 
@@ -82,6 +87,8 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     raw_code: str | None = None
     compiled_code: str | None = None
     extra_ctes: list[InjectedCte] | None = None
+    test_metadata: GenericTest | None = None
+    attached_node: str | None = None
 
 
 class Metadata(Struct):

@@ -1,130 +1,101 @@
-"""Renders the hooks in a manifest, for `verify`, which has no dbt to do it.
+"""The SQL of a manifest's hooks. dbt renders hooks only as it runs them, so a manifest holds their Jinja."""
 
-This is the part of dbt's context that needs no warehouse. A hook that asks for more is reported as unread.
-"""
+import os
+import zlib
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
-from functools import cache
-from types import SimpleNamespace
-from typing import Any
+from msgspec import Struct
 
-import msgspec
-from jinja2 import StrictUndefined
-from jinja2.sandbox import SandboxedEnvironment
-
+from dbt_grounded.cache_file import CacheFile, digest
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.artifact import Manifest, ManifestNode
-from dbt_grounded.project.config import env_var, project_vars
-from dbt_grounded.project.nodes import relation_of
+from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
+from dbt_grounded.project.model import Compiled
 
-_REQUIRED = object()
-
-
-class _Macro(msgspec.Struct):
-    name: str
-    package_name: str
-    macro_sql: str
+if TYPE_CHECKING:
+    from dbt_grounded.project.hook_jinja import HookRenderer
 
 
-class _Returned(Exception):
-    """dbt's `return()` leaves a macro with a value."""
+class _Rendered(Struct):
+    key: bytes
+    environment: list[str]
+    """The variables that were read. Their values are in the key."""
+    hooks: dict[str, Compiled]
 
 
-class _Table:
-    def __init__(self, node: ManifestNode) -> None:
-        self.database, self.schema, self.identifier = relation_of(node)
-        self.name = self.table = self.identifier
-        self._text = node.relation_name or str(relation_of(node))
+class ManifestHooks:
+    def __init__(
+        self, manifest: Manifest, config: Mapping[str, Any], target: tuple[str, str], cache_file: Path | None
+    ) -> None:
+        self._manifest, self._config, self._target = manifest, config, target
+        self._cache = CacheFile(cache_file, _Rendered, self._conditions)
 
-    def __str__(self) -> str:
-        return self._text
+    def of(self, node: ManifestNode) -> Compiled:
+        """Its hooks and header, with no query."""
+        return self._from_jinja[node.unique_id] if _has_jinja(node) else self._render(node)
 
-    def render(self) -> str:
-        return self._text
+    @cached_property
+    def _from_jinja(self) -> dict[str, Compiled]:
+        """All at once and cached, so that a later run need not even import Jinja."""
+        nodes = [node for node in self._manifest.nodes.values() if _has_jinja(node)]
+        known = self._cache.get("hooks")
+        if not known or known.key != self._key(nodes, known.environment):
+            hooks = {node.unique_id: self._render(node) for node in nodes}
+            environment = sorted(self._renderer.environment)
+            known = _Rendered(self._key(nodes, environment), environment, hooks)
+            self._cache.put("hooks", known)
+            self._cache.save()
+        return known.hooks
 
+    def _render(self, node: ManifestNode) -> Compiled:
+        unread = []
 
-class HookRenderer:
-    def __init__(self, manifest: Manifest, config: Mapping[str, Any], database: str, schema: str) -> None:
-        self._manifest = manifest
-        self._vars = project_vars(config)
-        jinja = SandboxedEnvironment(
-            undefined=StrictUndefined, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]
-        )
-        self._template = cache(jinja.from_string)
-        self._packages: dict[str, dict[str, _Macro]] = {}
-        for macro in msgspec.json.decode(manifest.macros, type=dict[str, _Macro]).values():
-            self._packages.setdefault(macro.package_name, {})[macro.name] = macro
-        self._node: ManifestNode
-        self._context: dict[str, Any] = {
-            "target": {"database": database, "schema": schema, "type": manifest.metadata.adapter_type},
-            "execute": True,
-            "invocation_id": "00000000-0000-0000-0000-000000000000",
-            "run_started_at": datetime(2000, 1, 1, tzinfo=UTC),
-            "adapter": {"dispatch": self._dispatch},
-            "ref": lambda *names, **version: self._parent(names[-1]),
-            "source": lambda source, table: self._parent(table, source),
-            "var": self._var,
-            "env_var": env_var,
-            "return": _return,
-            "log": lambda *arguments, **options: "",
-        }
-        for package, macros in self._packages.items():
-            calls = {name: self._callable(macro) for name, macro in macros.items()}
-            self._context.setdefault(package, SimpleNamespace(**calls))
-        for package in ("dbt", manifest.metadata.project_name or ""):
-            self._context |= {
-                name: self._callable(macro) for name, macro in self._packages.get(package, {}).items()
-            }
+        def render(hooks: list[str]) -> tuple[str, ...]:
+            rendered = []
+            for sql in hooks:
+                try:
+                    rendered.append(self._renderer.render(sql, node) if "{" in sql else sql)
+                except GroundedError as error:
+                    unread.append(str(error))
+            return tuple(sql for sql in rendered if sql.strip())
 
-    def render(self, sql: str, node: ManifestNode) -> str:
-        """Both sides of `is_incremental()`, since either may run."""
-        self._node = node
-        this = _Table(node)
-        self._context |= {"this": this, "database": this.database, "schema": this.schema}
-        self._context["model"] = {"name": node.name, "alias": this.name, "unique_id": node.unique_id}
-        renderings = []
-        for incremental in (False, True)[: 2 if node.config.materialized == "incremental" else 1]:
-            self._context["is_incremental"] = lambda answer=incremental: answer
-            try:
-                renderings.append(self._template(sql).render(self._context))
-            except Exception as error:  # A user's Jinja can raise anything.
-                raise GroundedError(
-                    f"the hook `{' '.join(sql.split())[:60]}` needs dbt to render it ({error})"
-                ) from None
-        return "\n;\n".join(dict.fromkeys(renderings))
+        before, after = map(render, _hooks(node))
+        if node.config.sql_header:
+            before += (node.config.sql_header,)
+        if node.resource_type == "operation" and node.compiled_code is not None:
+            after += (node.compiled_code,)
+        return Compiled((), before, after, unread=tuple(unread))
 
-    def _callable(self, macro: _Macro) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            module = self._template(macro.macro_sql).make_module(self._context)
-            try:
-                return getattr(module, macro.name)(*arguments, **options)
-            except _Returned as returned:
-                return returned.args[0]
+    def _key(self, nodes: list[ManifestNode], environment: list[str]) -> bytes:
+        known = self._manifest.nodes | self._manifest.sources
+        parents = (known.get(id_) for node in nodes if node.depends_on for id_ in node.depends_on.nodes)
+        relations = [parent and parent.relation_name for parent in parents]
+        return digest((nodes, relations, [os.environ.get(name) for name in environment]))
 
-        return call
+    def _conditions(self) -> object:
+        code = Path(__file__).with_name("hook_jinja.py").read_bytes()
+        macros = memoryview(self._manifest.macros)
+        return code, len(macros), zlib.crc32(macros), repr(self._config.get("vars")), self._target
 
-    def _dispatch(self, macro_name: str, macro_namespace: str = "dbt") -> Callable[..., Any]:
-        adapter = self._manifest.metadata.adapter_type
-        for package in (self._manifest.metadata.project_name, macro_namespace, f"dbt_{adapter}", "dbt"):
-            for prefix in (adapter, "default"):
-                if macro := self._packages.get(package or "", {}).get(f"{prefix}__{macro_name}"):
-                    return self._callable(macro)
-        raise LookupError(f"no macro implements `{macro_name}`")
+    @cached_property
+    def _renderer(self) -> "HookRenderer":
+        from dbt_grounded.project.hook_jinja import HookRenderer
 
-    def _parent(self, name: str, source: str | None = None) -> _Table:
-        entries = self._manifest.nodes if source is None else self._manifest.sources
-        for id_ in self._node.depends_on.nodes if self._node.depends_on else ():
-            if id_ in entries and entries[id_].name == name and (source is None or f".{source}." in id_):
-                return _Table(entries[id_])
-        raise LookupError(f"`{name}` is not among its parents")
-
-    def _var(self, name: str, default: object = _REQUIRED) -> object:
-        value = self._vars.get(name, default)
-        if value is _REQUIRED:
-            raise LookupError(f"the variable `{name}` is not in dbt_project.yml")
-        return value
+        return HookRenderer(self._manifest, self._config, *self._target)
 
 
-def _return(value: object) -> None:
-    raise _Returned(value)
+def _hooks(node: ManifestNode) -> tuple[list[str], list[str]]:
+    if node.resource_type == "operation":
+        return [], [node.raw_code or ""] if node.compiled_code is None else []
+    return _texts(node.config.pre_hook), _texts(node.config.post_hook)
+
+
+def _texts(hooks: list[Hook | str] | None) -> list[str]:
+    return [hook if isinstance(hook, str) else hook.sql for hook in hooks or ()]
+
+
+def _has_jinja(node: ManifestNode) -> bool:
+    may_have = node.config.pre_hook or node.config.post_hook or node.resource_type == "operation"
+    return bool(may_have) and any("{" in sql for hooks in _hooks(node) for sql in hooks)

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
+from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.config import render
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.hooks import ManifestHooks
+from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from, without_ephemerals
-
-if TYPE_CHECKING:
-    from dbt_grounded.project.hooks import HookRenderer
+from dbt_grounded.project.relationships import relationships_in
 
 
 def target_folder(directory: Path, config: Mapping[str, Any]) -> Path:
@@ -22,7 +23,11 @@ def target_folder(directory: Path, config: Mapping[str, Any]) -> Path:
 
 
 def project_from(
-    manifest: Manifest, directory: Path, config: Mapping[str, Any], compiled_at: float | None = None
+    manifest: Manifest,
+    directory: Path,
+    config: Mapping[str, Any],
+    compiled_at: float | None = None,
+    cache_folder: Path | None = None,
 ) -> Project:
     """With `compiled_at`, a model whose file was edited since then has no compiled SQL."""
     name = manifest.metadata.project_name or str(config.get("name", ""))
@@ -33,6 +38,7 @@ def project_from(
     models = [node for node in entries.values() if node.resource_type == "model"]
     home = next((node for node in models if not node.config.schema), models[0] if models else None)
     database, schema = (home.database or "", home.schema or "") if home else ("", "")
+    hooks = ManifestHooks(manifest, config, (database, schema), cache_folder and cache_folder / "hooks.cache")
     return Project(
         name=name,
         directory=directory,
@@ -40,68 +46,29 @@ def project_from(
         database=database,
         schema=schema,
         nodes={id_: node_from(node, name, config) for id_, node in entries.items()},
-        compile=_CompiledSql(manifest, config, directory, compiled_at, (database, schema)),
+        compile=partial(_compiled, manifest, hooks, directory, compiled_at),
+        cache_file=cache_folder / ANALYSES if cache_folder else None,
+        relationships=relationships_in(manifest.nodes.values()),
     )
 
 
-class _CompiledSql:
-    def __init__(
-        self,
-        manifest: Manifest,
-        config: Mapping[str, Any],
-        directory: Path,
-        compiled_at: float | None,
-        target: tuple[str, str],
-    ) -> None:
-        self._manifest, self._config, self._target = manifest, config, target
-        self._directory, self._compiled_at = directory, compiled_at
+def _compiled(
+    manifest: Manifest, hooks: ManifestHooks, directory: Path, compiled_at: float | None, node: Node
+) -> Compiled:
+    entry = manifest.nodes[node.id]
+    compiled = hooks.of(entry)
+    if node.kind in ("operation", "seed") or node.python:
+        return compiled
+    if entry.compiled_code is None:
+        return replace(compiled, missing="the manifest has no compiled SQL for it; run `dbt compile`")
+    if node.kind == "model" and compiled_at and _edited(directory / node.file, node.code, compiled_at):
+        return replace(compiled, missing="its file has changed since it was compiled; run `dbt compile`")
+    injected = (cte.sql or "" for cte in entry.extra_ctes or ())
+    return replace(compiled, queries=(without_ephemerals(entry.compiled_code, injected),))
 
-    def __call__(self, node: Node) -> Compiled:
-        entry = self._manifest.nodes[node.id]
-        unread: list[str] = []
-        header = (entry.config.sql_header,) if entry.config.sql_header else ()
-        before = self._hooks(entry, entry.config.pre_hook or [], unread) + header
-        after = self._hooks(entry, entry.config.post_hook or [], unread)
-        queries: tuple[str, ...] = ()
-        missing = ""
-        if node.kind == "operation":
-            sql = entry.compiled_code
-            after = self._hooks(entry, [node.code], unread) if sql is None else (sql,)
-        elif node.kind == "seed" or node.python:
-            pass
-        elif entry.compiled_code is None:
-            missing = "the manifest has no compiled SQL for it; run `dbt compile`"
-        elif node.kind == "model" and self._edited(node):
-            missing = "its file has changed since it was compiled; run `dbt compile`"
-        else:
-            injected = (cte.sql or "" for cte in entry.extra_ctes or ())
-            queries = (without_ephemerals(entry.compiled_code, injected),)
-        return Compiled(queries, before, after, missing, tuple(unread))
 
-    def _hooks(self, entry: ManifestNode, hooks: list[Hook | str], unread: list[str]) -> tuple[str, ...]:
-        """dbt renders hooks only as it runs them, so a manifest holds their Jinja."""
-        rendered = []
-        for hook in hooks:
-            sql = hook if isinstance(hook, str) else hook.sql
-            try:
-                rendered.append(self._renderer.render(sql, entry) if "{" in sql else sql)
-            except GroundedError as error:
-                unread.append(str(error))
-        return tuple(sql for sql in rendered if sql.strip())
-
-    @cached_property
-    def _renderer(self) -> "HookRenderer":
-        from dbt_grounded.project.hooks import HookRenderer
-
-        return HookRenderer(self._manifest, self._config, *self._target)
-
-    def _edited(self, node: Node) -> bool:
-        if self._compiled_at is None:
-            return False
-        file = self._directory / node.file
-        try:
-            if file.stat().st_mtime <= self._compiled_at:
-                return False
-        except OSError:
-            return False
-        return file.read_text("utf-8", "replace").split() != node.code.split()
+def _edited(file: Path, code: str, since: float) -> bool:
+    try:
+        return file.stat().st_mtime > since and file.read_text("utf-8", "replace").split() != code.split()
+    except OSError:
+        return False

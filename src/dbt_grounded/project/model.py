@@ -12,6 +12,7 @@ Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "file
 """A `test` is one that stores its failures, an `operation` a run hook, a `file` SQL from outside dbt."""
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
+ANALYSES = "analyses.cache"
 
 
 class DeclaredColumn(Struct, frozen=True, gc=False):
@@ -24,6 +25,14 @@ class DeclaredColumn(Struct, frozen=True, gc=False):
     @property
     def path(self) -> FieldPath:
         return tuple(self.name.lower().split("."))
+
+
+class Relationship(Struct, frozen=True, gc=False):
+    """A `relationships` test: every value of `column` is one of the node `target`'s `field`."""
+
+    column: FieldPath
+    target: str
+    field: FieldPath
 
 
 class Placement(Struct, frozen=True, gc=False):
@@ -98,6 +107,8 @@ class Project(Struct, kw_only=True):
     nodes: dict[str, Node]
     compile: Callable[[Node], Compiled]
     cache_file: Path | None = None
+    relationships: dict[str, list[Relationship]] = {}
+    """By the id of the tested node."""
 
     def ancestry(self, ids: Iterable[str], done: Collection[str] = ()) -> Iterator[Node]:
         """These nodes and their ancestors, parents first, leaving out those that are `done`."""
