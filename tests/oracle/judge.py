@@ -66,8 +66,8 @@ def judge(engine, sql, fields=(), analyse=analyse):
             return Verdict("false alarm", sql, "runs", f"{mistake.kind} {mistake.reference.name!r}")
     if analysis.mistakes:
         return Verdict("no opinion", sql, "does not look at the name")
-    if not analysis.results:
-        return Verdict("not analysed", sql, "runs", "no result, and no reason")
+    if not analysis.results or analysis.results[-1].open:
+        return Verdict("not analysed", sql, "runs", "The columns are not all known")
     return judge_outputs(sql, answer, analysis, fields)
 
 
