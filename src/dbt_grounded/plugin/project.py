@@ -12,6 +12,7 @@ from dbt_grounded.project import artifact
 from dbt_grounded.project.config import parse_settings, read_project_file
 from dbt_grounded.project.model import Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from
+from dbt_grounded.project.relationships import relationships_in
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.session import ARTIFACTS
 
@@ -48,6 +49,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
         },
         compile=compile_,
         cache_file=our_folder(config) / "analyses.cache",
+        relationships=relationships_in(manifest.nodes.values()),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.flow.keys import Keys
 from dbt_grounded.flow.trace import Trace
 from dbt_grounded.names import Relation
 from dbt_grounded.project.model import Project
@@ -17,6 +18,7 @@ class Subject(Struct, frozen=True):
     allows: Callable[[str, str], bool]
     """Whether `allow` lets this column hold this classification."""
     similar_tables: Callable[[Relation], list[str]]
+    keys: Keys
 
 
 def either(names: Iterable[str], word: str = "or") -> str:
