@@ -56,9 +56,10 @@ class Shop:
         self.catalog.write(self.directory / "catalog.json")
         project = self.project | {"vars": {"grounded": self.settings}}
         (self.directory / "dbt_project.yml").write_text(yaml.safe_dump(project), encoding="utf-8")
+        by_name = {node["name"]: node for node in self.nodes.values()}
         manifest = {
             "metadata": {"adapter_type": "duckdb", "project_name": "shop"},
-            "nodes": {id_: self._compiled(node) | node for id_, node in self.nodes.items()},
+            "nodes": {id_: self._compiled(node, by_name) | node for id_, node in self.nodes.items()},
             "sources": self.sources,
             "macros": self.macros,
         }
@@ -89,8 +90,7 @@ class Shop:
             "schema": schema,
         }
 
-    def _compiled(self, node):
-        by_name = {each["name"]: each for each in self.nodes.values()}
+    def _compiled(self, node, by_name):
         parents = []
 
         def render(call):

@@ -15,6 +15,7 @@ COMMANDS = {
     "explain": "Show a column's path, a model's references or what a rule does.",
     "catalog": "Search the catalog, or save a snapshot of it.",
     "impact": "Compare with production and decide whether a change may merge.",
+    "schema": "Print the JSON Schema of the settings, for editors.",
     "lock": "Write the lock that gates dbt Cloud and dbt 2.",
     "cloud": "Verify a dbt Cloud run, and start the deploy job on a pass.",
     "evidence": "Verify or replay sealed runs.",
