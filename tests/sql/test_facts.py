@@ -198,3 +198,17 @@ def test_settings_can_name_a_dialect_without_importing_sqlglot():
     code = "import sys, dbt_grounded.sql.dialects, dbt_grounded.sql.facts; sys.exit('sqlglot' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_result_says_whether_its_columns_are_new():
+    sql = """alter table leads add column z text; alter table leads rename column email to e;
+        create table t as select 1 as a; update leads set z = e"""
+    results = analysed(sql).results
+
+    assert [(r.columns[0].name, r.defines) for r in results] == [
+        ("z", True),
+        ("e", True),
+        ("a", True),
+        ("z", False),
+    ]
+    assert [flow.path for flow in results[-1].columns[0].flows] == [("email",)]

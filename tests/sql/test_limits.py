@@ -40,6 +40,12 @@ REFUSED = {
     "methods": ("select a" + ".f()" * 5000, "deeper than the limit"),
     "fields": ("select a" + ".b" * 5000, "deeper than the limit"),
     "casts": ("select a" + "::int" * 20_000, "nests too deeply"),
+    "recursion within recursion": (
+        "with recursive r(a) as (select 'a' union all select email from leads, r, (" * 30
+        + "select 1"
+        + ") t) select * from r" * 30,
+        "too long to analyse",
+    ),
     "backtracking": ("select 1 from leads" + " join stores" * 60, "too long to parse"),
 }
 

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from sqlglot.tokenizer_core import TokenType
 
 from dbt_grounded.sql.dialects import Dialect, words
-from dbt_grounded.sql.tokens import Tokens, made, position, top_level, word
-
-CONDITION = "__condition__"
-"""Where the statement that stands for an IF's condition puts its rows: nowhere."""
+from dbt_grounded.sql.tokens import Filler, Tokens, position, top_level, word
 
 _BLOCK_WORDS = words("begin end else try catch loop repeat go atomic")
 _CONDITIONS = words("if elseif elsif while until")
@@ -42,13 +39,13 @@ def plain_statements(tokens: Tokens, dialect: Dialect) -> Iterator[Tokens]:
         while piece:
             first = word(piece[0])
             if first in _BLOCK_WORDS or first == "then":
-                piece = [] if first in ("end", "go") else piece[1:]
+                piece = [] if first in ("end", "go") and len(piece) < 4 else piece[1:]
             elif first == "exception":
                 piece = piece[position(piece, "then") or len(piece) :]
             elif first in _CONDITIONS:
                 end = _end_of_condition(piece)
                 if any(word(token) == "select" for token in piece[:end]):
-                    yield made(f"SELECT 1 INTO {CONDITION} WHERE", piece[0], dialect.grammar) + piece[1:end]
+                    yield Filler(piece[0], dialect.grammar)("SET __if__ = (SELECT 1 WHERE {})", piece[1:end])
                 piece = piece[end + 1 :]
             else:
                 yield piece

@@ -13,13 +13,13 @@ from dbt_grounded.sql.expressions import assign, evaluate, use
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.sources import Conditions, add_from, add_join, values_rows
 from dbt_grounded.sql.values import Col, Rows, computed
-from dbt_grounded.sql.writing import overlaid, placed, target_source, write
+from dbt_grounded.sql.writing import overlaid, placed, target_source, unlisted, write
 
 
 def _insert(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
     script, table = scope.script, node.this
     names = table.expressions if type(table) is exp.Schema else []
-    table = table.this if type(table) is exp.Schema else table
+    table = unlisted(table)
     query = node.expression or node.args.get("source")
     rows = scope.script.rows_of(query, scope, True) if query else Rows([])
     if type(table) is exp.Directory or node.args.get("is_function"):
@@ -58,22 +58,29 @@ def _from(first: exp.Expr, joins: list[exp.Expr], scope: Scope) -> None:
 
 
 def _changed_table(table: exp.Expr, others: list[exp.Expr], scope: Scope) -> tuple[exp.Expr, Source]:
-    """Puts a change's tables in scope. In T-SQL and Redshift the target may be one of those in FROM."""
+    """Puts a change's tables in scope. The target may be one of those in FROM."""
     listed = [t for other in others for t in (other, *(join.this for join in other.args.get("joins") or ()))]
-    same = [
-        t
-        for t in listed
-        if type(t) is exp.Table
-        and not table.alias
-        and table.name.lower()
-        in (t.alias_or_name.lower(), t.name.lower() if scope.script.dialect.grammar == "tsql" else "")
-        and table.text("db").lower() in ("", t.db.lower())
-    ]
+    same = next((other for other in listed if _is_target(other, table, scope)), None)
     for source in others if same else [table, *others]:
         _from(source, [], scope)
-    table = same[0] if same else table
+    table = same or table
     named = scope.named.get(table.alias_or_name.lower())
     return table, named[0] if named else scope.sources[0]
+
+
+def _is_target(listed: exp.Expr, target: exp.Expr, scope: Scope) -> bool:
+    if (
+        type(listed) is not exp.Table
+        or target.alias
+        or target.text("db").lower() not in ("", listed.db.lower())
+    ):
+        return False
+    names = (
+        [listed.alias_or_name, listed.name]
+        if scope.script.dialect.grammar == "tsql"
+        else [listed.alias_or_name]
+    )
+    return target.name.lower() in map(str.lower, names)
 
 
 def _assignments(assignments: list[exp.Expr], target: Source, scope: Scope) -> Rows:
@@ -91,10 +98,7 @@ def _assignments(assignments: list[exp.Expr], target: Source, scope: Scope) -> R
                 assign(place.name, part, scope)
                 continue
             qualified = len(parts) > 1 and sources_named(parts[:1], scope)
-            resolve(
-                parts if qualified or target.rows.named(parts[0].name.lower()) else parts[:1],
-                own,
-            )
+            resolve(parts if qualified or target.rows.named(parts[0].name.lower()) else parts[:1], own)
             whole = len(parts) == 1 + bool(qualified)
             columns.append(
                 scope.script.col(parts[bool(qualified)], part if whole else computed(part.mixed()))

@@ -158,8 +158,7 @@ def _not_a_column(parts: Parts, lower: str, aliases: dict[str, Col] | None, leve
         guessed = [c.value for source in level.sources for c in source.rows.columns if c.guessed]
         if guessed:
             return _fields(computed(mix(guessed)), parts, 1, "local", script)
-    if len(parts) > 1 and script.dialect.aliases_anywhere:
-        # ClickHouse stores a Nested column's members as columns with a dot in their names.
+    if len(parts) > 1 and script.dialect.has("nested columns"):
         nested = f"{lower}.{parts[1].name.lower()}"
         if matches := [(s, c) for s in level.sources for c in s.rows.named(nested) or ()]:
             return _matched(matches, parts, 1, level)
@@ -177,7 +176,7 @@ def _qualified(parts: Parts, level: Scope) -> Value | None:
             return _matched(matches, parts, at, level)
         if _is_pseudo_column(name.name.lower(), sources, script):
             return NOTHING
-        if name.name.lower() in _ROW_FUNCTIONS and script.dialect.unnamed == "function":
+        if name.name.lower() in _ROW_FUNCTIONS and script.dialect.whole_rows:
             return computed(sources[0].rows.mixed())
         if (value := sources[0].value) and (value.fields or value.flows or script.dialect.dotted_fields):
             return _fields(value, parts, at, "local", script)
@@ -207,7 +206,7 @@ def _sources_here(qualifier: Parts, level: Scope) -> list[Source]:
 
 def _matched(matches: list[Match], parts: Parts, at: int, level: Scope) -> Value:
     script = level.script
-    if script.dialect.renames_duplicates:  # DuckDB also lets a USING column win.
+    if len(matches) > 1 and script.dialect.has("keys win"):
         matches = [(s, c) for s, c in matches if c.name.lower() in s.keys] or matches
     source, column = matches[0]
     one_source = all(other is source for other, _ in matches)
@@ -304,7 +303,7 @@ def _is_pseudo_column(lower: str, sources: list[Source], script: Script) -> bool
 def _reserved_qualifier(parts: Parts, scope: Scope) -> Value | None:
     """DuckDB's `alias.name`."""
     alias = (scope.aliases or {}).get(parts[1].name.lower())
-    if alias and parts[0].name.lower() == "alias" and scope.script.dialect.grammar == "duckdb":
+    if alias and parts[0].name.lower() == "alias" and scope.script.dialect.has("alias qualifier"):
         return _fields(alias.value, parts, 2, "local", scope.script)
     return None
 

@@ -67,16 +67,21 @@ def _cte(cte: exp.Expr, key: str, scope: Scope, with_: exp.Expr) -> Rows:
     body = cte.this.unnest() if type(cte.this) is exp.Subquery else cte.this
     may_recur = with_.args.get("recursive") or script.dialect.implicit_recursion
     if not (may_recur and isinstance(body, exp.SetOperation) and key in _reads(body, script)):
-        return renamed(as_subquery(script.rows_of(cte.this, scope, True), script), names, script)
+        return _named(script.rows_of(cte.this, scope, True), names, script)
     inner = with_ctes(body, scope).child()
     inner.ctes = dict(inner.ctes)
 
     def define(rows: Rows) -> None:
-        inner.ctes[key] = renamed(as_subquery(rows, script), names, script)
+        inner.ctes[key] = _named(rows, names, script)
 
     define(set_operation(body, inner, True, define))
     rows = inner.ctes[key]
     return rows.having(rows.columns + _traversal_columns(with_, scope.over(Source("", rows))))
+
+
+def _named(rows: Rows, names: list[exp.Expr], script: Script) -> Rows:
+    names = names[: len(rows.columns)] if rows.rest is None else names
+    return renamed(rows, names, script) if names else as_subquery(rows, script)
 
 
 def _traversal_columns(with_: exp.Expr, scope: Scope) -> list[Col]:
@@ -97,13 +102,18 @@ def _traversal_columns(with_: exp.Expr, scope: Scope) -> list[Col]:
 
 
 def definitions(expressions: dict[str, exp.Expr]) -> Callable[[str, Scope], Value | None]:
-    """ClickHouse's aliases, each read where it is first used. In its own definition a name is the column."""
-    values: dict[str, Value | None] = {}
+    """ClickHouse's aliases, each read in the SELECT that uses it. Within itself, a name is the column."""
+    values: dict[tuple[str, tuple[Source, ...]], Value] = {}
+    underway: set[str] = set()
 
     def look_up(name: str, scope: Scope) -> Value | None:
-        if name in expressions and name not in values:
-            values[name] = None
-            values[name] = evaluate(expressions[name], scope)
-        return values.get(name)
+        if name not in expressions or name in underway:
+            return None
+        key = name, tuple(scope.sources)
+        if key not in values:
+            underway.add(name)
+            values[key] = evaluate(expressions[name], scope)
+            underway.remove(name)
+        return values[key]
 
     return look_up

@@ -1,46 +1,68 @@
-"""CREATE and ALTER."""
+"""CREATE, ALTER and DROP."""
 
 from sqlglot import exp
 
+from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.ctes import with_ctes
-from dbt_grounded.sql.expressions import evaluate
+from dbt_grounded.sql.expressions import evaluate, gather
 from dbt_grounded.sql.renaming import renamed
 from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.tables import name_parts, relation_of
-from dbt_grounded.sql.values import NOTHING, Col, Rows, computed, either
-from dbt_grounded.sql.writing import define, target_source, write
+from dbt_grounded.sql.tables import is_temporary, name_parts, own_key, relation_of
+from dbt_grounded.sql.values import NOTHING, Col, Rows, computed
+from dbt_grounded.sql.writing import define, target_source, unlisted, write
+
+_FORMULAS = (
+    exp.ComputedColumnConstraint,
+    exp.GeneratedAsIdentityColumnConstraint,
+    exp.DefaultColumnConstraint,
+)
 
 
 def create(node: exp.Expr, scope: Scope) -> None:
-    script, table = scope.script, node.this
-    kind = node.text("kind").upper()
-    clone = node.args.get("clone")
-    if kind not in ("TABLE", "VIEW"):
-        if clone:
-            script.gap(f"A clone of a {kind.lower()} copies tables that the statement does not name")
-        elif kind in ("FUNCTION", "MACRO") and node.expression and node.expression.find(exp.From):
-            script.gap("This function reads tables, and a call to it will not be followed into them")
+    script, kind = scope.script, node.text("kind").lower()
+    if kind not in ("table", "view"):
+        if node.args.get("clone"):
+            script.gap(f"A clone of a {kind} copies tables that the statement does not name")
+        elif kind == "dictionary" or (kind != "procedure" and node.find(exp.From, exp.DML)):
+            script.gap(f"This {kind} reads or writes tables when it is used, and that will not be followed")
         return
-    scope = with_ctes(node, scope)
-    defined = table.expressions if type(table) is exp.Schema else []
-    names = [d for d in defined if type(d) in (exp.Identifier, exp.ColumnDef)]
-    like = node.find(exp.LikeProperty)
+    table = unlisted(node.this)
+    parts = name_parts(table, script)
+    properties = node.args.get("properties") or exp.Properties()
+    temporary = bool(properties.find(exp.TemporaryProperty, exp.VolatileProperty))
+    rows = _created_rows(node, with_ctes(node, scope))
+    if sink := properties.find(exp.ToTableProperty):  # ClickHouse's view that feeds a table
+        write(unlisted(sink.this), rows, scope)
+    elif (
+        node.args.get("exists")
+        and parts
+        and not temporary
+        and not script.input(relation_of(parts, script))[1].orphaned
+    ):
+        write(table, rows, scope)  # IF NOT EXISTS: later statements read the real table, with its labels.
+    else:
+        define(table, rows, temporary, scope)
+
+
+def _created_rows(node: exp.Expr, scope: Scope) -> Rows:
+    script, clone = scope.script, node.args.get("clone")
+    listed = node.this.expressions if type(node.this) is exp.Schema else []
+    names = [name for name in listed if type(name) in (exp.Identifier, exp.ColumnDef)]
     if query := (clone.this if clone else node.expression):
-        rows = scope.script.rows_of(query, scope, True)
-        by_name = script.dialect.grammar == "mysql" and all(type(d) is exp.ColumnDef for d in names)
-        rows = rows if by_name else renamed(rows, names, script)
-    else:
-        rows = scope.script.rows_of(like.this, scope, True).mapped(lambda flows: {}) if like else Rows([])
-        rows = rows.having(
-            rows.columns + [script.col(d.this if type(d) is exp.ColumnDef else d, NOTHING) for d in names]
-        )
-        rows = rows if rows.columns else Rows([], {})
-    properties = node.args.get("properties")
-    temporary = bool(properties and properties.find(exp.TemporaryProperty, exp.VolatileProperty))
-    if properties and (sink := properties.find(exp.ToTableProperty)):  # ClickHouse's view that feeds a table
-        write(sink.this.this if type(sink.this) is exp.Schema else sink.this, rows, scope)
-    else:
-        define(table.this if type(table) is exp.Schema else table, rows, temporary, scope)
+        rows = script.rows_of(query, scope, True)
+        by_name = script.dialect.grammar == "mysql" and exp.ColumnDef in map(type, names)
+        return rows if by_name else renamed(rows, names, script)
+    like = node.find(exp.LikeProperty)
+    columns = script.rows_of(like.this, scope, True).mapped(lambda flows: {}).columns if like else []
+    columns += [script.col(name.this if type(name) is exp.ColumnDef else name, NOTHING) for name in names]
+    return Rows(columns, None if columns else {})
+
+
+def drop(node: exp.Expr, scope: Scope) -> None:
+    """The name of a temporary table is then the real table's again."""
+    for table in node.find_all(exp.Table):
+        if parts := name_parts(table, scope.script):
+            scope.script.created.pop(own_key(parts, scope.script), None)
 
 
 def cache_table(node: exp.Expr, scope: Scope) -> None:
@@ -60,42 +82,32 @@ def alter(node: exp.Expr, scope: Scope) -> None:
                 new = exp.Table(
                     this=new.this.copy(), db=old[-2].copy(), catalog=old[-3].copy() if old[2:] else None
                 )
-            fleeting = bool(old and relation_of(old, script).folded() in script.fleeting)
-            define(new, target_source(table, scope).rows, fleeting, scope)
+            temporary = bool(old and is_temporary(own_key(old, script), script))
+            define(new, target_source(table, scope).rows, temporary, scope)
         elif type(action) is exp.SwapTable:
             one, other = target_source(table, scope).rows, target_source(action.this, scope).rows
             define(table, other, False, scope)
             define(action.this, one, False, scope)
         elif type(action) is exp.RenameColumn:
             value = evaluate(action.this, scope.over(target_source(table, scope)))
-            write(table, Rows([script.col(action.args["to"].this, value)]), scope)
+            write(table, Rows([script.col(action.args["to"].this, value)]), scope, defines=True)
+        elif old_name := action.args.get("rename_from"):
+            value = resolve([old_name], scope.over(target_source(table, scope)))
+            write(table, Rows([Col(action.this.name, value)]), scope, defines=True)
         elif type(action) in (exp.ColumnDef, exp.AlterColumn):
             _altered_column(table, action, scope)
         elif type(action) is exp.Schema:
             for column in action.expressions:
                 _altered_column(table, column, scope)
-        elif action.find(exp.Table) and type(action) is exp.ReplacePartition:
+        elif type(action) is exp.ReplacePartition:
             write(table, scope.script.rows_of(action.args["source"], scope, True), scope)
 
 
 def _altered_column(table: exp.Expr, column: exp.Expr, scope: Scope) -> None:
-    script = scope.script
-    computing = (
-        exp.ComputedColumnConstraint,
-        exp.GeneratedAsIdentityColumnConstraint,
-        exp.DefaultColumnConstraint,
-    )
     formulas = [
-        f for f in (column.args.get("using"), *column.find_all(*computing)) if f and f.find(exp.Column)
+        f for f in (column.args.get("using"), *column.find_all(*_FORMULAS)) if f and f.find(exp.Column)
     ]
-    if formulas:
-        inner = scope.over(target_source(table, scope))
-        value = computed(either([evaluate(formula, inner) for formula in formulas]).mixed())
-        write(table, Rows([Col(column.name, value)]), scope)
-    elif type(column) is exp.ColumnDef and (parts := name_parts(table, script)):
-        # Later statements may name the new column.
-        key = relation_of(parts, script).folded()
-        if key in script.fleeting:
-            write(table, Rows([Col(column.name, NOTHING)]), scope)
-        else:
-            script.added.setdefault(key, []).append(Col(column.name, NOTHING))
+    flows = gather(formulas, scope.over(target_source(table, scope))) if formulas else {}
+    is_new = type(column) is exp.ColumnDef
+    if formulas or is_new:
+        write(table, Rows([scope.script.col(column.this, computed(flows))]), scope, defines=is_new)

@@ -13,6 +13,32 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+Quirk = Literal[
+    "alias qualifier",  # `alias.total` names a select alias
+    "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
+    "dual",  # `dual` is a table with no columns
+    "generators in select",  # `explode` and its kin may give several columns in a select list
+    "in a table",  # `a IN name` may name a table
+    "keys win",  # a USING column is never ambiguous with a later table's
+    "metadata tables",  # `orders$files` describes `orders`
+    "names survive aliases",  # a table keeps its own name beside its alias
+    "nested columns",  # `tags.label` may be one column
+    "numbered columns",  # `$1` is the first column
+    "right joins swap",  # RIGHT JOIN ... USING lists the right table first
+    "row values",  # `VALUES ROW(1, 2)` is two columns
+    "scalars in from",  # any function may stand in FROM, and one column is that function's value
+    "select assigns",  # `SELECT @a = b` sets a variable
+    "semi joins keep both",  # the right table of a SEMI or ANTI join stays in scope
+    "temporary in schema",  # a temporary table has a schema, and hides a table of its name there
+    "time windows",  # `GROUP BY window(...)` makes a column `window`
+    "typed values",  # `VALUES('a Int8', (1))` names its columns
+    "unnamed subqueries",  # a subquery with no alias is `unnamed_subquery`
+    "unnest in select",  # `unnest` of a struct gives a column for each field
+    "use names a database",  # `USE a` does not mean a schema
+]
+"""What only one or two engines do."""
+
+
 class Dialect(Struct, frozen=True, kw_only=True):
     """The defaults are standard SQL, without regard to letter case."""
 
@@ -90,6 +116,11 @@ class Dialect(Struct, frozen=True, kw_only=True):
     system_prefixes: tuple[str, ...] = ()
     """Of the system tables that need no schema."""
 
+    quirks: tuple[Quirk, ...] = ()
+
+    def has(self, quirk: Quirk) -> bool:
+        return quirk in self.quirks
+
 
 NILADIC = words(
     "current_date current_time current_timestamp current_user current_role current_schema current_catalog"
@@ -133,6 +164,7 @@ _POSTGRES = Dialect(
     niladic=words("user"),
     system_schemas=words("pg_catalog pg_toast"),
     system_prefixes=("pg_",),
+    quirks=("scalars in from",),
 )
 
 _SPARK = Dialect(
@@ -146,6 +178,7 @@ _SPARK = Dialect(
     orders_by_any_branch=False,
     niladic=words("user _metadata grouping__id input__file__name"),
     system_databases=words("system"),
+    quirks=("generators in select", "time windows"),
 )
 
 _TRINO = Dialect(
@@ -160,6 +193,7 @@ _TRINO = Dialect(
     pseudo_prefixes=("$",),
     niladic=words("current_path"),
     system_databases=words("system"),
+    quirks=("array spreads by alias", "metadata tables", "row values"),
 )
 
 DIALECTS = {
@@ -207,6 +241,13 @@ DIALECTS = {
             " _topic _key _offset _timestamp _partition"
         ),
         system_schemas=words("system"),
+        quirks=(
+            "in a table",
+            "names survive aliases",
+            "nested columns",
+            "semi joins keep both",
+            "typed values",
+        ),
     ),
     "databricks": replace(_SPARK, grammar="databricks"),
     "duckdb": Dialect(
@@ -230,6 +271,7 @@ DIALECTS = {
         system_schemas=words("pg_catalog"),
         system_databases=words("system"),
         system_prefixes=("duckdb_", "sqlite_", "pg_", "pragma_"),
+        quirks=("alias qualifier", "keys win", "unnamed subqueries", "unnest in select"),
     ),
     "mysql": Dialect(
         grammar="mysql",
@@ -245,6 +287,7 @@ DIALECTS = {
         pseudo_columns=words("_rowid"),
         niladic=words("utc_date utc_time utc_timestamp"),
         system_schemas=words("mysql performance_schema sys"),
+        quirks=("dual", "right joins swap", "row values", "temporary in schema"),
     ),
     "postgres": _POSTGRES,
     "redshift": replace(
@@ -277,6 +320,7 @@ DIALECTS = {
         pseudo_prefixes=("metadata$",),
         sequences=True,
         system_databases=words("snowflake"),
+        quirks=("dual", "numbered columns", "temporary in schema", "use names a database"),
     ),
     "spark": _SPARK,
     "sqlite": Dialect(
@@ -305,6 +349,7 @@ DIALECTS = {
         niladic=words("user"),
         system_schemas=words("sys queryinsights"),
         system_prefixes=("sys",),
+        quirks=("select assigns", "use names a database"),
     ),
 }
 

@@ -68,6 +68,8 @@ class Result(Struct, frozen=True, array_like=True, gc=False):
     rest: tuple[Flow, ...] = ()
     target: Relation | str | None = None
     """The table or the location that is written; None for a plain query."""
+    defines: bool = False
+    """The statement gives the target these columns, as CREATE, ADD COLUMN and RENAME COLUMN do."""
 
 
 Bucket = Literal["verified", "hallucinated", "orphaned", "local", "unchecked"]

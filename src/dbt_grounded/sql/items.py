@@ -21,6 +21,7 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
     keep_steps, folds = script.context.keep_steps, script.dialect.folds
     columns: list[Col] = []
     open_parts: list[Rows] = []
+    scope.expansion = None
     for item in items:
         is_aliased = type(item) is exp.Alias
         node = item.args["this"] if is_aliased else item
@@ -97,11 +98,11 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
     if type(node) not in (exp.Anonymous, exp.Explode, exp.Unnest):
         return None
     name = function_name(node)
-    if script.dialect.grammar == "duckdb" and name in ("unnest", "explode"):
+    if script.dialect.has("unnest in select") and name in ("unnest", "explode"):
         return _unnested_struct(item, node, scope)
     if name == "untuple" and arguments(node):
         return evaluate(arguments(node)[0], scope).members()
-    if item is node and name in GENERATORS and script.dialect.grammar in ("spark", "databricks"):
+    if item is node and name in GENERATORS and script.dialect.has("generators in select"):
         return function_rows(node, scope, 0)
     return None
 
@@ -114,9 +115,16 @@ def _unnested_struct(item: exp.Expr, call: exp.Expr, scope: Scope) -> Rows | Non
         option.name.lower() in ("recursive", "max_depth") and option.expression != exp.false()
         for option in options
     )
+    if item is call and not value.fields and _may_be_a_struct(argument.unnest()):
+        return Rows([unaliased(call, value.picked(), [], scope.script)], value.mixed())
     if not value.fields or not (deep or (item is call and not value.is_list)):
         return None
     return _leaves(value.picked()) if deep else value.picked().members()
+
+
+def _may_be_a_struct(node: exp.Expr) -> bool:
+    makes_one = function_name(node) in ("from_json", "json_transform", "regexp_extract")
+    return makes_one or node.find(exp.ToMap, exp.Struct, exp.ColumnDef) is not None
 
 
 def _leaves(value: Value) -> Rows:

@@ -97,12 +97,8 @@ def _last_name(node: exp.Expr) -> str:
         if isinstance(node, exp.Cast) and not cast:
             cast = node.to.this.name.lower() if isinstance(node.to.this, exp.DType) else node.to.name
         node = node.this
-    if (
-        isinstance(node, exp.Subquery)
-        and isinstance(query := node.unnest(), exp.Select)
-        and query.expressions
-    ):
-        return _last_name(query.expressions[0])
+    if isinstance(node, exp.Subquery):
+        return _last_name(node.selects[0]) if node.selects else ""
     if isinstance(node, exp.Case) and (default := node.args.get("default")):
         inner = default
         while isinstance(inner, exp.Cast | exp.Paren):

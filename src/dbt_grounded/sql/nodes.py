@@ -126,7 +126,7 @@ def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
 def _in(node: exp.In, scope: Scope) -> Value:
     """ClickHouse's `a IN name` may name a table."""
     listed = node.args.get("field")
-    parts = listed and scope.script.dialect.aliases_anywhere and dotted_name(listed)
+    parts = listed and scope.script.dialect.has("in a table") and dotted_name(listed)
     if parts and not find(parts, scope):
         return computed(gather([node.this], scope) | table_source(parts, scope).rows.mixed())
     return computed(gather(node.iter_expressions(), scope))
@@ -202,7 +202,7 @@ def _exists(node: exp.Exists, scope: Scope) -> Value:
 
 
 def _parameter(node: exp.Expr, scope: Scope) -> Value:
-    if node.name.isdigit() and scope.script.dialect.grammar == "snowflake":
+    if node.name.isdigit() and scope.script.dialect.has("numbered columns"):
         return stars.at_position(int(node.name), [], scope).value
     return scope.script.variables.get(node.name.lower(), NOTHING)
 

@@ -16,6 +16,7 @@ from dbt_grounded.sql.values import NOTHING, Col, Rows, computed
 
 
 def rows_of(node: exp.Expr, scope: Scope, named: bool = True) -> Rows:
+    scope.script.count_query()
     scope = with_ctes(node, scope)
     if type(node) is exp.Select:
         return _select(node, scope, named)
@@ -67,8 +68,7 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
         scope.aliases = aliases
     elif "subquery" in dialect.aliases_in:
         scope.subquery_aliases = aliases
-    if dialect.grammar in ("spark", "databricks") and (group := args.get("group")):
-        # Grouping by time makes a column that is named after the function.
+    if dialect.has("time windows") and (group := args.get("group")):
         windows = [key for key in group.expressions if function_name(key) in ("window", "session_window")]
         scope = (
             scope.binding({function_name(key): evaluate(key, scope) for key in windows}) if windows else scope

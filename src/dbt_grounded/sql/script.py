@@ -25,6 +25,7 @@ from dbt_grounded.sql.facts import (
     ShapeOf,
     Use,
 )
+from dbt_grounded.sql.parse import UnreadableError
 from dbt_grounded.sql.values import Col, Flows, Rows, Value
 
 if TYPE_CHECKING:
@@ -59,11 +60,10 @@ class Script:
         self.database = context.database if self.dialect.has_databases else ""
         self.schema = context.schema
         self.created: dict[Relation, Rows] = {}
-        self.fleeting: set[Relation] = set()
+        self.temporary: set[Relation] = set()
         """Those of the created tables that end with the session."""
-        self.added: dict[Relation, list[Col]] = {}
+        self.added: dict[Relation, Rows] = {}
         """The columns that the script adds to inputs."""
-        self.temporary: dict[str, Rows] = {}
         self.variables: dict[str, Value] = {}
         self.offset = 0
         """Of the latest reference: the place for facts whose own nodes have none."""
@@ -77,6 +77,7 @@ class Script:
         self._uses: dict[UseKind, dict[Value, int]] = {"filter": {}, "join": {}, "group": {}, "order": {}}
         self._inputs: dict[Relation, tuple[int, Rows]] = {}
         self._shape_of = shape_of
+        self._queries_left = 5_000 + len(sql)
 
     def input(self, relation: Relation) -> tuple[int, Rows]:
         """A table's index and columns. The rows of a missing table are `orphaned`."""
@@ -123,15 +124,23 @@ class Script:
                 del self.mistakes[key]
                 self.references[reference.offset] = replace(reference, bucket="unchecked")
 
+    def count_query(self) -> None:
+        """Nested recursive CTEs are each read several times, which multiplies."""
+        self._queries_left -= 1
+        if self._queries_left < 0:
+            raise UnreadableError("The SQL takes too long to analyse", self.offset)
+
     def gap(self, reason: str) -> None:
         self.gaps[Gap(reason, self.offset)] = None
 
     def use(self, kind: UseKind, value: Value) -> None:
         self._uses[kind].setdefault(value, self.offset)
 
-    def result(self, rows: Rows, target: Relation | str | None = None) -> None:
+    def result(self, rows: Rows, target: Relation | str | None = None, defines: bool = False) -> None:
         columns = tuple(self._output(column, column.offset or self.offset) for column in rows.columns)
-        self.results.append(Result(columns, rows.rest is not None, self._flows(rows.rest or {}), target))
+        self.results.append(
+            Result(columns, rows.rest is not None, self._flows(rows.rest or {}), target, defines)
+        )
 
     def analysis(self) -> Analysis:
         uses = []

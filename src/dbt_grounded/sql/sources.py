@@ -63,7 +63,8 @@ def add_join(join: exp.Expr, scope: Scope, conditions: Conditions) -> None:
         join.this, script
     ):
         scope.comma = first_right
-    comma, left_names = scope.comma, dict(scope.named) if kind in ("SEMI", "ANTI") else None
+    one_sided = kind in ("SEMI", "ANTI") and not script.dialect.has("semi joins keep both")
+    comma, left_names = scope.comma, dict(scope.named) if one_sided else None
     if type(join.this) is exp.Subquery or join.this.args.get("joins"):
         # A nested join has commas and USING columns of its own.
         scope.comma = first_right
@@ -87,9 +88,14 @@ def add_join(join: exp.Expr, scope: Scope, conditions: Conditions) -> None:
         if not strict and not all(any(s.rows.named(name.name.lower()) for s in left) for name in names):
             before, left = [], before + left
         joined = joined_using(names, left, right, side, scope)
-        if left_names is None or script.dialect.aliases_anywhere:
+        if left_names is None:
             scope.sources = before + joined
-    if left_names is not None and not script.dialect.aliases_anywhere:
+        else:
+            keys = {name.name.lower() for name in names}
+            scope.sources[comma:first_right] = [
+                replace(s, keys=s.keys | keys) for s in scope.sources[comma:first_right]
+            ]
+    if left_names is not None:
         if side == "RIGHT":
             scope.sources = right
         else:
@@ -111,7 +117,7 @@ def _after_comma(table: exp.Expr, script: Script) -> bool:
 def values_rows(node: exp.Expr, scope: Scope) -> Rows:
     first = node.expressions[0].expressions if node.expressions else []
     if (
-        scope.script.dialect.grammar == "clickhouse"
+        scope.script.dialect.has("typed values")
         and len(first) > 1
         and first[0].is_string
         and type(first[1]) is exp.Tuple
@@ -126,11 +132,7 @@ def values_rows(node: exp.Expr, scope: Scope) -> Rows:
 
 def _cells(row: exp.Expr, scope: Scope) -> list[Value]:
     cells = row.expressions if type(row) is exp.Tuple else [row]
-    if (
-        len(cells) == 1
-        and function_name(cells[0]) == "row"
-        and scope.script.dialect.grammar in ("mysql", "trino")
-    ):
+    if len(cells) == 1 and function_name(cells[0]) == "row" and scope.script.dialect.has("row values"):
         cells = arguments(cells[0])
     return [NOTHING if type(cell) is exp.Literal else evaluate(cell, scope) for cell in cells]
 
@@ -150,8 +152,12 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
         if script.dialect.paths_in_from and is_path(parts, scope):
             return element_source(resolve(parts, scope), alias.this if alias else parts[-1], scope)
         source = table_source(parts, scope)
-        if alias and script.dialect.aliases_anywhere and alias.name.lower() != source.name.lower():
-            scope.add(replace(source), qualified_only=True)  # ClickHouse keeps the table's own name too.
+        if (
+            alias
+            and script.dialect.has("names survive aliases")
+            and alias.name.lower() != source.name.lower()
+        ):
+            scope.add(replace(source), qualified_only=True)
         return aliased(source, alias, scope)
     if kind is exp.AtIndex or (
         kind is exp.Pivot
@@ -176,7 +182,7 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
 
 
 def _default_name(scope: Scope) -> str:
-    if scope.script.dialect.grammar != "duckdb":
+    if not scope.script.dialect.has("unnamed subqueries"):
         return ""
     earlier = sum(name.startswith("unnamed_subquery") for name in scope.named)
     return f"unnamed_subquery{earlier + 1 if earlier else ''}"

@@ -6,17 +6,16 @@ from typing import Any
 from sqlglot import exp
 
 from dbt_grounded.sql import queries
-from dbt_grounded.sql.blocks import CONDITION
 from dbt_grounded.sql.changes import CHANGES, multiple_inserts
 from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.ctes import with_ctes
-from dbt_grounded.sql.definitions import alter, cache_table, create
+from dbt_grounded.sql.definitions import alter, cache_table, create, drop
 from dbt_grounded.sql.expressions import assign, evaluate
 from dbt_grounded.sql.items import select_list
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.tables import name_parts
 from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed, either
-from dbt_grounded.sql.writing import define, overlaid, placed, target_source, write
+from dbt_grounded.sql.writing import define, overlaid, placed, target_source, unlisted, write
 
 _QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Table, exp.Summarize)
 
@@ -75,14 +74,13 @@ def _query(query: exp.Expr, scope: Scope) -> None:
     variables = [
         item.this for item in first.expressions if type(item) is exp.EQ and type(item.this) is exp.Parameter
     ]
-    if scope.script.dialect.grammar == "tsql" and variables and len(variables) == len(rows.columns):
+    if scope.script.dialect.has("select assigns") and variables and len(variables) == len(rows.columns):
         for variable, column in zip(variables, rows.columns, strict=True):
             assign(variable.name, column.value, scope)
     elif type(into) is not exp.Into:
         scope.script.result(rows)
     elif into.this and name_parts(into.this, scope.script):
-        if into.this.name != CONDITION:
-            define(into.this, rows, bool(into.args.get("temporary")), scope)
+        define(into.this, rows, bool(into.args.get("temporary")), scope)
     else:
         for name in into.find_all(exp.Parameter, exp.Placeholder):
             assign(name.name, computed(rows.mixed()), scope)
@@ -90,7 +88,7 @@ def _query(query: exp.Expr, scope: Scope) -> None:
 
 def _copy(node: exp.Expr, scope: Scope) -> None:
     script, files = scope.script, node.args.get("files") or []
-    table = node.this.this if type(node.this) is exp.Schema else node.this
+    table = unlisted(node.this)
     names = node.this.expressions if type(node.this) is exp.Schema else []
     if not node.args.get("kind"):  # COPY ... TO
         rows = rows_of(table, scope, True)
@@ -128,7 +126,7 @@ def _declare(node: exp.Expr, scope: Scope) -> None:
             rows = Rows(
                 [Col(column.name, NOTHING) for column in columns.expressions if type(column) is exp.ColumnDef]
             )
-            scope.script.temporary[f"@{names[0].name.lower()}"] = rows
+            define(exp.Table(this=names[0].copy()), rows, True, scope)
         else:
             _assign_all(names, item.args.get("default") or exp.Null(), scope)
 
@@ -148,7 +146,7 @@ def _assign_all(names: list[exp.Expr], expression: exp.Expr, scope: Scope) -> No
 def _use(node: exp.Expr, scope: Scope) -> None:
     script, kind = scope.script, node.text("kind").lower()
     parts = [part.name for part in name_parts(node.this, script) or ()] if node.this else []
-    database_first = script.dialect.grammar in ("snowflake", "tsql")
+    database_first = script.dialect.has("use names a database")
     if kind not in ("", "database", "schema", "catalog") or not parts:
         return
     if len(parts) > 1:
@@ -170,6 +168,7 @@ _OTHERS: dict[type[exp.Expr], Callable[[Any, Scope], None]] = {
     exp.Copy: _copy,
     exp.Export: _export,
     exp.Alter: alter,
+    exp.Drop: drop,
     exp.Set: _set,
     exp.Declare: _declare,
     exp.Use: _use,

@@ -100,7 +100,7 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
     columns = _DIALECT_COLUMNS.get((scope.script.dialect.grammar, name), _COLUMNS.get(name))
     if (
         columns is None
-        and scope.script.dialect.unnamed == "function"
+        and scope.script.dialect.has("scalars in from")
         and name.upper() in exp.FUNCTION_BY_NAME
     ):
         columns = None if call.parent and type(call.parent) is exp.Paren else ["@"]
@@ -158,8 +158,6 @@ def function_source(node: exp.Expr, scope: Scope) -> Source:
     call = node if type(node) is exp.Unnest else node.this
     if call is not None and call.is_string and type(node) is exp.TableFromRows:
         return aliased(table_source(spelled_out(call, script), scope), alias, scope)
-    if type(call) is exp.Parameter and (rows := script.temporary.get(f"@{call.name.lower()}")):
-        return aliased(Source(call.name, rows), alias, scope)
     names = alias.columns if alias else []
     if type(call) is exp.Unnest and script.dialect.unnest == "value":
         return unnested_value(call, names[0] if names else alias and alias.this, scope)
@@ -176,8 +174,7 @@ def function_source(node: exp.Expr, scope: Scope) -> Source:
         rows = (not qualified and function_rows(call, scope, len(names))) or unknown_rows(call, scope, names)
     name = function_name(call) if call else ""
     value = None
-    if script.dialect.unnamed == "function" and len(rows.columns) == 1 and rows.rest is None:
-        # In Postgres a function of one column is that column, and the alias names it.
+    if script.dialect.has("scalars in from") and len(rows.columns) == 1 and rows.rest is None:
         value = rows.columns[0].value
         if alias and alias.this and rows.columns[0].name == name:
             rows = Rows([script.col(alias.this, value)])

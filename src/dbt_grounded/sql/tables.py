@@ -14,6 +14,9 @@ from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.stars import spelled_out
 from dbt_grounded.sql.values import Rows
 
+_SESSION = "#"
+"""The schema of the temporary tables that have none."""
+
 _FILE = re.compile(r"[/*]|\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|avro)(\.gz|\.zst)?$", re.IGNORECASE)
 _FILE_FORMATS = ("csv", "json", "parquet", "orc", "avro", "text", "delta", "binaryfile")
 
@@ -24,6 +27,8 @@ def name_parts(table: exp.Expr, script: Script) -> list[exp.Expr] | None:
     if type(name) is exp.Identifier and type(table) is exp.Table:
         parts = [*filter(None, (table.args.get("catalog"), table.args.get("db"))), name]
         return parts if type(parts[0]) is exp.Identifier else None
+    if type(name) is exp.Parameter and script.dialect.has("select assigns"):  # A table variable.
+        return [exp.Identifier(this=f"@{name.name}").update_positions(name.this)]
     if name and function_name(name) in ("identifier", "query_table") and len(arguments(name)) == 1:
         (text,) = arguments(name)
         return spelled_out(text, script) if text.is_string else None
@@ -43,16 +48,20 @@ def relation_of(parts: list[exp.Expr], script: Script) -> Relation:
     return Relation(database if script.dialect.has_databases else "", schema, name)
 
 
-def is_temporary(parts: list[exp.Expr]) -> bool:
-    """By its name alone."""
-    last = parts[-1]
-    marked = last.args.get("temporary") or last.args.get("global_") or last.name.startswith("#")
-    return bool(marked) or (len(parts) > 1 and parts[-2].name.lower() in ("pg_temp", "_session"))
+def own_key(parts: list[exp.Expr], script: Script, new_temporary: bool = False) -> Relation:
+    """Where `Script.created` has this table, or would."""
+    name = parts[-1].name.lower()
+    marked = name.startswith(("#", "@")) or parts[-1].args.get("temporary") or parts[-1].args.get("global_")
+    schema = parts[-2].name.lower() if len(parts) > 1 else ""
+    key = Relation("", _SESSION, f"#{name}" if marked else name)
+    if marked or schema in ("pg_temp", "_session"):
+        return key
+    apart = schema in ("", "temp", "global_temp") and not script.dialect.has("temporary in schema")
+    return key if apart and (new_temporary or key in script.created) else relation_of(parts, script).folded()
 
 
-def temporary_key(parts: list[exp.Expr]) -> str:
-    last = parts[-1]
-    return "#" * bool(last.args.get("temporary") or last.args.get("global_")) + last.name.lower()
+def is_temporary(key: Relation, script: Script) -> bool:
+    return key.schema == _SESSION or key in script.temporary
 
 
 def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
@@ -72,20 +81,19 @@ def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
     if bucket == "hallucinated":
         script.mistakes.setdefault(index, Mistake("unknown-table", reference, (), tuple(scope.ctes)))
     if script.added and (added := script.added.get(relation.folded())):
-        rows = rows.having(rows.columns + [column for column in added if not rows.named(column.name.lower())])
+        rows = rows.having(
+            rows.columns + [column for column in added.columns if not rows.named(column.name.lower())]
+        )
     relation = script.tables[index] if index >= 0 else relation
     return Source(name, as_subquery(rows, script), script.spelling(last), index, relation, stored=True)
 
 
 def _stored(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[Bucket, int, Rows]:
-    if script.created:
-        unqualified = len(parts) == 1 or parts[0].name.lower() in ("temp", "global_temp")
-        temporary = (unqualified or is_temporary(parts)) and script.temporary.get(temporary_key(parts))
-        if rows := temporary or script.created.get(relation.folded()):
-            return "local", -1, rows
+    if script.created and (rows := script.created.get(own_key(parts, script))):
+        return "local", -1, rows
     if is_system(parts, script):
         return "unchecked", -1, Rows([], None if relation.name.lower() == "dual" else {})
-    if script.dialect.grammar == "trino" and "$" in relation.name:
+    if script.dialect.has("metadata tables") and "$" in relation.name:
         # Metadata such as `orders$files` shows the table's least and greatest values.
         index, rows = script.input(relation._replace(name=relation.name.rpartition("$")[0]))
         return "unchecked", -1, Rows([], rows.mixed())
@@ -124,7 +132,7 @@ def is_system(parts: list[exp.Expr], script: Script) -> bool:
     if "information_schema" in qualifiers or name.startswith(("information_schema.", "__tables")):
         return True
     if not qualifiers:
-        return name == "dual" and dialect.grammar in ("mysql", "snowflake")
+        return name == "dual" and dialect.has("dual")
     return qualifiers[-1] in dialect.system_schemas or (
         len(qualifiers) == 2 and qualifiers[0] in dialect.system_databases
     )

@@ -17,7 +17,11 @@ def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
     elements = [evaluate(array, scope).picked() for array in arrays]
     parts = [e.members() if e.fields and (spread or deep) else Rows([Col("unnest", e)]) for e in elements]
     rows = side_by_side(parts or [Rows([])])
-    if wanted and wanted == len(elements) < len(rows.columns) and scope.script.dialect.grammar == "trino":
+    if (
+        wanted
+        and wanted == len(elements) < len(rows.columns)
+        and scope.script.dialect.has("array spreads by alias")
+    ):
         return Rows([Col("unnest", element) for element in elements])
     if wanted > len(rows.columns):  # A map, or structs whose fields are not known.
         return Rows([Col("unnest", computed(rows.mixed()))] * wanted)

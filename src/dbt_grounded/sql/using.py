@@ -35,7 +35,7 @@ def joined_using(
     if pairs:
         script.joins[Join(tuple(pairs), script.offset)] = None
     sources, placed = [], set()
-    if script.dialect.grammar == "mysql":  # It reads a right join as a left join the other way round.
+    if script.dialect.has("right joins swap"):
         left, right = (right, left) if side == "RIGHT" else (left, right)
         order = [column.name.lower() for source in left for column in source.rows.columns]
         merged = {lower: merged[lower] for lower in (*order, *merged) if lower in merged}

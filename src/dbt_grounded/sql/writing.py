@@ -6,8 +6,10 @@ from dbt_grounded.sql.calls import dotted_name
 from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.renaming import as_subquery, renamed
 from dbt_grounded.sql.scope import Scope, Source
-from dbt_grounded.sql.tables import is_temporary, name_parts, relation_of, table_source, temporary_key
+from dbt_grounded.sql.tables import is_temporary, name_parts, own_key, relation_of, table_source
 from dbt_grounded.sql.values import Col, Rows, computed, either, rest_of
+
+_UNNAMED = "a table that is named when the statement runs"
 
 
 def define(table: exp.Expr, rows: Rows, temporary: bool, scope: Scope) -> None:
@@ -15,36 +17,31 @@ def define(table: exp.Expr, rows: Rows, temporary: bool, scope: Scope) -> None:
     script = scope.script
     parts, rows = name_parts(table, script), as_subquery(rows, script)
     if not parts:
-        script.result(rows, table.name or "a table that is named when the statement runs")
+        script.result(rows, table.name or _UNNAMED)
         return
-    relation = relation_of(parts, script)
-    if temporary or is_temporary(parts):
-        script.temporary[temporary_key(parts)] = script.created[relation.folded()] = rows
-        script.fleeting.add(relation.folded())
-        return
-    script.created[relation.folded()] = rows
-    script.result(rows, relation)
+    key = own_key(parts, script, temporary)
+    if not temporary and key.name == parts[-1].name.lower() and len(parts) == 1:
+        key = relation_of(parts, script).folded()  # A temporary table does not hide a name from CREATE.
+    script.created[key] = rows
+    (script.temporary.add if temporary else script.temporary.discard)(key)
+    if not is_temporary(key, script):
+        script.result(rows, relation_of(parts, script), defines=True)
 
 
-def write(table: exp.Expr, rows: Rows, scope: Scope) -> None:
-    """Adds values to the columns of a table that exists."""
+def write(table: exp.Expr, rows: Rows, scope: Scope, defines: bool = False) -> None:
+    """Adds values to the columns of a table that exists. With `defines`, the columns are new."""
     script = scope.script
     parts = name_parts(table, script)
     if not parts:
-        variable = f"@{table.name.lower()}"
-        if variable in script.temporary:
-            script.temporary[variable] = overlaid(script.temporary[variable], rows)
-        else:
-            script.result(rows, table.name or "a table that is named when the statement runs")
+        script.result(rows, table.name or _UNNAMED)
         return
-    relation = relation_of(parts, script)
-    key = relation.folded()
+    key = own_key(parts, script)
     if key in script.created:
         script.created[key] = overlaid(script.created[key], rows)
-    if key in script.fleeting:
-        script.temporary[temporary_key(parts)] = script.created[key]
-    else:
-        script.result(rows, relation)
+    elif defines:
+        script.added[key] = overlaid(script.added.get(key) or Rows([]), rows)
+    if key not in script.created or not is_temporary(key, script):
+        script.result(rows, relation_of(parts, script), defines)
 
 
 def overlaid(table: Rows, written: Rows) -> Rows:
@@ -62,7 +59,7 @@ def target_source(table: exp.Expr, scope: Scope) -> Source:
     if parts := name_parts(table, script):
         source = table_source(parts, scope)
     else:
-        source = Source(table.name, script.temporary.get(f"@{table.name.lower()}") or Rows([], {}))
+        source = Source(table.name, Rows([], {}))
     if table.alias:
         source.name, source.spelling = table.alias, None
     return source
@@ -71,11 +68,9 @@ def target_source(table: exp.Expr, scope: Scope) -> Source:
 def placed(rows: Rows, names: list[exp.Expr], target: Source, scope: Scope) -> Rows:
     """Gives written values the names of the columns that they land in."""
     if names:
+        own = Scope(scope.script).over(target)
         for name in names:
-            resolve(
-                dotted_name(name) or [name],
-                Scope(scope.script, sources=[target], named={target.name.lower(): [target]}),
-            )
+            resolve(dotted_name(name) or [name], own)
         names = [(dotted_name(name) or [name])[-1] for name in names]
         return Rows(renamed(rows, names, scope.script).columns[: len(names)])
     columns = target.rows.columns
@@ -89,3 +84,8 @@ def placed(rows: Rows, names: list[exp.Expr], target: Source, scope: Scope) -> R
             for into, new in zip(columns, rows.columns, strict=False)
         ]
     )
+
+
+def unlisted(table: exp.Expr) -> exp.Expr:
+    """The table of `t (a, b)`."""
+    return table.this if type(table) is exp.Schema else table
