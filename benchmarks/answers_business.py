@@ -104,7 +104,6 @@ def scene(rng):
         return [round(size * (step + rng.random() / 2), 2) for step in rng.sample(range(8, 60, 3), count)]
 
     money = rng.choice(["${:,.2f}", "${:,.0f}", "{:,.0f}", "€{:,.2f}"] if "usd" not in amount else ["${:,.0f}"]).format
-    percent = "{:.1f}%".format
 
     def off(value):
         return value * rng.choice([rng.uniform(0.6, 0.88), rng.uniform(1.12, 1.5)])
@@ -135,17 +134,18 @@ def scene(rng):
     for one, other in (("rose", "fell"), ("higher", "lower"), ("increase", "decrease")):
         words[one], words[other] = (one, other) if up else (other, one)
     figures = {
-        money: {
+        "money": {
             "va": v[0], "vb": v[1], "vhi": max(v), "vlo": min(v), "total": sum(v), "mean": sum(v) / len(v),
             "gap": max(v) - min(v), "both": v[0] + v[1], "t1": t[i], "t2": t[i + 1],
         },
-        "{:,.0f}".format: {"ca": c[0], "cb": c[1], "count": sum(c)},
-        percent: {
+        "count": {"ca": c[0], "cb": c[1], "count": sum(c)},
+        "percent": {
             "ra": r[0], "rb": r[1], "rmax": max(r), "rate_mean": sum(r) / len(r),
             "share": v[0] / sum(v) * 100, "growth": abs(t[i + 1] / t[i] - 1) * 100,
         },
     }  # fmt: skip
-    for write, values in figures.items():
+    for unit, values in figures.items():
+        write = {"money": money, "count": "{:,.0f}".format, "percent": "{:.1f}%".format}[unit]
         for name, value in values.items():
             words[name], words[f"{name}_off"] = write(value), write(off(value))
     return by_subject, by_month, words

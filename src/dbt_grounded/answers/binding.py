@@ -1,16 +1,19 @@
 """Tie a figure, or a word such as `highest`, to its rows and its column."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.statement import HIGH, LOW, Statement, cued, has_cue
+from dbt_grounded.answers.reading.words import listed_stems, stem
+from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _ATTACHING = ("in", "for", "from", "by", "on", "at", "of", "during", "to", "(")
+_UNSPOKEN = listed_stems("unspoken")
 _RELATIVE = ("with", "whose", "where", "that", "when", "having")
 
 
@@ -105,12 +108,15 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
                 continue
             loose |= len(group) > 1 and statement.neighbour(term, -1).text != "("
         listed = with_list(statement, nearest, group)
-        if len(listed) > 1 and has_cue(statement.terms, "respectively") and term.figure:
+        if len(listed) > 1 and term.figure:
             peers = [f for f in statement.figures if f.figure and f.figure.unit == term.figure.unit]
-            listed = [listed[peers.index(term) % len(listed)]]
+            is_paired = len(peers) == len(listed) and not has_cue(statement.terms, "sum", "mean", "range", "both")
+            if is_paired or has_cue(statement.terms, "respectively"):
+                listed = [listed[peers.index(term) % len(listed)]]
+                loose |= not has_cue(statement.terms, "respectively")
         chosen += listed
     inherited = [s for s in statement.setting.subjects if len(kinds([*chosen, s])) > len(kinds(chosen))]
-    return chosen + inherited, loose
+    return chosen + inherited, loose or len(inherited) > 1
 
 
 def _belongs_elsewhere(statement: Statement, label: Term, term: Term) -> bool:
@@ -151,7 +157,7 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     """The columns that the nearest words name, and whether any word named one."""
     right = []
     for other in statement.after(term):
-        if other.label or other.text in ("for", "with", "at", "when", "was", "is", "to") or other.cue == "per":
+        if other.label or other.text in ("for", "with", "at", "when", "was", "is", "to") or other.cue in ("per", "after", "before"):
             break
         right.append(other)
     left = list(statement.before(term))
@@ -159,7 +165,8 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
         right = right[:1]
     earlier = [other for other in reversed(statement.terms[: term.at]) if not statement.is_row]
     later = [other for other in statement.terms[term.at + 1 :] if other.segment == term.segment or not term.figure]
-    near = [term, *right[:2], *left, *right[2:]]
+    ranked_by = [t for t in statement.after(term) if statement.neighbour(t, -1).text == "by" and not term.figure]
+    near = [*ranked_by, term, *right[:2], *left, *right[2:]]
     words = [word for word in (*near, *earlier, *later) if word.columns]
     # `total` in `total orders` may be a column's word or the sum of another column.
     words.sort(key=lambda word: (bool(word.cue) and word is not term, not _names_a_measure(word)))
@@ -170,12 +177,15 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
             continue
         found = [column for column in found if column in fitting] or found or fitting
     if found:
-        said = {column: sum(column in word.columns for word in words) for column in found}
-        return [c for c in found if said[c] >= len(c.words)] or found, True
+        said = {stem(word.text) for word in words} | _UNSPOKEN
+        return [c for c in found if c.words <= said or sum(c in w.columns for w in set(words)) >= len(c.words)] or found, True
     measures = [column for column in statement.table.measures if fits(figure, column)]
     understood = [column for column in statement.setting.columns if column in measures]
     if figure and figure.unit == "money":
         measures = [column for column in measures if column.is_money] or measures
+    is_amount = figure.unit == "money" if figure else term.cue in ("better", "worse")
+    if is_amount and not has_cue(statement.segment(term), "per", "mean"):
+        measures = [column for column in measures if column.is_money and column.is_additive] or measures
     return understood or statement.implied(measures), False
 
 
@@ -193,6 +203,9 @@ def bind(statement: Statement, term: Term) -> Binding:
     labels, loose = own_labels(statement, term)
     columns, named = own_columns(statement, term, term.figure)
     rows = select(statement, labels)
+    is_part = statement.neighbour(term, 1).text == "of" or has_cue(statement.around(term), "share")
+    if is_part and not named and term.figure and term.figure.unit == "percent":
+        columns = [column for column in columns if column.named_like("portion") or len(rows) == statement.table.row_count == 1]
     clause = [other for other in statement.clause(term) if other.at < term.at or other.segment == term.segment]
     narrowed = bool(labels)
     if excepted := [t for t in labels if has_cue(list(statement.before(t))[:3], "except") and t in statement.terms]:
@@ -202,10 +215,28 @@ def bind(statement: Statement, term: Term) -> Binding:
         column = next((c for c in columns if c in ranked_by), ranked_by[0]) if ranked_by else None
         if column and (not labels or loose) and not has_cue(statement.around(term), "rest"):
             rows, narrowed = frozenset(ranked(column, statement.table.body, tops[-1].cue in HIGH)[: tops[-1].top]), True
+    if is_base(statement, term) and (line := statement.table.timeline) and rows:
+        # `Rose from 120 to 150 in March`: 120 belongs to some earlier period.
+        if timed := [label for label in labels if label.label and line in label.label.columns]:
+            labels, time = [label for label in labels if label not in timed], min(line.order[row] for row in rows)
+            rows = frozenset(row for row in select(statement, labels) if line.order[row] < time)
+    ends, line = cued(statement.segment(term), "latest", "earliest"), statement.table.timeline
+    if ends and line and rows:
+        time = (max if ends[0].cue == "latest" else min)(line.order[row] for row in rows)
+        rows, narrowed = frozenset(row for row in rows if line.order[row] == time), True
     for condition in conditions(statement, term):
         if is_relative(statement, condition):
             rows, narrowed = rows & passing(statement, condition), True
     return Binding(labels, rows, columns, named, loose, narrowed)
+
+
+def is_base(statement: Statement, term: Term) -> bool:
+    """Whether a figure is the starting point of a change, and is given no row or period of its own."""
+    lead = statement.neighbour(term, -1)
+    owns_label = any(other.label or any(c.heading_period for c in other.columns) for other in statement.after(term))
+    is_paired = any(is_list(statement, *two) for two in pairwise(statement.labels))
+    is_second = bool(statement.figures[1:]) and (lead.text == "from" or lead.cue == "versus")
+    return bool(term.figure) and is_second and not owns_label and not is_paired and not any(c.is_measure for c in statement.noun(term).columns if lead.text == "from" and not has_cue(statement.clause(term), *MOVES))
 
 
 def ranked(column: Column, rows: Iterable[int], descending: bool) -> list[int]:
@@ -219,6 +250,8 @@ def is_relative(statement: Statement, figure: Term) -> bool:
     is_subject = any(t.label and t.at < figure.at and len(t.rows) == 1 for t in statement.clause(figure))
     follows_noun = statement.neighbour(figure, -1).text.endswith("s") and statement.neighbour(figure, -1).text not in ("was", "is", "has")
     others = len([term for term in statement.clause(figure) if term.figure]) > 1
+    if "when" in lead or "where" in lead:
+        return others
     return others and not is_subject and (follows_noun or any(word in _RELATIVE for word in lead[:4]))
 
 

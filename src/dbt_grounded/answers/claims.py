@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from dbt_grounded.answers import figures
+from dbt_grounded.answers.binding import select
 from dbt_grounded.answers.calculations import change, comparison, count, empty, lookup, pairs, quantifier, superlative, trend
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.data.column import Column
@@ -17,7 +20,7 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
         return [denial]
     general = [found for term in cued(statement.terms, *quantifier.QUANTIFIERS) if _quantifies(statement, term) and (found := quantifier.check(statement, term))]
     numbers = list(_numbers(statement, {finding.stated for finding in general}))
-    conclusions = [found for term in statement.terms if term.cue and (found := _conclusion(statement, term, numbers, general))]
+    conclusions = [replace(found, cue=term) for term in statement.terms if term.cue and (found := _conclusion(statement, term, numbers, general))]
     judged = {finding.terms[0].clause for finding in (*general, *conclusions)} | {f.terms[0].clause for f in numbers if f.kind in ("count", "share", "sum", "mean")}
     clauses = {term.clause: term for term in statement.labels if term.clause not in judged}
     lookups = [found for term in clauses.values() if (found := lookup.check(statement, statement.clause(term)))]
@@ -26,6 +29,8 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
         for term in statement.labels
         if not term.rows and term.text[0].isdigit()
     ]
+    if not statement.table.is_regular and not lookups and statement.labels and not select(statement, statement.labels):
+        absent.append(Finding("lookup", statement.terms, None, "No row has all of the values named."))
     return [*general, *numbers, *conclusions, *lookups, *absent]
 
 
@@ -58,10 +63,13 @@ def _conclusion(statement: Statement, term: Term, numbers: list[Finding], genera
         return None
     if term.cue in SUPERLATIVES and not has_cue(statement.before(term), *COMPARATIVES, "versus"):
         return superlative.check(statement, term, hinted)
+    if term.text == "followed by":
+        return superlative.check_runner_up(statement, term, hinted)
     if term.cue in (*COMPARATIVES, "before", "after"):
         return comparison.check(statement, term, hinted)
-    if term.cue in (*MOVES, "flat"):
-        return trend.check(statement, term, hinted, _measured(statement, term, own))
+    measured = _measured(statement, term, own)
+    if term.cue in (*MOVES, "flat") or (term.text == "growth" and measured and not any(t.figure and t.figure.signed for t in statement.segment(term))):
+        return trend.check(statement, term, hinted, measured)
     return None
 
 

@@ -25,9 +25,8 @@ class _Reader:
         self.index, self.table = index, table
         self.background = f" {searchable(' '.join([title, question, table.sql or '']).replace(chr(10), ' '))} "
         asked = link(question[: limits.SENTENCE_CHARACTERS], table, "") if question else []
-        self.topic = Setting(columns=_measures(asked), numbers=numbers)
+        self.topic = Setting(title=f" {searchable(title)} ", columns=_measures(asked), numbers=numbers)
         self.heading = Setting()
-        self.subjects: tuple[Term, ...] = ()
 
     def read(self, sentence: Sentence) -> Statement:
         terms = link(sentence.text, self.table, self.background)
@@ -35,12 +34,11 @@ class _Reader:
         if sentence.form in ("item", "row"):
             setting = replace(setting, subjects=self.heading.subjects, cues=self.heading.cues)
         elif has_cue(terms[:2], "pronoun") and not (terms[1:] and terms[0].text in ("this", "these") and terms[1].counts_rows):
-            setting = replace(setting, subjects=self.subjects)
+            recent = self.topic.recent
+            subject = tuple(label for label in recent if label.segment == recent[0].segment)
+            setting = replace(setting, subjects=recent if terms[0].text in ("this", "that") else subject)
         statement = Statement(terms, self.table, setting, sentence.form == "row")
-        if statement.labels and not setting.subjects:
-            self.subjects = tuple(t for t in statement.labels if t.segment == statement.labels[0].segment)
-        elif not setting.subjects:
-            self.subjects = ()
+        self.topic = replace(self.topic, recent=setting.subjects or tuple(statement.labels))
         if sentence.form == "heading" or (sentence.form == "item" and statement.labels and not statement.figures):
             self.heading = Setting(tuple(statement.labels[:2] if len(statement.labels) < 3 else ()), cues=frozenset(t.cue for t in terms))
         elif sentence.form == "prose":
@@ -75,7 +73,10 @@ def _sentence_claims(sentence: Sentence, readers: list[_Reader], answer: str) ->
             rescues = finding.holds and (key in chosen or not chosen) and _relevance(statement, reader.background) >= _relevance(read[0][1], read[0][0].background) - 1
             if not position or (rescues and (key not in chosen or chosen[key].verdict != "supported")):
                 chosen[key] = claim_of(finding, sentence, set(statement.terms), reader.index, answer)
-    if not chosen and sentence.form != "heading" and any(not term.is_filler and not term.cue for term in read[0][1].terms) and len(read[0][1].terms) > 2:
+    if sentence.form == "heading":
+        # `Here are 3 takeaways:` only leads in.
+        return [claim for claim in chosen.values() if claim.verdict != "unverifiable"]
+    if not chosen and any(not term.is_filler and not term.cue for term in read[0][1].terms) and len(read[0][1].terms) > 2:
         return [unchecked(sentence, answer, STATEMENT, "There is no arithmetic to check.")]
     return sorted(chosen.values(), key=lambda claim: claim.start)
 
@@ -84,10 +85,11 @@ _TABLES_TRIED = 5
 
 
 def _identity(finding: Finding) -> object:
-    return finding.stated.start if finding.stated else (finding.kind, finding.terms[-1].start)
+    anchor = finding.stated or finding.cue
+    return anchor.start if anchor else (finding.kind, finding.terms[-1].start)
 
 
 def _relevance(statement: Statement, background: str) -> float:
     terms = statement.terms
     in_query = sum(f" {searchable(term.text)} " in background for term in terms if len(term.text) > 3)
-    return sum(bool(term.rows) + bool(term.columns and not term.cue) for term in terms) + in_query / 4 - sum(term.foreign for term in terms) / 2
+    return sum(bool(term.rows) + bool(term.columns and not term.cue) for term in terms) + in_query / 4 - sum(bool(term.foreign) for term in terms) / 2

@@ -3,12 +3,20 @@
 from collections.abc import Iterator
 from itertools import permutations
 
-from dbt_grounded.answers.binding import Binding, bind, factors, is_relative
+from msgspec.structs import replace
+
+from dbt_grounded.answers.binding import Binding, bind, factors, is_base, is_relative
 from dbt_grounded.answers.calculations import aggregate, cell, change, count, rank, share
 from dbt_grounded.answers.calculations.evidence import Finding, Reading
+from dbt_grounded.answers.data.column import numbers_in
 from dbt_grounded.answers.reading.numbers import Figure, show
+from dbt_grounded.answers.reading.words import listed_stems
 from dbt_grounded.answers.statement import Statement, has_cue
 from dbt_grounded.answers.terms import Term
+
+_SMALL = 100
+_SCALES_OF_MARKS = (5, 10, 100)
+_ANY_TALLY = listed_stems("any_tally")
 
 
 def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
@@ -29,15 +37,17 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
     if proofs and not negated and not _has_other_currency(figure, proofs[0]):
         return _finding(term, terms, proofs[0], True, figure)
     is_close = any(fit == "near" for fit, _ in fitting) or (bool(matches) and not proofs)
-    if not firm or negated or is_close or not _may_contradict(statement, term, figure, bound, firm[0]):
+    meant = min(firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1), default=None)
+    if not meant or negated or is_close or not _may_contradict(statement, term, figure, bound, meant):
         return Finding("number", terms, None, "No calculation on the data is clearly the one meant.", stated=term)
-    meant = next((reading for reading in firm if reading.kind != "cell"), firm[0]) if len(bound.rows) > 1 else firm[0]
     return _finding(term, terms, meant, False, figure, _stands_in_other_row(figure, meant))
 
 
 def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
     if figure.unit == "ordinal":
         return not (rank.is_placing(statement, term) or bound.names_column)
+    if [other.text for other in statement.before(term)][:2] == ["of", "out"] and figure.value in _SCALES_OF_MARKS:
+        return not (statement.noun(term).columns or any(count.could_count(statement, t) for t in statement.figures if t is not term))
     return figure.is_limit and is_relative(statement, term)
 
 
@@ -51,10 +61,10 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
         for reading in (*cell.readings(statement, term, figure, bound), *aggregate.readings(statement, term, figure, bound)):
             if len(bound.rows) == 1 or reading.kind == "sum" or figure.value > statement.table.row_count:
                 is_firm = reading.firm and _is_synonym(statement, term, bound)
-                yield Reading(reading.kind, reading.value, reading.calculation, reading.sources, is_firm, figure.value > 9 or is_firm)
+                yield replace(reading, firm=is_firm, proves=figure.value > 9 or is_firm)
     elif word := change.change_word(statement, term):
         yield from change.readings(statement, term, figure, bound, word)
-        if bound.names_column and (word.columns or word is term):
+        if (bound.names_column and word.columns) or (word is term and figure.unit != "times"):
             yield from cell.readings(statement, term, figure, bound)
     elif aggregate.range_partner(statement, term) and len(bound.rows) != 1:
         yield from aggregate.range_readings(statement, term, figure, bound)
@@ -62,14 +72,16 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
         yield from cell.readings(statement, term, figure, bound)
         yield from aggregate.readings(statement, term, figure, bound)
         yield from share.readings(statement, term, figure, bound)
+        if figure.unit == "percent" and not bound.columns and statement.neighbour(term, 1).text != "of":
+            yield from (replace(r, firm=False) for r in change.readings(statement, term, figure, bound, term))
 
 
 def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
     """With one column of counts, `120 purchases` is about that column."""
     noun = statement.noun(term)
-    tallies = [column for column in statement.table.measures if column.named_like("tally") and not column.is_money]
-    is_generic = len(tallies) == 1 and bool(tallies[0].words & {"count", "cnt", "quantity", "qty", "num"})
-    return (is_generic or bound.names_column and bool(noun.label or (noun.is_filler and not noun.counts_rows))) and term.figure is not None and term.figure.unit == ""
+    measures = statement.table.measures
+    is_generic = len(measures) == 1 and measures[0].words <= _ANY_TALLY and not has_cue(statement.clause(term), "supposed")
+    return (is_generic or bound.names_column and statement.table.is_regular and bool(noun.label or not noun.text)) and term.figure is not None and term.figure.unit == ""
 
 
 def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Binding, meant: Reading) -> bool:
@@ -78,6 +90,14 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
     around = statement.around(term)
     if any(column.currency and figure.currency not in ("", column.currency) for column, _ in meant.sources):
         return figure.admits(meant.value)
+    table = statement.table
+    if is_base(statement, term) and not table.timeline:
+        return False
+    is_bare = not (figure.unit or bound.names_column or bound.labels or has_cue(around, "sum", "mean", "max", "min"))
+    if is_bare and table.row_count > 1 and abs(figure.value) < _SMALL:
+        return False
+    if not table.is_regular and _stands_in_other_column(statement, figure, meant):
+        return False
     if [other.text for other in statement.before(term)][:2] == ["the", "of"] and meant.kind == "cell":
         return False
     if has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum") or has_cue(around, "per") and meant.kind == "cell" and not any(t.cue == "per" and t.columns for t in around) and not meant.sources[0][0].named_like("averaged"):
@@ -96,6 +116,13 @@ def _follows_from_others(statement: Statement, term: Term, figure: Figure, meant
         if not figure.is_limit and any(map(figure.admits, results)):
             return True
     return False
+
+
+def _stands_in_other_column(statement: Statement, figure: Figure, meant: Reading) -> bool:
+    """In a table laid out for print, that is more often our misreading than the answer's."""
+    others = [column for column in statement.table.columns if column is not meant.sources[0][0]]
+    is_telling = abs(figure.value) >= _SMALL or figure.step < 1
+    return is_telling and any(figure.value in numbers_in(" ".join(column.texts)) for column in others)
 
 
 def _has_other_currency(figure: Figure, reading: Reading) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows, Table
@@ -15,6 +16,11 @@ _SYNONYMS = {
     stem(word): frozenset(map(stem, group))
     for group in map(phrases, VOCABULARY["synonyms"]["groups"])
     for word in group
+}
+_HINTS = {
+    stem(word): frozenset(map(stem, phrases(names)))
+    for words, names in VOCABULARY["synonyms"]["hints"].items()
+    for word in phrases(words)
 }
 _OUTCOMES = {word: group for group in map(phrases, VOCABULARY["synonyms"]["outcomes"]) for word in group}
 _COMMON = FILLER | {stem(word) for word in chain(CUES, SCALES, CURRENCIES)} | {"more", "than"}
@@ -31,6 +37,13 @@ class Label(Struct, frozen=True):
     is_whole: bool = False
     """It is a cell's entire value, not a part of one."""
     period: Period | None = None
+
+    def within(self, column: Column) -> "Label":
+        if self.period:
+            groups = [rows for when, rows in column.rows_by_period.items() if self.period.holds(when)]
+        else:
+            groups = [rows for name, rows in column.rows_by_name.items() if f" {self.name} " in name]
+        return replace(self, rows=self.rows.intersection(chain(*groups)), columns=(column,))
 
     def is_beside(self, other: "Label") -> bool:
         """Whether the two are values of one column, as North and South are."""
@@ -129,4 +142,5 @@ def column_names(word: str, table: Table) -> tuple[Column, ...]:
     others = _SYNONYMS.get(root, frozenset())
     if root not in _COMMON:
         others |= {root[:size] for size in range(4, len(root))}
-    return tuple(column for column in table.columns if not others.isdisjoint(column.words))
+    found = tuple(column for column in table.columns if others & column.words)
+    return found or tuple(column for column in table.measures if column.words & _HINTS.get(root, frozenset()))

@@ -22,6 +22,9 @@ class Setting(Struct, frozen=True):
     """What earlier sentences, a heading or the question leave understood."""
 
     subjects: tuple[Term, ...] = ()
+    recent: tuple[Term, ...] = ()
+    """Every label of the previous sentence."""
+    title: str = ""
     columns: tuple[Column, ...] = ()
     cues: frozenset[str] = frozenset()
     numbers: tuple[float, ...] = ()
@@ -73,13 +76,25 @@ class Statement:
         nearby = [t for t in clause if t.segment == term.segment or (t.at < term.at and not self._has_figure(t))]
         return (
             not has_cue(clause, "supposed")
-            and not any(other.foreign or (other.label and not other.rows) for other in nearby)
+            and not any(self._misleads(other, term) for other in nearby)
             and sum(other.unknown for other in nearby) <= _UNKNOWN_WORDS
         )
 
+    def _misleads(self, word: Term, term: Term) -> bool:
+        """Whether a word suggests that `term` is about something else than it was bound to."""
+        if word.foreign == "opening":
+            return not self.labels
+        if word.foreign == "measure":
+            if term.figure and term.figure.is_limit and word.at == term.at + 1:
+                return False  # `above the 15% threshold`
+            named = [t.at for t in self.clause(term) if not t.cue and any(c.is_measure for c in t.columns)]
+            qualifies = word.at + 1 in named or word.at - 1 in named  # `net revenue`, `revenue target`
+            return qualifies or all(abs(word.at - term.at) < abs(at - term.at) for at in named)
+        return bool(word.foreign or (word.label and not word.rows))
+
     def is_understood(self, unknown: int) -> bool:
         """Whether the whole sentence has at most so many words of no known meaning, and no unknown name."""
-        return sum(term.unknown for term in self.terms) <= unknown and not any(t.foreign for t in self.terms)
+        return sum(term.unknown for term in self.terms) <= unknown and all(t.foreign in ("", "opening") for t in self.terms)
 
     def implied(self, columns: list[Column]) -> list[Column]:
         """Of columns that no word names, those that may be taken as meant."""

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, takewhile
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,16 +12,18 @@ from dbt_grounded.answers.data.table import Rows, Table
 from dbt_grounded.answers.labels import Label, column_names, key_label, name_at, outcome_label, period_label
 from dbt_grounded.answers.reading.dates import find_periods
 from dbt_grounded.answers.reading.numbers import Figure, find_figures
-from dbt_grounded.answers.reading.words import CUES, FILLER, WORD, fold, listed_stems, searchable, stem
+from dbt_grounded.answers.reading.words import CUES, FILLER, WORD, fold, listed, listed_stems, searchable, stem
 
 _ROW_NOUNS = listed_stems("rows")
 _MEASURE_NOUNS = listed_stems("measures")
+_MEASURE_WORDS = listed("measures")
+_SETTLED_CUES = ("per", "gap", "best", "versus", "rank", "share")
 _CUE_STARTS = {phrase.split()[0] for phrase in CUES}
 _MARK = re.compile(r"[,;:()|\u2014\u2192]|->| [-\u2013] ")
 _WINDOW = re.compile(
     r"\b(?:(?:last|past|next|previous|trailing|first|these|those) (?:\d{1,4}|[a-z]{3,6})[ -]|\d{1,3}-)"
     r"(?:day|week|month|quarter|year|hour)s?\b|\b\d\d?:\d\d ?(?:[ap]m|utc)\b"
-    r"|\b(?:last|this) (?:week|month|quarter|year)\b|\bat (?:first|once)\b",
+    r"|\b(?:(?P<previous>last)|this) (?:week|month|quarter|year)\b|\bat (?:first|once)\b",
     re.IGNORECASE,
 )
 _SCORE = re.compile(r"(?<![\w.,$])\d{1,5}(?:(?:[-\u2013:/+]| - )\d{1,5}(?:\.\d+)?){1,5}(?![\w%]|[.,]\d)")
@@ -37,8 +40,8 @@ class Term(Struct, eq=False):
     label: Label | None = None
     figure: Figure | None = None
     unknown: bool = False
-    foreign: bool = False
-    """Names something, such as a company or a measure, that the table does not hold."""
+    foreign: Literal["", "name", "measure", "opening"] = ""
+    """What it names that the table does not hold. An opening word has a capital whether or not it is a name."""
     top: int = 0
     """The 3 of `top 3`, or the 2 of `second highest` as -2."""
     at: int = 0
@@ -64,6 +67,7 @@ class _Linker:
     def __init__(self, text: str, table: Table, background: str) -> None:
         self.text, self.table, self.background = text, table, background
         self.words = [(word.start(), word.end(), fold(word[0])) for word in WORD.finditer(text)]
+        self.keys = [searchable(word) for *_, word in self.words]
         self.taken = bytearray(len(text))
         self.terms: list[Term] = []
 
@@ -79,11 +83,11 @@ class _Linker:
             term.label = label
 
     def names(self) -> Iterator[tuple[int, int, Label]]:
-        keys = [searchable(word) for *_, word in self.words]
+        keys = self.keys
         index = 0
         while index < len(keys):
             start, end, _ = self.words[index]
-            size, label = name_at(keys, index, self.table, index > 0 and self.text[start:end].isupper())
+            size, label = name_at(keys, index, self.table, (index > 0 or end > 1) and self.text[start:end].isupper())
             if label:
                 yield start, self.words[index + size - 1][1], label
             index += size or 1
@@ -96,7 +100,8 @@ class _Linker:
         self.quotations()
         self.periods()
         for window in _WINDOW.finditer(self.text):
-            self.take(*window.span())
+            if (term := self.take(*window.span())) and window["previous"]:
+                term.cue, term.columns = "previous", column_names("last", self.table)
         for start, end, label in names:
             if label.is_whole or not self.is_background(label.name) or label.name[0].isdigit():
                 self.label(start, end, label)
@@ -106,6 +111,7 @@ class _Linker:
             if term := self.take(start, end):
                 term.figure = figure
         self.other_words()
+        self.whole_column_names()
         for mark in _MARK.finditer(self.text):
             if term := self.take(*mark.span()):
                 term.text = term.text.strip()
@@ -120,7 +126,7 @@ class _Linker:
 
     def quotations(self) -> None:
         """Numbers that are part of a column's name, or of a phrase from the title or the question."""
-        keys = [searchable(word) for *_, word in self.words]
+        keys = self.keys
         for index in range(len(keys) - 1):
             pair, start, end = " ".join(keys[index : index + 2]), self.words[index][0], self.words[index + 1][1]
             if not (keys[index][0].isdigit() or keys[index + 1][0].isdigit()) or "$" in self.text[start:end]:
@@ -167,21 +173,35 @@ class _Linker:
                 term.cue, term.columns = cue, column_names(term.text, self.table)
                 self.classify(term, first=index == 0)
 
+    def whole_column_names(self) -> None:
+        """A name said in full settles its words: `goals for` is that column, and `per` in `per capita` is no cue."""
+        for column in sorted(self.table.columns, key=lambda column: len(column.name)):
+            name = column.searchable_name.split()
+            for index in range(len(self.keys) - len(name) + 1) if len(name) > 1 else ():
+                if self.keys[index] == name[0] and self.keys[index : index + len(name)] == name:
+                    start, end = self.words[index][0], self.words[index + len(name) - 1][1]
+                    for term in self.terms:
+                        if start <= term.start < end and column in term.columns:
+                            term.columns = (column,)
+                            term.cue = "" if term.cue in _SETTLED_CUES else term.cue
+
     def classify(self, term: Term, first: bool) -> None:
         if term.columns and term.cue in ("supposed", "not", "none", "rank", "range"):
             term.cue = term.cue if term.cue in ("none", "rank") else ""
         if not term.cue and not any(column.is_measure for column in term.columns):
             term.label = outcome_label(term.text, self.table)
         root = stem(term.text)
-        if not term.is_filler or root in FILLER or root in _ROW_NOUNS or self.is_background(searchable(term.text)):
+        is_common = (root in FILLER or root in _ROW_NOUNS) and term.text not in _MEASURE_WORDS
+        if not term.is_filler or is_common or self.is_background(searchable(term.text)):
             return
         term.unknown = True
-        capital = self.text[term.start].isupper() and (not first or self.stands_as_subject(term))
-        term.foreign = capital or root in _MEASURE_NOUNS or term.text[0].isdigit()
-
-    def stands_as_subject(self, term: Term) -> bool:
-        """A sentence's first word has a capital whether or not it is a name."""
-        return not term.text.endswith(("ly", "ing")) and self.text[term.end : term.end + 1] not in (",", "!")
+        capital = self.text[term.start].isupper()
+        if root in _MEASURE_NOUNS:
+            term.foreign = "measure"
+        elif term.text[0].isdigit() or (capital and not first):
+            term.foreign = "name"
+        elif capital and not term.text.endswith(("ly", "ing")) and self.text[term.end : term.end + 1] != ",":
+            term.foreign = "opening"
 
 
 def link(text: str, table: Table, background: str) -> list[Term]:
@@ -192,12 +212,25 @@ def link(text: str, table: Table, background: str) -> list[Term]:
         counted = (before and before.text in ("only", "just", "exactly")) or (after and after.cue in ("more", "less"))
         if term.text == "one" and not counted and not (after and any(c.is_measure for c in after.columns)):
             term.figure = None
+    _narrow_labels(terms)
     segment = clause = 0
     for at, term in enumerate(terms):
+        if term.cue in ("before", "after") and at + 1 < len(terms) and terms[at + 1].text.endswith("ing"):
+            term.cue = "pause"  # `fell in May before rising`
         clause += term.cue == "stop"
         segment += term.cue in ("stop", "pause", "versus", "next")
         term.at, term.segment, term.clause = at, segment, clause
     return terms
+
+
+def _narrow_labels(terms: list[Term]) -> None:
+    """A value that stands in several columns means the one named beside it: `the home team was Leeds`."""
+    for index, term in enumerate(terms):
+        if term.label and len(term.label.columns) > 1:
+            nearby = takewhile(lambda other: not other.label, reversed(terms[max(index - 4, 0) : index]))
+            named = [[c for c in other.columns if c in term.label.columns] for other in nearby]
+            if column := next((columns[0] for columns in named if len(columns) == 1), None):
+                term.label = term.label.within(column)
 
 
 def _join_keys(terms: list[Term]) -> list[Term]:

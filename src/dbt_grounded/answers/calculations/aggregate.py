@@ -24,6 +24,8 @@ _CUES = ("sum", "mean", "median", *HIGH, *LOW)
 
 def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
     asked = _asked(statement, term)
+    if not asked and has_cue(statement.terms[: term.at], "both", "all") and len(bound.labels) > 1:
+        return
     if figure.is_limit and not asked and not all(column.is_additive for column in bound.columns):
         return
     for column in bound.columns:

@@ -7,7 +7,7 @@ from dbt_grounded.answers.calculations.evidence import Reading, described
 from dbt_grounded.answers.data.column import Column, numbers_in
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.statement import SUPERLATIVES, Statement, has_cue
+from dbt_grounded.answers.statement import HIGH, LOW, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 _SEARCHED_ROWS = 200
@@ -19,7 +19,7 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
         yield from _each(figure, bound, [c for c in bound.columns if c.named_like("averaged")], bound.rows, False)
         return
     single = len(bound.rows) == 1
-    if single or not has_cue(around, *SUPERLATIVES) or any(other.top for other in around):
+    if single or not has_cue(around, *HIGH, *LOW) or any(other.top for other in around):
         summed = not single and any(other.cue == "sum" and not other.columns for other in around)
         # Of a list of names, each must have the value.
         members = [select(statement, [label]) & bound.rows for label in _listed(bound)] or [bound.rows]
@@ -28,7 +28,7 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
             if worst := next((r for r in found if r and not figure.admits(r.value)), found[0]):
                 yield worst
     if bound.is_loose or not bound.rows:
-        for label in statement.labels:
+        for label in (*statement.labels, *statement.setting.subjects):
             yield from _each(figure, bound, bound.columns, label.rows, False)
     if len(bound.rows) <= _SEARCHED_ROWS and not figure.is_limit:
         yield from _elsewhere_in_row(statement, term, figure, bound)

@@ -21,11 +21,11 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     if figure and figure.unit == "times":
         return term
     for other in list(statement.after(term))[:2]:
-        if other.cue in (*_CHANGES, *COMPARATIVES[:4]) and statement.neighbour(term, -1).text not in _LEVEL:
+        if (other.cue in (*_CHANGES, *COMPARATIVES[:4]) or other.text == "lead") and statement.neighbour(term, -1).text not in _LEVEL:
             return other
         if not (other.columns or other.unknown):
             break
-    if lead and lead[0].text in _LEVEL and not has_cue(lead, "gap", "change"):
+    if lead and lead[0].text in _LEVEL and not (has_cue(lead, "gap") or (lead[0].text == "at" and has_cue(lead, "change"))):
         return None
     if lead and lead[0].text == "by":
         earlier = [t for t in reversed(statement.clause(term)) if t.at < term.at]
@@ -36,7 +36,7 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     gap = next((t for t in statement.clause(term) if t.cue in ("gap", "change") and t.at < term.at), None)
     if not found and gap and not any(t.figure for t in statement.terms[gap.at : term.at]) and statement.neighbour(term, -1).text != "(":
         found = gap
-    return found or (term if figure and (figure.unit == "points" or term.text.startswith("+")) else None)
+    return found or (term if figure and (figure.unit == "points" or term.text.startswith("+") or (figure.signed and figure.unit == "percent")) else None)
 
 
 def candidates(statement: Statement, word: Term, column: Column, columns: list[Column]) -> list[Pair]:
@@ -48,7 +48,7 @@ def candidates(statement: Statement, word: Term, column: Column, columns: list[C
     by_time = list(pairs.over_time(statement, word, column))
     by_columns = list(pairs.between_columns(statement, word, columns))
     if word.cue in (*MOVES, "change", "flat"):
-        return by_time or by_columns or by_rows
+        return by_time or by_columns or (by_rows if statement.figures and not statement.table.timeline else [])
     if word.figure:
         return by_rows + by_time or by_columns
     timed = has_cue(after, "previous", "before") or not by_columns
@@ -70,7 +70,7 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding, w
     for column in columns:
         likely = candidates(statement, word, column, columns)
         for found in likely:
-            yield from _measures(found, figure, word, firm=(named or len(columns) < 4) and (not spoken_of or len(statement.labels) > 0))
+            yield from _measures(found, figure, word, firm=(named or len(columns) < 4) and (statement.table.is_regular or len(statement.labels) > 1 and word is not term) and (not spoken_of or len(statement.labels) > 0))
         for found in (*pairs.any_named(statement, column), *_extremes(statement, column, bound, spoken_of or not likely)):
             is_spread = not likely and word.cue == "gap" and has_cue(statement.clause(term), "max", "best") and has_cue(statement.clause(term), "min", "worst")
             yield from _measures(found, figure, word, firm=is_spread)

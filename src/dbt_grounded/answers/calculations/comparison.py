@@ -1,6 +1,6 @@
 """More than, less than and the same as."""
 
-from dbt_grounded.answers.binding import own_columns, select
+from dbt_grounded.answers.binding import own_columns, own_labels, select
 from dbt_grounded.answers.calculations import pairs, superlative
 from dbt_grounded.answers.calculations.change import candidates
 from dbt_grounded.answers.calculations.evidence import Finding, label_sources
@@ -14,9 +14,14 @@ def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | N
     clause = statement.clause(term)
     after = [other for other in clause if other.at > term.at]
     sides = pairs.sides(statement, term)
+    if (multiple := statement.neighbour(term, -1).figure) and multiple.unit == "times":
+        return None
     if term.cue in ("before", "after"):
         return _in_time(statement, term)
     if not sides and term.cue != "same" and has_cue(after, "rest") and not has_cue(after, "sum"):
+        return superlative.check(statement, term, hinted, highest=term.cue in ("more", "better"))
+    if not sides and statement.is_negated(term) and has_cue(statement.before(term), "none") and any(t.label for t in after):
+        # `No region sold more than North`
         return superlative.check(statement, term, hinted, highest=term.cue in ("more", "better"))
     columns, named = own_columns(statement, term)
     if any(column.is_key and not column.named_like("placing") for column in columns):
@@ -28,7 +33,8 @@ def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | N
         left, right = ({text.texts[row] for row in select(statement, side)} for side in sides[:2])
         how = f"{text.name}: {', '.join(sorted(left)[:5])} against {', '.join(sorted(right)[:5])}"
         return Finding("comparison", clause, (left == right) != statement.is_negated(term), how, label_sources(sides[0] + sides[1]))
-    found = _by_count(statement, term) if sides and not named and not hinted else []
+    counts_rows = statement.neighbour(term, 1).counts_rows and not any(c.is_measure for c in statement.neighbour(term, 1).columns)
+    found = _by_count(statement, term) if sides and (counts_rows or not (named or hinted)) else []
     has_base = sides or has_cue(after, "versus", "mean", "previous") or any(other.columns for other in after)
     for column in columns if not found and has_base else ():
         found += _each_base(statement, term, column) or candidates(statement, term, column, columns)[:1]
@@ -56,6 +62,9 @@ def _holds(term: Term, found: Pair) -> bool:
 def _each_base(statement: Statement, term: Term, column: Column) -> list[Pair]:
     """`More than South and East` is more than each of them, unless they are `combined`."""
     sides = pairs.sides(statement, term)
+    if not sides and statement.labels and has_cue(statement.terms[term.at :], "rest"):
+        rows = select(statement, own_labels(statement, term)[0])
+        return list(pairs.pair(column, rows, statement.table.body - rows))
     if not sides or len(sides[0] + sides[1]) == 2 or has_cue(statement.clause(term)[1:], "sum"):
         return []
     within = select(statement, sides[2])

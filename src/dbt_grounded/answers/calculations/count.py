@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from dbt_grounded.answers.binding import own_columns, passing, select
 from dbt_grounded.answers.calculations.evidence import Reading, described, label_sources
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import Figure
+from dbt_grounded.answers.reading.words import listed_stems, stem
 from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
 from dbt_grounded.answers.terms import Term
+
+_OUTCOMES = listed_stems("outcome")
+_POINTING = ("the", "these", "those", "our", "your")
 
 
 def could_count(statement: Statement, term: Term) -> bool:
@@ -17,9 +23,11 @@ def could_count(statement: Statement, term: Term) -> bool:
         return False
     if figure.unit == "times":
         return not has_cue(statement.after(term), "more", "less", "same", "versus") and noun.text not in ("as", "the", "that")
-    if any(column.is_measure for column in noun.columns):
-        return False
     lead = list(statement.before(term))
+    if noun.text.endswith("ed") and (limit := statement.neighbour(noun, 1).figure) and limit.is_limit:
+        return True  # `3 scored above 4`
+    if any(column.is_measure for column in noun.columns) or noun.text in ("across", "this"):
+        return False
     if noun.text in ("of", "out", "are", "were") or _is_whole_set(statement, term):
         return not any(column.is_measure for other in lead[:3] for column in other.columns)
     numbered = any(other.text in ("number", "count") for other in lead) and not own_columns(statement, term, figure)[1]
@@ -28,7 +36,7 @@ def could_count(statement: Statement, term: Term) -> bool:
 
 def _is_whole_set(statement: Statement, term: Term) -> bool:
     """The 5 of `3 of the 5`, or of `all 5`."""
-    lead = [other.text for other in statement.terms[max(term.at - 3, 0) : term.at] if other.text not in ("the", "these", "our", "your")]
+    lead = [other.text for other in statement.terms[max(term.at - 3, 0) : term.at] if other.text not in _POINTING]
     return bool(lead) and lead[-1] in ("of", "all", "across", "among") and lead[-2:-1] != ["total"]
 
 
@@ -38,11 +46,13 @@ def filters(statement: Statement, term: Term) -> tuple[list[Term], list[Term]]:
     terms = statement.clause(term)
     if len([other for other in counts if other.clause == term.clause]) > 1:
         terms = statement.segment(term)
+    is_named_set = _is_whole_set(statement, term) or statement.neighbour(term, -1).text in _POINTING
     limits = [
         other
         for other in terms
         if other.figure and other is not term and not could_count(statement, other) and other.segment == term.segment
-        and (other.figure.is_limit or (other.at > term.at and own_columns(statement, other, other.figure)[1] and not has_cue(statement.around(other), "sum", "mean", "share")))
+        and (other.at > term.at or not is_named_set)
+        and (other.figure.is_limit or (other.at > term.at and not is_named_set and own_columns(statement, other, other.figure)[1] and not has_cue(statement.around(other), "sum", "mean", "share")))
     ]
     return [other for other in terms if other.label], limits
 
@@ -60,9 +70,11 @@ def readings(statement: Statement, term: Term, figure: Figure) -> Iterator[Readi
     counted = [c for other in (noun, *([] if noun.unknown else list(statement.after(term))[:3])) for c in other.columns if not c.is_measure]
     firm = not whole_set and _is_firm(statement, term, labels, limits, bool(counted))
     where = described(labels) + "".join(f" with {limit.text}" for limit in limits)
-    yield from _counts(statement, rows, where, counted, firm, term, labels)
-    if whole_set or statement.neighbour(term, -1).text in ("the", "these", "those"):
-        is_sure = whole_set and bool(counted) and not labels and not table.is_partial and table.row_count > 1
+    is_partly_read = any(other.unknown and stem(other.text) in _OUTCOMES for other in statement.clause(term))
+    for reading in _counts(statement, rows, where, counted, firm, term, labels):
+        yield replace(reading, firm=False, proves=False) if is_partly_read else reading
+    if whole_set or statement.neighbour(term, -1).text in _POINTING:
+        is_sure = table.is_regular and whole_set and bool(counted) and not labels and not table.is_partial and table.row_count > 1
         yield from _counts(statement, table.body, "", counted, is_sure, term, [])
         for label in labels:
             yield Reading("count", len(label.rows), f"rows{described([label])}", label_sources([label]))
@@ -96,7 +108,9 @@ def _is_firm(statement: Statement, term: Term, labels: list[Term], limits: list[
         return False
     if labels and not limits and all(len(label.rows) == 1 and label.label and label.label.columns[0].is_unique for label in labels):
         return False
-    unexplained = sum(other.unknown for other in others)
+    unexplained = sum(other.unknown or other.figure is not None and other.clause != term.clause for other in others)
+    if not table.is_regular and len([t for t in statement.figures if t not in limits and not _is_whole_set(statement, t)]) > 2:
+        return False
     used = {column for limit in limits for column in own_columns(statement, limit, limit.figure)[0]}
     stray = any(c.is_measure for other in others if not other.cue and not used.intersection(other.columns) for c in other.columns)
     if any(t.figure and t is not term and t not in limits and not could_count(statement, t) for t in statement.segment(term)):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from dbt_grounded.answers.calculations.evidence import Finding
-from dbt_grounded.answers.reading.words import listed, says_any
+from dbt_grounded.answers.reading.words import listed, listed_stems, says_any, stem
 from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, has_cue
 
 _NOTHING_FOUND = listed("nothing_found")
+_DURATIONS = listed_stems("durations")
 _NO_ROWS = "The result has no rows."
 
 
@@ -16,11 +17,11 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
     admits = says_any(text, _NOTHING_FOUND) or has_cue(terms, "none", "not") or "empty" in text
     for term in statement.figures:
         figure, clause = term.figure, statement.clause(term)
-        if not figure or figure.unit == "ordinal" or has_cue(clause, "supposed") or term.text in ("one", "once"):
+        if not figure or figure.unit == "ordinal" or has_cue(clause, "supposed") or term.text in ("one", "once") or stem(statement.noun(term).text) in _DURATIONS:
             continue
         if not figure.value:
             yield Finding("empty", statement.segment(term), True, _NO_ROWS, stated=term)
-        elif f" {figure.value:.15g} " not in background and not (admits and has_cue(clause, "none", "not") or admits and figure.is_limit):
+        elif f" {figure.value:.15g} " not in background and not (has_cue(statement.segment(term), "none", "not") or admits and figure.is_limit):
             yield Finding("empty", statement.segment(term), False, _NO_ROWS, (), "no value", "no-data", term)
     if admits:
         yield Finding("empty", terms, True, _NO_ROWS)

@@ -34,6 +34,9 @@ class Finding(Struct, frozen=True):
     expected: str | None = None
     error: ErrorKind = "wrong-conclusion"
     stated: Term | None = None
+    """The figure that it judges."""
+    cue: Term | None = None
+    """The word that draws the conclusion."""
 
 
 def values(column: Column, rows: Iterable[int]) -> list[float]:

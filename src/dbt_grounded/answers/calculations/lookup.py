@@ -1,15 +1,16 @@
 """Values that a sentence puts in one row: `Acme is in Germany`."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
-from dbt_grounded.answers.binding import kinds
+from dbt_grounded.answers.binding import is_list, kinds
 from dbt_grounded.answers.calculations.evidence import Finding, label_sources
 from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 
 def check(statement: Statement, clause: list[Term]) -> Finding | None:
-    labels = [term for term in clause if term.label]
+    # A name from the title is what the whole table is about.
+    labels = [term for term in clause if term.label and (term.label.period or f" {term.label.name} " not in statement.setting.title)]
     groups = kinds(labels)
     if has_cue(clause, *OPERATORS, "none", "except", "only", "supposed", "majority", "rest", "distinct") or len(labels) < 2:
         return None
@@ -18,7 +19,7 @@ def check(statement: Statement, clause: list[Term]) -> Finding | None:
     apart = _apart(groups, labels)
     sources, negated = label_sources(apart or labels), has_cue(clause, "not")
     if not apart:
-        is_clear = statement.is_understood(unknown=2) and not has_cue(clause, "next", "vague")
+        is_clear = statement.is_understood(unknown=1 + statement.table.is_regular) and not has_cue(clause, "next", "vague")
         if not is_clear or (negated and (len(labels) > 2 or any(term.unknown for term in clause))):
             return None
         return Finding("lookup", clause, not negated, "The values stand in one row.", sources, error="wrong-row")
@@ -38,7 +39,7 @@ def _is_one_fact(statement: Statement, clause: list[Term], apart: list[Term]) ->
     is_short = len(labels) <= 3 or (len(labels) == 4 and not has_cue(clause, "pause"))
     is_exact = all(term.label and (term.label.is_whole or " " in term.label.name) for term in apart)
     is_anchored = all(term.rows for term in apart) or any(len(term.rows) == 1 for term in apart)
-    has_verb = not has_cue(statement.terms[min(t.at for t in apart) : max(t.at for t in apart)], "pause") or len(kinds(labels)) == 2 == len(labels) - 1
+    has_verb = not has_cue(statement.terms[min(t.at for t in apart) : max(t.at for t in apart)], "pause") or (len(labels) == 3 and any(is_list(statement, *two) for two in pairwise(labels)))
     return is_short and is_exact and is_anchored and has_verb and statement.is_understood(unknown=1)
 
 

@@ -10,7 +10,7 @@ from dbt_grounded.answers.calculations.evidence import Source, amount, described
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import show
-from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.statement import COMPARATIVES, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 
@@ -44,11 +44,23 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
                 left, right = right[:1], right[1:]  # `more in May than in June`
             elif not right and len(left) == 2 and term.cue in ("same", "gap", ""):
                 left, right = left[:1], left[1:]
-            if left and right:
+            if left and right and left[-1].rows != right[0].rows:
                 shared = [g[0] for g in groups if len(g) == 1]
                 earlier = [other for other in left if other in labels]
                 subject = with_list(statement, earlier[-1], earlier) if earlier else left
                 return subject, with_list(statement, right[0], right), shared
+    return _implied_sides(statement, term)
+
+
+def _implied_sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], list[Term]] | None:
+    """`So South is ahead`, where only one other was spoken of."""
+    own = [label for label in statement.labels if label.segment == term.segment]
+    if len(own) != 1 or term.cue not in COMPARATIVES or own[0].at > term.at or has_cue(statement.terms[term.at :], "mean", "rest", "versus") or any(t.columns and not t.cue and t.at == term.at + 1 + (statement.neighbour(term, 1).cue == "pronoun") and t.columns[0].named_like("planned") for t in statement.terms):
+        return None
+    for pool in (statement.labels, statement.setting.recent):
+        others = {t.rows: t for t in pool if t.rows != own[0].rows and len(kinds([t, own[0]])) == 1}
+        if others:
+            return (own, list(others.values()), []) if len(others) == 1 else None
     return None
 
 
@@ -87,7 +99,7 @@ def between_columns(statement: Statement, term: Term, columns: list[Column]) -> 
         ends = said if len(said) > 1 else family
         yield from pair(ends[-1], rows, rows, ends[0])
         return
-    bases = [c for c in statement.table.measures if c.named_like("earlier")]
+    bases = [c for c in statement.table.measures if c.named_like("earlier") or (c.named_like("planned") and c in later)]
     for base in dict.fromkeys([*(c for c in bases if c in later), *later[-1:], *bases]):
         subjects = [c for c in (*reversed(earlier), *later, *statement.table.measures) if c is not base and _is_like(c, base)]
         if subjects and (base in bases or (subjects[0] in earlier + later and subjects[0].is_metric == base.is_metric)):
@@ -99,7 +111,7 @@ def _topic(column: Column) -> set[str]:
 
 
 def _is_like(column: Column, other: Column) -> bool:
-    return bool(column.percent_factors) == bool(other.percent_factors) and (column.is_money == other.is_money or other.named_like("earlier"))
+    return bool(column.percent_factors) == bool(other.percent_factors) and (column.is_money == other.is_money or other.named_like("earlier") or other.named_like("planned"))
 
 
 def series(statement: Statement, term: Term) -> tuple[list[Rows], list[Term]]:
@@ -119,7 +131,7 @@ def over_time(statement: Statement, term: Term, column: Column) -> Iterator[Pair
     """The likeliest pair comes first: two periods named, else one against the step before, else the ends."""
     steps, timed = series(statement, term)
     spans = {t: found for t in timed if (found := [i for i, rows in enumerate(steps) if rows & t.rows])}
-    if len(steps) < 2:
+    if len(steps) < 2 or len(spans) < len(timed):
         return
 
     def change(new: list[int], old: list[int]) -> Iterator[Pair]:

@@ -25,6 +25,8 @@ def check(statement: Statement, term: Term) -> Finding | None:
     if limits:
         meets = frozenset.intersection(*(passing(statement, limit) for limit in limits))
         scope, sources = select(statement, labels), [(own_columns(statement, limits[0], limits[0].figure)[0][0], table.body)]
+    elif any(t.cue in ("none", "majority") for t in clause if t is not term) or (term.cue == "none" and not table.is_regular and any(t.columns for t in statement.after(term))):
+        return None
     elif groups and (len(groups) > 1 or term.cue != "only") and not (term.cue == "all" and len(groups[0]) > 1):
         meets = select(statement, groups[-1])
         scope, sources = select(statement, [t for t in labels if t not in groups[-1]]), label_sources(labels)
@@ -45,7 +47,8 @@ def check(statement: Statement, term: Term) -> Finding | None:
         if statement.neighbour(term, -1).cue != "not":
             return None
         holds = not holds
-    if not holds and not statement.is_plain(limits[0] if limits else term):
+    is_doubtful = term.cue == "only" and not table.is_regular
+    if not holds and (is_doubtful or not statement.is_plain(limits[0] if limits else term)):
         return Finding("quantifier", clause, None, "It is not clear which rows are meant.", stated=next(iter(limits), None))
     how = f"{inside} of {len(scope)} rows meet the condition, and {len(meets - scope)} others do"
     return Finding("quantifier", clause, bool(holds), how, sources, f"{inside} of {len(scope)}", stated=next(iter(limits), None))

@@ -25,6 +25,8 @@ def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Readin
     columns, named = own_columns(statement, term)
     columns = [c for c in columns if not c.percent_factors] or [c for c in table.measures if c.is_additive]
     of_whole = statement.neighbour(term, 1).text == "of"
+    columns = [column for column in columns if column.is_measure and (named or column.is_additive)]
+    names_whole = any(c in columns for t in around if not t.cue for c in t.columns)
     said = of_whole or has_cue(around, "share") or "share" in statement.setting.cues
     if bound.columns and bound.names_column and not (of_whole and named):
         return
@@ -33,16 +35,17 @@ def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Readin
         rows &= passing(statement, condition)
     parts = [rows, *([table.body - rows] if has_cue(statement.segment(term), "rest", "not") else [])]
     if len(statement.labels) > 1 and has_cue(statement.clause(term), "sum") or bound.is_loose:
-        parts += [select(statement, statement.labels), *(label.rows for label in statement.labels)]
+        parts += [select(statement, statement.labels), *(label.rows for label in (*statement.labels, *statement.setting.subjects))]
     wholes = [table.body, *(label.rows for label in bound.labels if label.rows > rows)]
-    firm = (said or not bound.columns) and rows < table.body and not table.is_partial and not has_cue(around, "rest")
+    is_listed = not (bound.columns or table.timeline or any(t.unknown for t in around))
+    firm = (said or is_listed) and rows < table.body and not table.is_partial and not has_cue(around, "rest")
     for part in parts:
         for whole in wholes:
-            for column in columns:
+            for column in dict.fromkeys([*columns, *(c for c in table.measures if c.is_additive and not names_whole)]):
                 size, total = sum(values(column, part)), sum(values(column, whole))
-                if total and part != whole:
+                if total and (part != whole or statement.is_row):
                     how = f"{column.name}{described(bound.labels)}: {show(size)} of {show(total)}"
-                    yield Reading("share", size / total * 100, how, [(column, part), (column, whole - part)], firm and column.is_numeric)
+                    yield Reading("share", size / total * 100, how, [(column, part), (column, whole - part)], firm and column in columns)
                 for other in filter(None, statement.setting.numbers):
                     yield Reading("share", size / other * 100, f"{show(size)} of {show(other)}", [(column, part)])
             if whole and (len(part) > 1 or not columns) and part != whole:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.answers.binding import kinds, own_columns, own_labels, select
 from dbt_grounded.answers.calculations.evidence import Finding, Source, amount
@@ -10,7 +11,7 @@ from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import show
-from dbt_grounded.answers.statement import HIGH, MOVES, Statement, cued, has_cue
+from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 
@@ -33,7 +34,9 @@ def check(statement: Statement, term: Term, hinted: list[Column], highest: bool 
         return None
     clause = statement.clause(term)
     unsure = Finding("superlative", [*labels, term], None, "It is not clear what is ranked, or among which rows.")
-    if has_cue(statement.segment(term), "vague", "next", "except", "rest", "after") and highest is None or has_cue(clause, "except") or not select(statement, labels):
+    if has_cue(statement.segment(term), "vague", "next", "except", "rest", "after") and highest is None or has_cue(clause, "except", "majority") or not select(statement, labels):
+        return unsure
+    if any(other.text == "relative to" for other in clause):
         return unsure
     outcomes = [
         _judge(statement, term, group, contest, high, select(statement, labels))
@@ -42,6 +45,7 @@ def check(statement: Statement, term: Term, hinted: list[Column], highest: bool 
         for high in ([highest] if highest is not None else _directions(statement, term, contest.column))
         if len(contest.entries) > 1
     ]
+    is_packed = any(finding.sources[0][0].is_mixed for finding in outcomes)
     held = [finding for finding in outcomes if finding.holds]
     measures = {finding.sources[0][0] for finding in outcomes}
     if held and len(held) < len(outcomes) and len(measures) > 1:
@@ -49,11 +53,28 @@ def check(statement: Statement, term: Term, hinted: list[Column], highest: bool 
         main = [finding for finding in outcomes if finding.sources[0][0].is_money][:1]
         if not (main and main[0].holds):
             return unsure
-    if not outcomes or (not held and not statement.is_plain(term)):
+    if not outcomes or ((not held or is_packed) and not statement.is_plain(term)) or (is_packed and statement.figures):
         return unsure
-    if statement.is_negated(term):
+    if statement.is_negated(term) and (highest is None or has_cue(statement.before(term), "not")):
         return unsure if held and len(held) < len(outcomes) else Finding("superlative", unsure.terms, not held, outcomes[0].calculation, outcomes[0].sources)
     return (held or outcomes)[0]
+
+
+def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> Finding | None:
+    """`North is highest, followed by South`."""
+    leads = cued(statement.terms[: term.at], *HIGH, *LOW)
+    runner_up = statement.neighbour(term, 1) if statement.neighbour(term, 1).label else statement.neighbour(term, 2)
+    if len(leads) != 1 or leads[0].top or len(kinds(statement.labels)) != 1 or not runner_up.label:
+        return None
+    ahead = [label for label in statement.labels if label.at < term.at]
+    place = replace(leads[0], top=-len(ahead) - 1)
+    outcomes = [
+        _judge(statement, place, [runner_up], contest, high, runner_up.rows)
+        for contest in list(_contests(statement, leads[0], [runner_up], statement.table.body, hinted))[:1]
+        for high in _directions(statement, leads[0], contest.column)
+    ]
+    is_clear = ahead and (hinted or len(own_columns(statement, leads[0])[0]) == 1)
+    return replace(max(outcomes, key=lambda one: bool(one.holds)), terms=[term, runner_up]) if outcomes and is_clear else None
 
 
 def _subjects(statement: Statement, term: Term) -> list[Term]:
@@ -102,8 +123,8 @@ def _contests(statement: Statement, term: Term, group: list[Term], scope: Rows, 
         return
     columns, named = own_columns(statement, term)
     noun = next((other for other in after if other.columns or other.counts_rows or other.unknown), term)
-    counts = term.cue == "common" or (term.text in ("most", "fewest", "more") and not any(c.numbers for c in noun.columns) and not named)
-    if counts and len(groups) < len(scope) and (term.cue == "common" or not any(c.is_additive for c in columns)):
+    counts = term.cue == "common" or (term.text in ("most", "fewest", "more") and not any(c.is_measure for c in noun.columns) and not any(c.is_measure for c in columns if named))
+    if counts and (table.is_regular or not noun.unknown) and len(groups) < len(scope) and (term.cue == "common" or not any(c.is_additive for c in columns)):
         if label.is_whole:
             yield _Contest("number of rows", key, [_Entry(len(rows), name, rows) for name, rows in groups.items()])
         return
@@ -161,6 +182,7 @@ def _judge(statement: Statement, term: Term, group: list[Term], contest: _Contes
     best = ", ".join(f"{entry.name} ({show(entry.value)})" for entry in winners[:5])
     named = select(statement, group)
     sources: list[Source] = [(contest.column, entry.rows) for entry in winners[:5]]
-    how = f"{'highest' if high else 'lowest'} {contest.measure}: {best}"
+    place = f"number {-term.top} from the " if term.top < 0 else ""
+    how = f"{place}{'highest' if high else 'lowest'} {contest.measure}: {best}"
     expected = ", ".join(entry.name for entry in winners[:5])
     return Finding("superlative", [*group, term], holds, how, [*sources, (contest.column, named)], expected, "wrong-row")

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from dbt_grounded.answers.binding import own_columns, own_labels, select
 from dbt_grounded.answers.calculations import pairs
-from dbt_grounded.answers.calculations.change import candidates
+from dbt_grounded.answers.calculations.change import candidates, change_word
 from dbt_grounded.answers.calculations.evidence import Finding, values
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
@@ -20,7 +20,7 @@ def check(statement: Statement, term: Term, hinted: list[Column], measured: Pair
     segment, clause = statement.segment(term), statement.clause(term)
     if has_cue([statement.neighbour(term, step) for step in (-3, -2, -1, 1, 2)], *SUPERLATIVES[:5]) and not measured:
         return None
-    if term.text in ("up", "down") and statement.neighbour(term, -1).text in ("break", "broken", "breaks", "sum", "set", "end", "ended"):
+    if term.text in ("up", "down") and statement.neighbour(term, -1).text in ("break", "broken", "breaks", "sum", "set", "picked", "end", "ended"):
         return None
     columns, named = own_columns(statement, term)
     columns = [c for c in (columns if named else hinted or columns) if not c.named_like("change")] or columns
@@ -28,7 +28,7 @@ def check(statement: Statement, term: Term, hinted: list[Column], measured: Pair
         return None
     unsure = Finding("trend", segment, None, "It is not clear what moved, or between which periods.")
     is_steady = has_cue(segment, "steady")
-    found = [measured] if measured and not is_steady else _from_change_column(statement, term)
+    found = [] if is_steady else [measured] if measured else _stated(statement, term, columns) or _from_change_column(statement, term)
     for column in columns if not found else ():
         found += _steps(statement, term, column) if is_steady else _likeliest(statement, term, column, columns)
     if not found or has_cue(segment, "vague", "only", "except") or (has_cue(segment, "all", "majority", "most") and not is_steady) or (is_steady and has_cue(clause, "except")):
@@ -48,7 +48,7 @@ def check(statement: Statement, term: Term, hinted: list[Column], measured: Pair
 def _holds(term: Term, found: Pair) -> bool:
     if term.cue == "flat":
         return abs(found.subject - found.base) <= abs(found.base) * _FLAT
-    rises = term.cue in ("rise", "improve")
+    rises = term.cue in ("rise", "improve", "change")
     if found.column.named_like("placing") or (term.cue in ("improve", "worsen") and found.column.named_like("unwelcome")):
         rises = not rises
     return found.subject > found.base if rises else found.subject < found.base
@@ -57,14 +57,13 @@ def _holds(term: Term, found: Pair) -> bool:
 def _likeliest(statement: Statement, term: Term, column: Column, columns: list[Column]) -> list[Pair]:
     found = candidates(statement, term, column, columns)
     _, timed = pairs.series(statement, term)
-    several = len(cued(statement.terms, *MOVES, "flat", *SUPERLATIVES[:5])) > 1
-    if several and not any(label.segment == term.segment for label in timed) and timed != [] or (several and not statement.labels and len({t.cue for t in cued(statement.terms, *MOVES)}) > 1 and not any(t.columns for t in statement.before(term))):
+    turns = [t for t in cued(statement.terms, *MOVES, "flat", "max", "min") if t.cue != term.cue]
+    several = any(column in own_columns(statement, turn)[0] for turn in turns)
+    if several and not any(label.segment == term.segment for label in timed) and not has_cue(statement.segment(term), "sum"):
         # `Rose at first, then fell`: which stretch each word means is not said.
-        return _steps(statement, term, column) or found[:1]
+        return _steps(statement, term, column) + found[:1]
     if has_cue(statement.clause(term), "latest", "previous") and not timed:
-        return found[-1:]
-    if any("last" in other.text for other in statement.segment(term)) and not timed:
-        return found
+        return found[-1:] if has_cue(statement.clause(term), "latest") else found
     return found[: 2 if several else 1]
 
 
@@ -79,6 +78,18 @@ def _steps(statement: Statement, term: Term, column: Column) -> list[Pair]:
         elif inside:
             steps = steps[inside[0] :] if statement.neighbour(own[0], -1).text == "from" else steps[: inside[0] + 1]
     return [one for old, new in pairwise(steps) for one in pairs.pair(column, new, old)]
+
+
+def _stated(statement: Statement, term: Term, columns: list[Column]) -> list[Pair]:
+    """`From 5 to 3` and `3, down from 5` give the direction themselves."""
+    figures = [other for other in statement.clause(term) if other.figure and not change_word(statement, other)]
+    starts = [other for other in figures if statement.neighbour(other, -1).text == "from"]
+    if len(figures) != 2 or len(starts) != 1 or not columns or len(cued(statement.clause(term), *MOVES)) > 1:
+        return []
+    old, new = starts[0].figure, next(other.figure for other in figures if other is not starts[0])
+    if not old or not new or old.unit != new.unit or old.value == new.value:
+        return []
+    return [Pair(new.value, old.value, f"from {show(old.value)} to {show(new.value)}", [], columns[0])]
 
 
 def _from_change_column(statement: Statement, term: Term) -> list[Pair]:

@@ -15,7 +15,7 @@ from dbt_grounded.answers.reading.words import listed, listed_stems, searchable,
 _MISSING = {spell(word) for word in listed("missing") for spell in (str.lower, str.upper, str.title)} | {"", "NaN"}
 _NAMED = {
     kind: listed_stems(kind)
-    for kind in ("rate", "percent", "money", "tally", "averaged", "key", "placing", "unwelcome", "change", "earlier")
+    for kind in ("rate", "percent", "money", "tally", "averaged", "key", "placing", "unwelcome", "change", "earlier", "planned", "portion")
 }
 _NUMBER = re.compile(
     rf"(\()?([-\u2212\u2013+])? ?(?:[$€£¥₹]|USD|EUR|GBP)?\s?(-)?({DIGITS})([eE][-+]?\d\d?)?([kKMB])?"
@@ -27,6 +27,7 @@ _IN_TEXT = re.compile(r"\d{1,20}(?:,\d{3}){0,6}(?:\.\d{1,20})?")
 _CLOCK = re.compile(r"(\d{1,3}):(\d\d(?:\.\d{1,6})?)")
 _BRACKETED = re.compile(r"\( ?(\d{1,20}) ?\)$")
 _PACKED = re.compile(r"\d ?[-\u2013:/+] ?\d|\( ?\d|^\d")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}\.\d{3}|\d{1,3}")
 _SAMPLE = 40
 _MOSTLY = 0.75
 
@@ -191,9 +192,16 @@ class Column:
 
     @cached_property
     def unit_factors(self) -> tuple[float, ...]:
-        """What a name such as `revenue_millions` or `amount_cents` says of its values."""
+        """What a name such as `revenue_millions` or `amount_cents` says of its values. `1.234` may be thousands."""
         scales = [SCALES[word] for word in self.words if word in SCALES and len(self.words) > 1]
+        if self._may_be_thousands:
+            scales.append(1000)
         return (0.01, 1) if "cent" in self.words else (1, *scales)
+
+    @property
+    def _may_be_thousands(self) -> bool:
+        is_text = isinstance(self.values[0], str) and not self._decimal_comma
+        return is_text and "." in "".join(self._sample) and all(map(_AMBIGUOUS.fullmatch, self._sample))
 
     @property
     def is_money(self) -> bool:
