@@ -119,13 +119,17 @@ class Verifier:
     def report(self, verdicts: Iterable[Verdict]) -> Report:
         """Sum up a run, and keep its analyses for the next."""
         with self._lock:
-            self._cache.save(self.project.nodes)
+            self.save_analyses()
             # A run hook with nothing to say is not worth a line.
             models = tuple(v for v in verdicts if v.kind != "operation" or v.findings or v.waived)
             tables = (id_ for id_, node in self.project.nodes.items() if node.kind in ("model", "snapshot"))
             whole_project = bool(self.project.name) and all(id_ in self._done for id_ in tables)
             notices = (*self.policy.notices(whole_project), *self.catalog.notices())
             return Report(models, notices, self.catalog.description)
+
+    def save_analyses(self) -> None:
+        with self._lock:
+            self._cache.save(self.project.nodes)
 
     def _judge(self, node: Node, compiled: Compiled | None) -> tuple[Trace, Verdict, Table]:
         outermost = node.id not in self._under_way

@@ -39,7 +39,10 @@ class Where(Struct, frozen=True, kw_only=True):
 def load_settings(where: Where) -> tuple[Settings, dict[str, Any]]:
     """The settings with the options laid over them, and all of dbt_project.yml, which may be absent."""
     config = read_project_file(where.project_dir)
-    settings = parse_settings(project_vars(config).get("grounded"))
+    return with_options(parse_settings(project_vars(config).get("grounded")), where), config
+
+
+def with_options(settings: Settings, where: Where) -> Settings:
     datahub = settings.datahub
     return replace(
         settings,
@@ -50,7 +53,7 @@ def load_settings(where: Where) -> tuple[Settings, dict[str, Any]]:
             platform=where.platform or datahub.platform,
             platform_instance=where.platform_instance or datahub.platform_instance,
         ),
-    ), config
+    )
 
 
 def load_project(where: Where, config: Mapping[str, Any]) -> Project:

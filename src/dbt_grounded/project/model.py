@@ -12,6 +12,8 @@ Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "file
 """A `test` is one that stores its failures, an `operation` a run hook, a `file` SQL from outside dbt."""
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
+OUR_PACKAGE = "grounded"
+"""The name of our dbt package."""
 ANALYSES = "analyses.cache"
 
 
@@ -109,6 +111,24 @@ class Project(Struct, kw_only=True):
     cache_file: Path | None = None
     relationships: dict[str, list[Relationship]] = {}
     """By the id of the tested node."""
+
+    def children(self) -> dict[str, list[str]]:
+        children: dict[str, list[str]] = {}
+        for node in self.nodes.values():
+            for parent in node.parents:
+                children.setdefault(parent, []).append(node.id)
+        return children
+
+    def descendants(self, ids: Iterable[str], children: dict[str, list[str]] | None = None) -> list[str]:
+        """These ids and those of all that depends on them, nearest first."""
+        children = self.children() if children is None else children
+        found = list(dict.fromkeys(ids))
+        seen = set(found)
+        for id_ in found:
+            fresh = [child for child in dict.fromkeys(children.get(id_, ())) if child not in seen]
+            seen.update(fresh)
+            found += fresh
+        return found
 
     def ancestry(self, ids: Iterable[str], done: Collection[str] = ()) -> Iterator[Node]:
         """These nodes and their ancestors, parents first, leaving out those that are `done`."""

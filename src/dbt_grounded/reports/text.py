@@ -1,6 +1,7 @@
 """The report for a terminal. click drops the colours anywhere else."""
 
 import re
+from collections.abc import Iterable
 
 import click
 
@@ -47,6 +48,10 @@ def describe(model: Verdict, finding: Finding) -> str:
         lines.append(f"{number} | {plain(finding.excerpt[start : start + _WIDEST_EXCERPT])}")
         lines.append(f"{' ' * len(number)} | {click.style(underline, fg=colour)}")
     return "\n  ".join([*lines, *map(plain, finding.details(_MOST_TRAILS))])
+
+
+def block(heading: str, lines: Iterable[str] = ()) -> str:
+    return "\n  ".join([click.style(plain(heading), bold=True), *map(plain, lines)])
 
 
 def plain(text: str) -> str:

@@ -1,12 +1,21 @@
 """What several formats say alike."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from dbt_grounded.findings import Report
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """`a, b and 3 more`."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (
+        f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
+    )
 
 
 def tally(report: Report) -> str:

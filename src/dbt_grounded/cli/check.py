@@ -1,0 +1,38 @@
+"""`dbt-grounded check`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dbt_grounded.cli.options import project_options
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
+
+
+@click.command()
+@project_options
+@click.option(
+    "--profiles-dir", type=click.Path(exists=True, resolve_path=True, path_type=Path), help="For dbt."
+)
+@click.option("--target", "-t", help="For dbt.")
+def command(profiles_dir: Path | None, target: str | None, **where: Any) -> int:
+    """Probe dbt, the settings and DataHub, and say how to fix what fails. Nothing is written.
+
+    With no manifest, or with an option for dbt, the project is read with `dbt parse`.
+    """
+    from dbt_grounded.doctor.probes import examine
+    from dbt_grounded.doctor.setup import Setup
+    from dbt_grounded.reports.text import plain
+    from dbt_grounded.session import Where
+
+    for_dbt = {"--profiles-dir": profiles_dir, "--target": target}
+    setup = Setup(Where(**where), [f"{option}={value}" for option, value in for_dbt.items() if value])
+    failed = False
+    for name, (status, summary, details), seconds in examine(setup):
+        mark = click.style(f"{status:<4}", fg=_COLOURS[status], bold=True)
+        click.echo(f"{mark}  {name:<8} {seconds:5.2f} s  {plain(summary)}")
+        for line in details:
+            click.echo(f"      {plain(line)}")
+        failed |= status == "fail"
+    return 2 if failed else 0

@@ -1,0 +1,35 @@
+"""`dbt-grounded impact`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dbt_grounded.cli.options import emit, project_options
+
+
+@click.command()
+@click.option(
+    "--state",
+    type=click.Path(path_type=Path),
+    required=True,
+    envvar=["DBT_ENGINE_STATE", "DBT_STATE"],
+    help="The folder with production's manifest.json.",
+)
+@project_options
+@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here.")
+@click.option("--strict", is_flag=True, help="Exit with 2 for REVIEW_REQUIRED too.")
+def command(state: Path, format_: str, output: Path | None, strict: bool, **where: Any) -> int:
+    """Compare a compiled project with production, and decide whether the change may merge.
+
+    The decision is AUTO_PR, REVIEW_REQUIRED or BLOCK_AUTO_MERGE. The last exits with 2.
+    """
+    from dbt_grounded.impact.render import as_json, as_text
+    from dbt_grounded.impact.state import against_state
+    from dbt_grounded.session import Where
+
+    impact = against_state(Where(**where), state)
+    emit(as_json(impact) if format_ == "json" else as_text(impact), output)
+    passed = impact.decision == "AUTO_PR" or (impact.decision == "REVIEW_REQUIRED" and not strict)
+    return 0 if passed else 2

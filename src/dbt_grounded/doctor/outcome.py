@@ -1,0 +1,14 @@
+"""What a probe finds."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+
+class Outcome(NamedTuple):
+    status: Literal["ok", "warn", "fail", "skip"]
+    summary: str
+    details: Sequence[str] = ()
+
+
+class SkippedError(Exception):
+    """A probe needs something that an earlier one could not get."""

@@ -1,0 +1,117 @@
+"""What the probes share. Each part is loaded by its own probe, so that a fault is reported once."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.doctor.outcome import SkippedError
+from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.project.artifact import Manifest, read_manifest
+from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
+from dbt_grounded.project.manifest import project_from, target_folder
+from dbt_grounded.project.model import Project
+from dbt_grounded.project.settings import Settings
+from dbt_grounded.session import Where, catalog_for, with_options
+
+_MOST_LINES_OF_DBT = 8
+
+
+class Setup:
+    def __init__(self, where: Where, dbt_arguments: Sequence[str] = ()) -> None:
+        self.where, self._dbt_arguments = where, dbt_arguments
+        self.config: dict[str, Any] = {}
+        self.settings = with_options(Settings(), where)
+        """Those that are valid."""
+        self._project: Project | None = None
+        self._catalog: Catalog | None = None
+
+    @property
+    def project(self) -> Project:
+        if not self._project:
+            raise SkippedError("needs the project")
+        return self._project
+
+    @property
+    def catalog(self) -> Catalog:
+        if not self._catalog:
+            raise SkippedError("needs the catalog")
+        return self._catalog
+
+    def read_settings(self) -> list[str]:
+        """Every fault in them, where a run would stop at the first."""
+        self.config = read_project_file(self.where.project_dir)
+        raw = project_vars(self.config).get("grounded")
+        valid: Any = {}
+        faults = []
+        for candidate in _one_key_more(raw, valid) if isinstance(raw, dict) else [raw]:
+            try:
+                self.settings = with_options(parse_settings(candidate), self.where)
+                valid.update(candidate or {})
+            except SettingsError as error:
+                faults.append(str(error))
+        return faults
+
+    def read_project(self) -> str:
+        """Says where it came from."""
+        directory = self.where.project_dir
+        if not self.config and not self.where.manifest:
+            raise SkippedError("needs dbt_project.yml")
+        file = self.where.manifest or target_folder(directory, self.config) / "manifest.json"
+        if self.where.manifest or (file.is_file() and not self._dbt_arguments):
+            manifest, origin = read_manifest(file), str(file)
+        else:
+            manifest, origin = self._parse(), "`dbt parse`"
+        self._project = project_from(manifest, directory, self.config)
+        return origin
+
+    def open_catalog(self) -> Catalog:
+        adapter = self._project.dialect if self._project else self.settings.dialect
+        self._catalog = catalog_for(self.settings, self.where.project_dir, adapter)
+        return self._catalog
+
+    def give_up_catalog(self) -> None:
+        self._catalog = None
+
+    def _parse(self) -> Manifest:
+        """In a folder of its own, and without the gate, which would stop at a wrong setting."""
+        if not find_spec("dbt"):
+            raise GroundedError("There is no manifest, and no dbt-core to make one. Pass --manifest.")
+        directory = self.where.project_dir.absolute()
+        with TemporaryDirectory() as scratch:
+            options = ["--project-dir", str(directory), "--target-path", scratch, "--log-path", scratch]
+            quietly = ["--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats", "--write-json"]
+            done = subprocess.run(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "dbt.cli.main",
+                    "parse",
+                    *options,
+                    *quietly,
+                    *self._dbt_arguments,
+                ],
+                cwd=directory,
+                env=os.environ | {"DBT_GROUNDED": "off", "PYTHONIOENCODING": "utf-8"},
+                capture_output=True,
+                encoding="utf-8",
+            )
+            if done.returncode:
+                said = (done.stdout.strip() or done.stderr.strip()).splitlines()[-_MOST_LINES_OF_DBT:]
+                raise GroundedError("\n".join(["`dbt parse` failed.", *said]))
+            return read_manifest(Path(scratch, "manifest.json"))
+
+
+def _one_key_more(raw: Mapping[str, Any], valid: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """`valid` grows meanwhile. `allow` comes last, since it names the classifications."""
+    for key, value in sorted(raw.items(), key=lambda item: item[0] == "allow"):
+        if key == "datahub" and isinstance(value, dict):
+            yield from ({**valid, key: {**valid.get(key, {}), name: value[name]}} for name in value)
+        else:
+            yield {**valid, key: value}

@@ -1,0 +1,1 @@
+"""Compares a project with production, and decides whether the change may merge."""

@@ -1,0 +1,125 @@
+"""Runs the pipeline on production and on the change, under today's policy and catalog, and compares."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.findings import Verdict
+from dbt_grounded.impact.admission import BREAKING, reasons_for
+from dbt_grounded.impact.assets import Survey
+from dbt_grounded.impact.changes import changes_between, with_new_findings
+from dbt_grounded.impact.model import Broken, Edit, Impact
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.settings import Settings
+from dbt_grounded.reports.wording import listed
+
+
+def assess(
+    project: Project,
+    production: Project,
+    catalog: Catalog,
+    settings: Settings,
+    edits: Mapping[str, Edit] | None = None,
+    only: Collection[str] | None = None,
+) -> Impact:
+    """Without `edits`, a node is edited when its code differs. `only` limits the comparison to some ids."""
+    if edits is None:
+        edits = {
+            id_: "modified"
+            for id_, node in project.nodes.items()
+            if production.nodes.get(id_, node).code != node.code
+        }
+    ids = [id_ for id_ in project.nodes | production.nodes if only is None or id_ in only]
+    after = Verifier(_knowing(project, production), catalog, settings, selected=set(ids))
+    report = after.verify()
+    before = Verifier(_completed(production, project, edits), catalog, settings, selected=set(ids))
+    before.classifier.matched |= (
+        after.classifier.matched
+    )  # The change may bring a classification's first label.
+    before.prefetch()
+    old = {id_: before.verdict(id_) for id_ in before.selected}
+    before.save_analyses()
+
+    compared = (with_new_findings(verdict, old.get(verdict.id)) for verdict in report.models)
+    new = [verdict for verdict in compared if verdict.findings or verdict.waived]
+    changes = tuple(changes_between(before, after, ids, edits))
+    survey = Survey(before, (id_ for id_ in ids if id_ in production.nodes))
+    for change in changes:
+        if change.kind != "added":
+            survey.follow(change)
+    reached = set(project.descendants(change.id for change in changes))
+    failing = [verdict for verdict in report.models if verdict.blocked and verdict.id in reached]
+    broken, assets = tuple(_broken(new)), survey.assets()
+    gaps = (*_unread(production, before, after, edits), *survey.gaps())
+    return Impact(
+        reasons=reasons_for(changes, broken, new, failing, assets, gaps),
+        report=report,
+        new=replace(report, models=tuple(verdict for verdict in new if verdict.findings)),
+        changes=changes,
+        broken=broken,
+        assets=assets,
+        gaps=gaps,
+    )
+
+
+def assess_model(
+    project: Project, catalog: Catalog, settings: Settings, node: Node, compiled: Compiled
+) -> Impact:
+    """The project with one node added or replaced, against the project as it is."""
+    changed = replace(
+        project,
+        nodes=project.nodes | {node.id: node},
+        compile=lambda each: compiled if each.id == node.id else project.compile(each),
+        cache_file=None,
+    )
+    return assess(
+        changed, project, catalog, settings, {node.id: "modified"}, set(changed.descendants([node.id]))
+    )
+
+
+def _knowing(project: Project, other: Project) -> Project:
+    """Each node with its relation in the other project too, as `--defer` renders it."""
+    twins = other.nodes
+    return replace(
+        project,
+        nodes={
+            id_: replace(node, production=twins[id_].relation) if id_ in twins else node
+            for id_, node in project.nodes.items()
+        },
+    )
+
+
+def _completed(production: Project, project: Project, edits: Mapping[str, Edit]) -> Project:
+    """A manifest has no SQL for models that its run left out. Unedited ones are as the change has them."""
+    compiled = {
+        id_: production.compile(node) for id_, node in production.nodes.items() if node.kind != "source"
+    }
+    lent = [id_ for id_, sql in compiled.items() if sql.missing and id_ in project.nodes and id_ not in edits]
+    compiled |= {id_: project.compile(project.nodes[id_]) for id_ in lent}
+    nodes = dict((_knowing(production, project) if lent else production).nodes)
+    for id_ in edits.keys() & nodes.keys():
+        if nodes[id_].kind == "seed":  # Its file is the change's, so only DataHub has production's header.
+            nodes[id_] = replace(nodes[id_], file="")
+    return replace(production, nodes=nodes, compile=lambda node: compiled[node.id])
+
+
+def _unread(
+    production: Project, before: Verifier, after: Verifier, edits: Mapping[str, Edit]
+) -> Iterator[str]:
+    edited = [id_ for id_ in edits if id_ in before.selected and id_ in after.selected]
+    if names := listed(production.nodes[id_].title for id_ in edited if before.trace(id_).compiled.missing):
+        yield f"Production's manifest has no compiled SQL for {names}. `dbt compile` writes it."
+    if names := listed(after.selected[id_].title for id_ in edited if after.trace(id_).opaque):
+        yield f"The columns of {names} cannot be worked out."
+    outages = (doubt for id_ in before.selected for doubt in before.trace(id_).table.doubts if doubt.outage)
+    yield from dict.fromkeys(doubt.reason for doubt in outages)
+
+
+def _broken(new: list[Verdict]) -> Iterator[Broken]:
+    """A waiver stops the gate from failing, but not the warehouse; only a table may just be uncatalogued."""
+    for verdict in new:
+        waived = (finding for finding in verdict.waived if finding.rule != "unknown-table")
+        if causes := tuple(f.summary for f in (*verdict.findings, *waived) if f.rule in BREAKING):
+            yield Broken(verdict.id, verdict.name, verdict.file, causes)

@@ -1,0 +1,119 @@
+"""What differs between production and the change: columns, labels and findings."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.flow.classify import declared_labels
+from dbt_grounded.flow.table import Table
+from dbt_grounded.impact.model import Change, Edit, Sensitive
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.policy.baseline import entries_of
+from dbt_grounded.project.model import Node
+from dbt_grounded.sql.facts import Column
+from dbt_grounded.verdicts import status_of
+
+_TABLES = ("source", "seed", "model", "snapshot")
+
+
+def changes_between(
+    before: Verifier, after: Verifier, ids: Iterable[str], edits: Mapping[str, Edit]
+) -> Iterator[Change]:
+    for id_ in ids:
+        old, new = before.project.nodes.get(id_), after.project.nodes.get(id_)
+        if old and new:
+            change = _compared(before, after, old, new, edits.get(id_))
+            if change != Change(id_, new.title, "modified") or id_ in edits:
+                yield change
+        elif new and new.kind != "source":
+            table = _table(after, new)
+            yield Change(
+                id_, new.title, "added", tuple(_columns(table)), (), tuple(sorted(_sensitive(table)))
+            )
+        elif old and old.kind != "source":
+            table = _table(before, old)
+            yield Change(id_, old.title, "removed" if table else "modified", (), tuple(_columns(table)))
+
+
+def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:
+    """The verdict without what production has too. An old leak from a new origin is new."""
+    old = (*production.findings, *production.waived, *production.implied) if production else ()
+    known = {entry for finding in old for entry in entries_of(verdict.id, finding)}
+
+    def only_new(findings: tuple[Finding, ...]) -> Iterator[Finding]:
+        for finding in findings:
+            new = [finding.outage or entry not in known for entry in entries_of(verdict.id, finding)]
+            if any(new):
+                yield replace(
+                    finding, trails=tuple(t for t, keep in zip(finding.trails, new, strict=False) if keep)
+                )
+
+    findings = list(only_new(verdict.findings))
+    return replace(
+        verdict, findings=tuple(findings), waived=tuple(only_new(verdict.waived)), status=status_of(findings)
+    )
+
+
+def _compared(before: Verifier, after: Verifier, old: Node, new: Node, edit: Edit | None) -> Change:
+    was, now = _table(before, old), _table(after, new)
+    had, has = _columns(was), _columns(now)
+    moved = edit == "moved" and was is not None
+    # Without SQL to read, a column that is not listed may well be there.
+    unread = new.kind in ("model", "snapshot") and after.trace(new.id).opaque
+    return Change(
+        new.id,
+        new.title,
+        "moved" if moved else "modified",
+        added=tuple(_lacking(has, had)),
+        removed=tuple(had) if moved else () if unread else tuple(_lacking(had, has)),
+        sensitive=tuple(sorted(_sensitive(now) - _sensitive(was))),
+        unlabelled=tuple(
+            sorted(
+                each
+                for each in _declared(before, old) - _declared(after, new) - _sensitive(now)
+                if each.column in has or new.ephemeral
+            )
+        ),
+    )
+
+
+def _table(verifier: Verifier, node: Node) -> Table | None:
+    """None for what leaves no table in the warehouse."""
+    return verifier.lineage.inputs.table(node) if node.kind in _TABLES and not node.ephemeral else None
+
+
+def _columns(table: Table | None) -> dict[str, Column]:
+    """By dotted path."""
+    found = {}
+    pending = (
+        [(column.name.lower(), column) for column in table.shape.columns] if table and table.shape else []
+    )
+    for path, column in pending:
+        found[path] = column
+        pending += ((f"{path}.{field.name.lower()}", field) for field in column.fields)
+    return found
+
+
+def _lacking(these: Mapping[str, Column], others: Mapping[str, Column]) -> Iterator[str]:
+    """A field counts only where the other side lists its struct's fields."""
+    for path, column in these.items():
+        holder = path[: -len(column.name) - 1]
+        if path not in others and (not holder or (holder in others and others[holder].fields)):
+            yield path
+
+
+def _sensitive(table: Table | None) -> set[Sensitive]:
+    return {
+        Sensitive(".".join(path) or "*", taint.classification)
+        for path, taint in (table.taints if table else ())
+    }
+
+
+def _declared(verifier: Verifier, node: Node) -> set[Sensitive]:
+    return {
+        Sensitive(column.name.lower(), classification)
+        for column in node.columns
+        for label in declared_labels(column)
+        for classification in verifier.classifier.classify(label)
+    }

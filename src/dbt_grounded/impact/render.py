@@ -1,0 +1,71 @@
+"""An impact for people and for programs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import msgspec
+
+from dbt_grounded.impact.model import Affected, Change, Impact
+from dbt_grounded.reports.json import model_data
+from dbt_grounded.reports.text import block, describe, plain
+from dbt_grounded.reports.wording import listed
+
+_COLOURS = {"AUTO_PR": "green", "REVIEW_REQUIRED": "yellow", "BLOCK_AUTO_MERGE": "red"}
+
+
+def as_text(impact: Impact) -> str:
+    blocks = []
+    if impact.changes:
+        blocks.append(block("Changes", (line for change in impact.changes for line in _change(change))))
+    findings = {
+        f.summary if f.outage else id(f): (model, f) for model in impact.new.models for f in model.findings
+    }
+    blocks += (describe(model, finding) for model, finding in findings.values())
+    if impact.assets:
+        blocks.append(block("Reached in DataHub", map(_asset, impact.assets)))
+    blocks += map(plain, impact.report.notices)
+    decision = block(impact.decision, (reason.text for reason in impact.reasons))
+    return "\n\n".join([*blocks, click.style(decision, fg=_COLOURS[impact.decision])]) + "\n"
+
+
+def as_json(impact: Impact) -> str:
+    return msgspec.json.format(msgspec.json.encode(as_data(impact))).decode() + "\n"
+
+
+def as_data(impact: Impact) -> dict[str, Any]:
+    """Keys are only ever added within a version."""
+    return {
+        "version": 1,
+        "decision": impact.decision,
+        "reasons": msgspec.to_builtins(impact.reasons),
+        "complete": not impact.gaps,
+        "gaps": impact.gaps,
+        "changes": msgspec.to_builtins(impact.changes),
+        "broken": msgspec.to_builtins(impact.broken),
+        "new_findings": [model_data(model) for model in impact.new.models],
+        "assets": msgspec.to_builtins(impact.assets),
+        "notices": impact.report.notices,
+    }
+
+
+def _change(change: Change) -> Iterator[str]:
+    yield f"{change.name}: {change.kind}"
+    details = {
+        "columns removed": change.removed if not change.drops_table else (),
+        "columns added": change.added if change.kind != "added" else (),
+        "newly sensitive": [f"{each.column} ({each.classification})" for each in change.sensitive],
+        "label taken off": [f"{each.column} ({each.classification})" for each in change.unlabelled],
+    }
+    yield from (f"  {heading}: {', '.join(names)}" for heading, names in details.items() if names)
+
+
+def _asset(asset: Affected) -> str:
+    facts = [f"{asset.kind} {asset.name} ({asset.platform})"]
+    if asset.critical:
+        facts.append(f"critical: {', '.join(asset.critical)}")
+    if asset.loses:
+        facts.append(f"{'loses' if asset.traced or asset.model else 'may lose'} {listed(asset.loses)}")
+    if asset.owners:
+        facts.append(f"owned by {', '.join(asset.owners)}")
+    return "; ".join(facts)
