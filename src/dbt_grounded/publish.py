@@ -42,10 +42,12 @@ def publish(
     proposals_dir: Path,
     url: str = "",
     commit: str = "",
+    evidence: str = "",
 ) -> list[Receipt]:
     """Mark each model and snapshot of the report that is a dataset. A failure is a receipt.
 
     `url` and `commit` are for a run that happened elsewhere: by default they are this process's.
+    `evidence` is the stamp of the run that is being sealed.
     """
     wanted = settings.writes_back()
     tables = [v for v in report.models if v.kind in ("model", "snapshot") and v.relation.schema]
@@ -57,7 +59,7 @@ def publish(
     # An installed package's files are not in the repository.
     tracked = set(_git(directory, "ls-files", "-z").split("\0")) if files else set()
     urls = {v.id: files + quote(v.file) if v.file in tracked else url for v in tables}
-    entries = [Entry(verdict.relation, label(verdict, commit), urls[verdict.id]) for verdict in tables]
+    entries = [Entry(v.relation, label(v, commit, evidence), urls[v.id]) for v in tables]
     receipts = writeback.write_back(catalog, entries, proposals_dir)
     if wanted.labels:
         receipts += writeback.add_labels(catalog, _missing_labels(tables), proposals_dir)
@@ -70,15 +72,17 @@ def publish(
     return receipts
 
 
-def label(verdict: Verdict, commit: str) -> str:
+def label(verdict: Verdict, commit: str, evidence: str = "") -> str:
     """`dbt-grounded: fail (sensitive-output), score 1.00, commit 1a2b3c4`."""
     rules = ", ".join(sorted({finding.rule for finding in verdict.findings}))
     # Rounding down keeps 1.00 for the models that earned it.
     parts = [
         verdict.status + (f" ({rules})" if rules else ""),
         f"score {verdict.score * 1000 // 10 / 100:.2f}",
+        commit and f"commit {commit[:7]}",
+        evidence,
     ]
-    return "dbt-grounded: " + ", ".join([*parts, f"commit {commit[:7]}"] if commit else parts)
+    return "dbt-grounded: " + ", ".join(filter(None, parts))
 
 
 def warnings(receipts: Iterable[Receipt]) -> list[str]:

@@ -16,8 +16,14 @@ from dbt_grounded.reports import FORMATS, render
 @click.option("--select", "-s", "patterns", multiple=True, help="Only these models, by name, file or glob.")
 @click.option("--format", "format_", type=click.Choice(FORMATS), default="text")
 @click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here.")
+@click.option("--evidence", type=click.Path(file_okay=False, path_type=Path), help="Seal the run below here.")
 def command(
-    files: tuple[Path, ...], patterns: tuple[str, ...], format_: str, output: Path | None, **where: Any
+    files: tuple[Path, ...],
+    patterns: tuple[str, ...],
+    format_: str,
+    output: Path | None,
+    evidence: Path | None,
+    **where: Any,
 ) -> int:
     """Check a compiled dbt project against the catalog; or FILES, which are SQL files or folders of them."""
     from dbt_grounded.pipeline import Verifier
@@ -29,4 +35,8 @@ def command(
     verifier = Verifier(project, catalog, settings, selected=selected, warn_only=emergency_switch() != "on")
     report = verifier.verify(progress)
     emit(render(report, format_), output)
+    if evidence:
+        from dbt_grounded.evidence import bundle
+
+        click.echo(bundle.finish(bundle.begin(evidence, verifier, report)).announcement, err=True)
     return report.exit_status

@@ -1,5 +1,6 @@
 """What follows a run: the report, the write-back and the last words. None of it fails the build."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 
 from dbt_grounded import publish
 from dbt_grounded.catalog.writeback import Receipt
+from dbt_grounded.evidence import bundle
+from dbt_grounded.evidence.seal import Run
 from dbt_grounded.files import write_whole
 from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
@@ -31,13 +34,28 @@ def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
         with _never_failing("The report was not written"):
             report = gate.report()
             report = replace(report, notices=(*notices, *report.notices))
-            write_whole(report_file(task.config), json.render(report).encode())
+            if report.models:
+                write_whole(report_file(task.config), json.render(report).encode())
+        draft = _begin_evidence(gate, report)
         with _never_failing("Write-back failed"):
-            receipts = _write_back(gate, task, report)
+            receipts = _write_back(gate, task, report, draft.stamp if draft else "")
+        if draft:
+            with _never_failing("No evidence was sealed"):
+                console.inform(plain(bundle.finish(draft, receipts).announcement))
     _sum_up(gate, report, receipts)
 
 
-def _write_back(gate: Gate, task: Any, report: Report) -> list[Receipt]:
+def _begin_evidence(gate: Gate, report: Report) -> Run | None:
+    if gate.settings.evidence and isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+        console.warn("No evidence was sealed: the run was interrupted.")
+    elif gate.settings.evidence and report.models:
+        with _never_failing("No evidence was sealed"):
+            folder = gate.verifier.project.directory / gate.settings.evidence
+            return bundle.begin(folder, gate.verifier, report)
+    return None
+
+
+def _write_back(gate: Gate, task: Any, report: Report, evidence: str) -> list[Receipt]:
     built = {r.node.unique_id for r in task.node_results if r.status in ("success", "partial success")}
     marked = tuple(verdict for verdict in report.models if verdict.id in built or verdict.id in gate.refused)
     verifier = gate.verifier
@@ -47,6 +65,7 @@ def _write_back(gate: Gate, task: Any, report: Report) -> list[Receipt]:
         verifier.settings,
         verifier.project.directory,
         our_folder(task.config),
+        evidence=evidence,
     )
 
 

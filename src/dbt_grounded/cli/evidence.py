@@ -1,0 +1,98 @@
+"""`dbt-grounded evidence`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dbt_grounded.errors import GroundedError
+
+if TYPE_CHECKING:
+    from dbt_grounded.evidence.integrity import Inspection
+
+_folder = click.argument("folder", type=click.Path(path_type=Path))
+
+
+@click.group()
+def command() -> None:
+    """Verify or replay sealed runs."""
+
+
+@command.command()
+@_folder
+@click.option("--datahub", is_flag=True, help="Also require DataHub to hold each run's hash.")
+@click.option(
+    "--project-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    envvar="DBT_PROJECT_DIR",
+    help="For --datahub: a project that names the server. Default: DATAHUB_GMS_URL.",
+)
+def verify(folder: Path, datahub: bool, project_dir: Path) -> int:
+    """Name every changed, missing or added file in FOLDER, which is a run or a folder of them."""
+    inspections = _inspect(folder)
+    objections = _objections(inspections, project_dir) if datahub else {}
+    passed = []
+    for each in inspections:
+        run, problems = each.run, each.problems
+        if run and not problems and run.id in objections:
+            problems = (objections[run.id],)
+        confirmed = ", confirmed by DataHub" if datahub else ""
+        passed.append(_say(each, problems, f"intact{confirmed}, sha256:{run and run.sha256}"))
+    return 0 if all(passed) else 2
+
+
+@command.command()
+@_folder
+def replay(folder: Path) -> int:
+    """Judge the SQL in FOLDER again, offline, and compare with the sealed verdicts."""
+    from dbt_grounded.evidence.bundle import KIND
+    from dbt_grounded.evidence.replay import replay as replay_run
+    from dbt_grounded.reports.wording import count
+
+    passed = []
+    for each in _inspect(folder):
+        if each.problems or not each.run:
+            passed.append(_say(each, each.problems, ""))
+        elif each.run.kind != KIND:
+            _say(each, (), f"skipped: a `{each.run.kind}` run has no verdicts of the gate")
+        else:
+            result = replay_run(each.run)
+            versions = ", ".join(f"{name} {version}" for name, version in result.versions.items())
+            problems = (*result.differences, f"It was sealed by {versions}.") if result.differences else ()
+            observed = f", with {count(result.observed, 'finding')} from while dbt ran taken as sealed"
+            outcome = f"the same {count(result.verdicts, 'verdict')}{observed if result.observed else ''}"
+            passed.append(_say(each, problems, outcome))
+    if not passed:
+        raise GroundedError(f"There is no run of the gate in {folder}.")
+    return 0 if all(passed) else 2
+
+
+def _inspect(folder: Path) -> list["Inspection"]:
+    from dbt_grounded.evidence.integrity import find_runs, inspect
+
+    runs, unfinished = find_runs(folder)
+    for path in unfinished:
+        click.echo(f"{path.name} is no evidence: that run was interrupted, or is under way.", err=True)
+    return [inspect(path) for path in runs]
+
+
+def _objections(inspections: list["Inspection"], project_dir: Path) -> dict[str, str]:
+    """The server is never taken from a run, which would let it say where the token goes."""
+    from msgspec.structs import replace
+
+    from dbt_grounded.evidence.witness import objections
+    from dbt_grounded.session import Where, catalog_for, load_settings
+
+    settings, _ = load_settings(Where(project_dir=project_dir))
+    catalog = catalog_for(replace(settings, catalog_file=""), project_dir, "")
+    return objections([each.run for each in inspections if each.run and not each.problems], catalog)
+
+
+def _say(inspection: "Inspection", problems: Sequence[str], otherwise: str) -> bool:
+    from dbt_grounded.reports.text import plain
+
+    outcome = click.style("FAILED", fg="red", bold=True) if problems else plain(otherwise)
+    click.echo("\n  ".join([f"{plain(inspection.path.resolve().name)}: {outcome}", *map(plain, problems)]))
+    return not problems

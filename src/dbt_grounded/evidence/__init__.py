@@ -1,0 +1,1 @@
+"""Sealed runs: `seal` and `integrity` know only files; `bundle`, `replay` and `witness` know the gate."""
