@@ -9,6 +9,7 @@ from dbt_grounded.answers.binding import select
 from dbt_grounded.answers.calculations import change, comparison, count, empty, lookup, pairs, quantifier, superlative, trend
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.doubts import review
 from dbt_grounded.answers.statement import COMPARATIVES, MOVES, SUPERLATIVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
@@ -31,11 +32,11 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
     ]
     if not statement.table.is_regular and not lookups and statement.labels and not select(statement, statement.labels):
         absent.append(Finding("lookup", statement.terms, None, "No row has all of the values named."))
-    return [*general, *numbers, *conclusions, *lookups, *absent]
+    return [review(statement, found) for found in (*general, *numbers, *conclusions, *lookups, *absent)]
 
 
 def _quantifies(statement: Statement, term: Term) -> bool:
-    return term.cue != "most" or (statement.neighbour(term, -1).text != "the" and statement.neighbour(term, 1).text.endswith("s"))
+    return term.cue != "most" or (statement.segment(term)[0] is term and statement.neighbour(term, 1).text.endswith("s"))
 
 
 def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
     matches = [r for fit, r in fitting if fit == "match" and (r.firm or not firm or not figure.is_limit)]
     proofs = sorted((reading for reading in matches if reading.proves), key=lambda reading: not reading.firm)
     negated = statement.is_negated(term) and not count.could_count(statement, term)
-    if negated and firm and len(bound.rows) == 1 and statement.is_plain(term):
+    if negated and has_cue(statement.before(term), "not") and firm and len(bound.rows) == 1 and statement.is_plain(term):
         return _finding(term, terms, firm[0], not figure.admits(firm[0].value), figure)
     if proofs and not negated and not _has_other_currency(figure, proofs[0]):
         return _finding(term, terms, proofs[0], True, figure)
@@ -85,7 +85,7 @@ def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
 
 
 def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Binding, meant: Reading) -> bool:
-    if meant.kind == "count":
+    if meant.kind == "count" or (meant.kind == "range" and bound.names_column and figure.step < 1):
         return True
     around = statement.around(term)
     if any(column.currency and figure.currency not in ("", column.currency) for column, _ in meant.sources):

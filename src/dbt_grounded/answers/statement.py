@@ -94,7 +94,7 @@ class Statement:
 
     def is_understood(self, unknown: int) -> bool:
         """Whether the whole sentence has at most so many words of no known meaning, and no unknown name."""
-        return sum(term.unknown for term in self.terms) <= unknown and all(t.foreign in ("", "opening") for t in self.terms)
+        return sum(term.unknown for term in self.terms) <= unknown and all(t.foreign != "name" for t in self.terms)
 
     def implied(self, columns: list[Column]) -> list[Column]:
         """Of columns that no word names, those that may be taken as meant."""

@@ -186,8 +186,8 @@ class _Linker:
                             term.cue = "" if term.cue in _SETTLED_CUES else term.cue
 
     def classify(self, term: Term, first: bool) -> None:
-        if term.columns and term.cue in ("supposed", "not", "none", "rank", "range"):
-            term.cue = term.cue if term.cue in ("none", "rank") else ""
+        if term.columns and term.cue in ("supposed", "not", "none", "range"):
+            term.cue = ""
         if not term.cue and not any(column.is_measure for column in term.columns):
             term.label = outcome_label(term.text, self.table)
         root = stem(term.text)
@@ -228,7 +228,8 @@ def _narrow_labels(terms: list[Term]) -> None:
     for index, term in enumerate(terms):
         if term.label and len(term.label.columns) > 1:
             nearby = takewhile(lambda other: not other.label, reversed(terms[max(index - 4, 0) : index]))
-            named = [[c for c in other.columns if c in term.label.columns] for other in nearby]
+            following = takewhile(lambda other: not other.label, terms[index + 1 : index + 4])
+            named = [[c for c in other.columns if c in term.label.columns] for other in chain(nearby, following)]
             if column := next((columns[0] for columns in named if len(columns) == 1), None):
                 term.label = term.label.within(column)
 

@@ -91,11 +91,13 @@ def _text_column(after: list[Term]) -> Column | None:
 def _in_time(statement: Statement, term: Term) -> Finding | None:
     """One row `before` another."""
     sides, line = pairs.sides(statement, term), statement.table.timeline
-    if not sides or not line or line in (sides[0][0].label.columns if sides[0][0].label else ()) or statement.figures:
+    if not sides or not line or line in (sides[0][0].label.columns if sides[0][0].label else ()) or statement.figures or term.text in ("later", "earlier"):
         return None
     left, right = (select(statement, side) for side in sides[:2])
     if len(left) != 1 or len(right) != 1 or not statement.is_plain(term) or statement.neighbour(term, 1).cue == "pause":
         return None
     first, second = min(left), min(right)
+    if line.order[first] == line.order[second]:
+        return None
     holds = (line.order[first] < line.order[second]) == (term.cue == "before")
     return Finding("comparison", statement.clause(term), holds, f"{line.texts[first]} against {line.texts[second]}", [(line, [first, second])])

@@ -70,7 +70,10 @@ def readings(statement: Statement, term: Term, figure: Figure) -> Iterator[Readi
     counted = [c for other in (noun, *([] if noun.unknown else list(statement.after(term))[:3])) for c in other.columns if not c.is_measure]
     firm = not whole_set and _is_firm(statement, term, labels, limits, bool(counted))
     where = described(labels) + "".join(f" with {limit.text}" for limit in limits)
-    is_partly_read = any(other.unknown and stem(other.text) in _OUTCOMES for other in statement.clause(term))
+    is_partly_read = any(not (other.label or other.columns) and stem(other.text) in _OUTCOMES for other in statement.clause(term))
+    # One row for one name, or a name that plays several parts, is not what a count is about.
+    is_partly_read |= not limits and any(_is_one_of_a_kind(label) for label in labels) and len(labels) == 1
+    is_partly_read |= any(label.label and len(label.label.columns) > 1 for label in labels) and any(t.unknown and t is not noun for t in segment)
     for reading in _counts(statement, rows, where, counted, firm, term, labels):
         yield replace(reading, firm=False, proves=False) if is_partly_read else reading
     if whole_set or statement.neighbour(term, -1).text in _POINTING:
@@ -97,6 +100,10 @@ def _counts(statement: Statement, rows: Rows, where: str, counted: list, firm: b
         yield Reading("count", len({column.texts[row] for row in rows}), f"different values of {column.name}", [(column, rows)], proves=False)
 
 
+def _is_one_of_a_kind(term: Term) -> bool:
+    return len(term.rows) == 1 and term.label is not None and term.label.columns[0].is_unique
+
+
 def _is_firm(statement: Statement, term: Term, labels: list[Term], limits: list[Term], names_column: bool) -> bool:
     """Any word that was not understood could be a condition that was not applied."""
     table, noun, clause = statement.table, statement.noun(term), statement.clause(term)
@@ -106,7 +113,7 @@ def _is_firm(statement: Statement, term: Term, labels: list[Term], limits: list[
         return False
     if any(other.foreign or (other.label and not other.rows) for other in clause):
         return False
-    if labels and not limits and all(len(label.rows) == 1 and label.label and label.label.columns[0].is_unique for label in labels):
+    if labels and not limits and all(map(_is_one_of_a_kind, labels)):
         return False
     unexplained = sum(other.unknown or other.figure is not None and other.clause != term.clause for other in others)
     if not table.is_regular and len([t for t in statement.figures if t not in limits and not _is_whole_set(statement, t)]) > 2:
@@ -119,4 +126,5 @@ def _is_firm(statement: Statement, term: Term, labels: list[Term], limits: list[
         return False
     if labels or limits:
         return unexplained <= table.is_regular + bool(limits) + (noun.counts_rows or names_column) and not stray and (names_column or value <= table.row_count + 2)
-    return not unexplained and not stray and (names_column or noun.counts_rows or not noun.unknown)
+    is_near = table.is_regular or value <= table.row_count * 1.5
+    return is_near and not unexplained and not stray and (names_column or noun.counts_rows or not noun.unknown)

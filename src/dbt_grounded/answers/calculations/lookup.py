@@ -24,7 +24,7 @@ def check(statement: Statement, clause: list[Term]) -> Finding | None:
             return None
         return Finding("lookup", clause, not negated, "The values stand in one row.", sources, error="wrong-row")
     names = " and ".join(term.label.name for term in apart if term.label)
-    if not _is_one_fact(statement, clause, apart):
+    if not _is_one_fact(statement, labels, apart):
         doubt = f"No row has both {names}, but the sentence may not say that one does."
         return None if statement.table.is_regular and statement.figures else Finding("lookup", clause, None, doubt)
     first, second = apart
@@ -33,14 +33,18 @@ def check(statement: Statement, clause: list[Term]) -> Finding | None:
     return Finding("lookup", clause, negated, f"No row has both {names}.", sources, expected, "wrong-row")
 
 
-def _is_one_fact(statement: Statement, clause: list[Term], apart: list[Term]) -> bool:
+def _is_one_fact(statement: Statement, labels: list[Term], apart: list[Term]) -> bool:
     """Long sentences string several rows together, in ways that are easy to pair wrongly."""
-    labels = [term for term in clause if term.label]
-    is_short = len(labels) <= 3 or (len(labels) == 4 and not has_cue(clause, "pause"))
-    is_exact = all(term.label and (term.label.is_whole or " " in term.label.name) for term in apart)
-    is_anchored = all(term.rows for term in apart) or any(len(term.rows) == 1 for term in apart)
-    has_verb = not has_cue(statement.terms[min(t.at for t in apart) : max(t.at for t in apart)], "pause") or (len(labels) == 3 and any(is_list(statement, *two) for two in pairwise(labels)))
-    return is_short and is_exact and is_anchored and has_verb and statement.is_understood(unknown=1)
+    if not all(term.rows for term in apart) and (len(labels) > 3 or not any(len(term.rows) == 1 for term in apart)):
+        return False
+    if not all(term.label and (term.label.is_whole or " " in term.label.name) for term in apart):
+        return False
+    lists = [group for group in kinds(labels) if len(group) > 1]
+    if not lists:
+        is_whole = all(term.label and term.label.is_whole for term in apart)
+        return statement.is_understood(unknown=1 + is_whole) and not (has_cue(statement.terms, "not") and len(labels) > 2)
+    is_listed = len(lists) == 1 and all(is_list(statement, *two) for two in pairwise(lists[0]))
+    return is_listed and len(labels) - len(lists[0]) <= 2 and statement.is_understood(unknown=1)
 
 
 def _apart(groups: list[list[Term]], labels: list[Term]) -> list[Term]:

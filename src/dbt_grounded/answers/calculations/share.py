@@ -64,7 +64,7 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
             ratio, how = totals[top] / totals[bottom], f"{top.name} / {bottom.name}{described(bound.labels)}"
             sources = [(top, bound.rows), (bottom, bound.rows)]
             if figure.unit != "percent":
-                if figure.step >= 1 and abs(figure.value) < 10:
+                if abs(figure.value) < figure.step * 10 or (figure.is_limit and not per):
                     continue
                 yield Reading("ratio", ratio, how, sources, bottom in per and top in bound.columns)
             elif not (bound.columns and bound.names_column and len(bound.rows) == 1):

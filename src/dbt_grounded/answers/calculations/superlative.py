@@ -139,7 +139,7 @@ def _contests(statement: Statement, term: Term, group: list[Term], scope: Rows, 
         if noun.unknown and not hinted and len(columns) > 1 and term.cue not in ("best", "worst"):
             return
         columns = columns + placings if term.cue in ("best", "worst") else columns
-    columns = [c for c in columns if c.named_like("placing") or not c.is_key]
+    columns = [c for c in columns if c.named_like("placing") or not (c.is_key or "no" in c.words)]
     averaged = has_cue(statement.segment(term), "mean")
     for column in columns:
         if len(groups) < len(scope) and (column.is_additive or averaged or column.percent_factors or has_cue(after, "sum")):

@@ -23,7 +23,7 @@ _NUMBER = re.compile(
 )
 _SYMBOLS = str.maketrans("", "", "$€£%,")
 _OTHER_STYLE = re.compile(r",\d{1,2}(?![\d,])|,\d{4}|\.\d{3}[.,]|\b0,")
-_IN_TEXT = re.compile(r"\d{1,20}(?:,\d{3}){0,6}(?:\.\d{1,20})?")
+_IN_TEXT = re.compile(r"\d{1,20}(?:,\d{3}){0,6}(?:\.\d{1,20})?|(?<!\w)\.\d{1,20}")
 _CLOCK = re.compile(r"(\d{1,3}):(\d\d(?:\.\d{1,6})?)")
 _BRACKETED = re.compile(r"\( ?(\d{1,20}) ?\)$")
 _PACKED = re.compile(r"\d ?[-\u2013:/+] ?\d|\( ?\d|^\d")
