@@ -7,3 +7,6 @@ macro-paths: [macros]
 model-paths: [models]
 # tests/ belongs to pytest.
 test-paths: [data_tests]
+
+on-run-start: "{{ grounded.enforce_lock() }}"
+on-run-end: "{{ grounded.record_audit(results) }}"

@@ -86,9 +86,15 @@ class ManifestHooks:
         return HookRenderer(self._manifest, self._config, *self._target)
 
 
+def is_our_hook(code: str) -> bool:
+    """The dbt package's run hooks render to nothing, and need dbt to do it."""
+    return "".join(code.split()) in ("{{grounded.enforce_lock()}}", "{{grounded.record_audit(results)}}")
+
+
 def _hooks(node: ManifestNode) -> tuple[list[str], list[str]]:
     if node.resource_type == "operation":
-        return [], [node.raw_code or ""] if node.compiled_code is None else []
+        code = node.raw_code or ""
+        return [], [code] if node.compiled_code is None and not is_our_hook(code) else []
     return _texts(node.config.pre_hook), _texts(node.config.post_hook)
 
 

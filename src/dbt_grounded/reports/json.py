@@ -36,6 +36,14 @@ def model_data(model: Verdict) -> dict[str, Any]:
             {"rule": finding.rule, "name": finding.name, "origins": finding.origins, "by": finding.waiver}
             for finding in model.waived
         ],
+        "sensitive_columns": [
+            {
+                "name": exposure.column,
+                "classification": exposure.classification,
+                "origins": sorted({trail.origin for trail in exposure.trails}),
+            }
+            for exposure in model.exposures
+        ],
     }
 
 

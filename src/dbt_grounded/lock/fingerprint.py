@@ -1,0 +1,128 @@
+"""The fingerprints in the lock.
+
+macros/lock/fingerprint.sql has the same functions, in the same order. Both read a node as dbt's `graph` and
+manifest.json give it, and take only what is the same in every target and every version of dbt.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from hashlib import md5
+from typing import Any
+
+GraphNode = Mapping[str, Any]
+
+# dbt 1 and dbt 2 disagree on which of these words YAML reads as booleans.
+_SPELLINGS = {
+    **dict.fromkeys(("true", "yes", "on"), "true"),
+    **dict.fromkeys(("false", "no", "off"), "false"),
+    "none": "none",
+}
+_NOT_POLICY = ("audit", "evidence", "impact", "lock", "write_back")
+_CONFIG = (
+    "alias",
+    "database",
+    "delimiter",
+    "hard_deletes",
+    "materialized",
+    "schema",
+    "snapshot_meta_column_names",
+    "sql_header",
+    "unique_key",
+)
+
+
+def digest(value: object) -> str:
+    return _hash(_canonical(value))
+
+
+def policy_digest(settings: Mapping[str, Any]) -> str:
+    """Of `vars.grounded` as written, since Jinja has it unrendered."""
+    return digest({key: value for key, value in settings.items() if key not in _NOT_POLICY})
+
+
+def variable_digest(name: str, declared: Mapping[str, Any]) -> str:
+    """Of its values in dbt_project.yml, in every scope."""
+    scopes = {"": declared, **declared}
+    return digest(
+        {scope: held[name] for scope, held in scopes.items() if type(held) is dict and name in held}
+    )
+
+
+def node_digest(node: GraphNode, selectors: Collection[str], root: str, on_dbt_1: bool) -> str:
+    """`selectors` are the keys that `allow` entries have: tags change often, and matter only to those."""
+    parts: dict[str, Any] = {"labels": column_labels(node, on_dbt_1)}
+    if node["resource_type"] == "source":
+        parts |= {key: node.get(key) for key in ("identifier", "unrendered_database", "unrendered_schema")}
+    elif not node.get("test_metadata"):  # A generic test's id holds its arguments.
+        parts |= outer_config(node) | {"code": node.get("raw_code")}
+    if node["package_name"] == root:
+        parts["path"] = node["original_file_path"].replace("\\", "/")
+    if "tags" in selectors:
+        parts["tags"] = sorted(set(node.get("tags", ())))
+    if node["resource_type"] == "model":
+        parts |= {"group": node.get("group"), "access": node.get("access")}
+    return digest({key: value for key, value in parts.items() if value})
+
+
+def outer_config(node: GraphNode) -> dict[str, Any]:
+    """What YAML configures. The code stands for its own `config()`, which dbt rendered for one target."""
+    code = re.sub(r"(?s)[{]#.*?#[}]", "", node.get("raw_code") or "")
+    calls = " ".join(re.findall(r"(?s)\bconfig\s*[(].*?[)]\s*-?[%}][}]", code))
+    inline = re.findall(r"""(\w+)["']?\s*[=:]""", calls.replace("-hook", "_hook"))
+    inline += ["sql_header"] if "set_sql_header" in code else []
+    written = node.get("unrendered_config") or {}
+    config = {key: written[key] for key in _CONFIG if key in written and key not in inline}
+    # Hooks add up, and the code's come last.
+    return config | {key: hooks[:-1] if key in inline else hooks for key, hooks in hooks_of(node).items()}
+
+
+def hooks_of(node: GraphNode) -> dict[str, list[str]]:
+    config = node.get("config") or {}
+    return {
+        key: [hook if isinstance(hook, str) else hook["sql"] for hook in listed(hooks)]
+        for key, spelling in (("pre_hook", "pre-hook"), ("post_hook", "post-hook"))
+        if (hooks := config.get(spelling) or config.get(key))
+    }
+
+
+def column_labels(node: GraphNode, on_dbt_1: bool) -> dict[str, Any]:
+    """dbt 2 copies a model's tags to its columns, so there only a column's `config` counts."""
+    labels = {}
+    for name, column in (node.get("columns") or {}).items():
+        config = column.get("config") or {}
+        tagged = (on_dbt_1 and column.get("tags"), config.get("tags"), column.get("policy_tags"))
+        tags = sorted({tag for some in tagged for tag in listed(some)})
+        meta = (column.get("meta") or {}) | (config.get("meta") or {})
+        meta = {key: value for key, value in meta.items() if not isinstance(value, dict)}
+        if tags or meta:
+            labels[name] = [tags, meta]
+    return labels
+
+
+def seal(line: Mapping[str, Any], parents: Iterable[str], lock: Mapping[str, Any]) -> str:
+    """Binds a line to those it was written with: two good locks may merge into one that nobody verified."""
+    parts = [line["own"], line["facts"], line["status"], line.get("expires", ""), lock["policy"]]
+    parts += [lock[key] for key in lock["everywhere"] + line.get("uses", [])]
+    for id_ in sorted(set(parents)):
+        parts += [id_, lock[id_]["facts"] if id_ in lock else ""]
+    return _hash(" ".join(parts))
+
+
+def listed(value: Any) -> list[Any]:
+    return [] if not value else [value] if isinstance(value, str | dict) else list(value)
+
+
+def _canonical(value: object) -> str:
+    if isinstance(value, Mapping):
+        pairs = sorted(value.items(), key=lambda pair: str(pair[0]))
+        return f"({''.join(_canonical(key) + _canonical(inner) for key, inner in pairs)})"
+    if isinstance(value, list | tuple):
+        return f"[{''.join(map(_canonical, value))}]"
+    text = str(value).replace("\r", "").strip()
+    text = _SPELLINGS.get(text.lower(), text)
+    return f"{len(text)}:{text}"
+
+
+def _hash(text: str) -> str:
+    """MD5 is the only hash that dbt's Jinja has."""
+    return md5(text.encode(), usedforsecurity=False).hexdigest()[:16]

@@ -1,0 +1,159 @@
+"""Verifies a project, and binds each verdict to what it depends on."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, date, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.findings import Report, Verdict
+from dbt_grounded.flow.table import Table
+from dbt_grounded.flow.trace import Trace
+from dbt_grounded.lock.file import VERSION, Lock
+from dbt_grounded.lock.fingerprint import digest, listed, node_digest, policy_digest, seal
+from dbt_grounded.lock.inputs import Inputs
+from dbt_grounded.lock.uses import Uses
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.config import project_vars
+from dbt_grounded.project.hooks import is_our_hook
+from dbt_grounded.project.model import OUR_PACKAGE, Node
+from dbt_grounded.project.settings import Settings
+from dbt_grounded.reports.wording import count
+from dbt_grounded.session import catalog_for
+
+_SPOILS_READERS = ("unknown-table", "unverifiable")
+"""After these, the labels that a model passes on are unknown."""
+
+
+def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] = iter) -> tuple[Lock, Report]:
+    """The emergency switch has no say here: a lock outlasts the emergency."""
+    project, settings, config = inputs.project, inputs.settings, inputs.config
+    today = datetime.now(UTC).date()
+    gated = [
+        id_
+        for id_, node in project.nodes.items()
+        if node.runs_sql and not (node.kind == "operation" and is_our_hook(node.code))
+    ]
+    catalog = catalog_for(settings, project.directory, project.dialect)
+    verifier = Verifier(project, catalog, settings, selected=gated, today=today)
+    report = verifier.verify(progress)
+    _refuse_outages(report)
+
+    policy = project_vars(config)["grounded"] or {}
+    selectors = {key for entry in listed(policy.get("allow")) for key in entry}
+    uses = Uses(inputs.macros, project.name, project.dialect, config["vars"])
+    read = (table.node.id for id_ in gated for table in verifier.trace(id_).inputs if table.node)
+    nodes = list(project.ancestry([*gated, *read]))
+    spoilt: dict[str, str] = {}
+    lines: dict[str, dict[str, Any]] = {}
+    for node in nodes:
+        own = node_digest(inputs.graph[node.id], selectors, project.name, inputs.on_dbt_1)
+        line: dict[str, Any] = {"status": "pass", "own": own, "facts": own}
+        if node.kind != "source":
+            line |= _judged(verifier.verdict(node.id), verifier.trace(node.id), settings, spoilt)
+        if node.kind == "seed":
+            line["checksums"] = _checksums(project.directory / node.file, inputs.graph[node.id]["checksum"])
+        line["uses"] = uses.of(inputs.graph[node.id])
+        lines[node.id] = {key: value for key, value in line.items() if value}
+
+    used = {*uses.everywhere, *(key for line in lines.values() for key in line.get("uses", ()))}
+    lock: Lock = {
+        "version": VERSION,
+        "policy": policy_digest(policy),
+        "dispatch": digest(config.get("dispatch") or []),
+        "everywhere": uses.everywhere,
+        **uses.lines(used),
+        **lines,
+    }
+    if settings.lock.max_age_days:  # Without a limit, a date would only make every branch conflict.
+        lock["checked"] = today.isoformat()
+    for node in nodes:
+        parents = (id_ for id_ in node.parents if not id_.startswith("function."))
+        lines[node.id]["seal"] = seal(lines[node.id], (*parents, *lines[node.id].get("reads", ())), lock)
+    limits = _limits_of_manifest(inputs, inputs.manifest, used) if inputs.manifest else []
+    return lock, replace(report, notices=(*report.notices, *limits, *_limits_of_hooks(config)))
+
+
+def _refuse_outages(report: Report) -> None:
+    for model in report.models:
+        for finding in model.findings:
+            if finding.outage:
+                raise GroundedError(
+                    f"`{model.name}` went unchecked, so the lock is as it was: {finding.summary}"
+                )
+
+
+def _judged(verdict: Verdict, trace: Trace, settings: Settings, spoilt: dict[str, str]) -> dict[str, Any]:
+    """`spoilt` has the nodes that cannot be built on, each with the one to blame. This adds to it."""
+    node = trace.node
+    errors = [finding for finding in verdict.findings if finding.severity == "error"]
+    why = f"{errors[0].summary.rstrip('.')} ({errors[0].rule})" if errors else ""
+    if culprit := next((spoilt[parent] for parent in node.parents if parent in spoilt), ""):
+        spoilt[node.id] = culprit
+        why = why or f"its ancestor `{culprit}` failed"
+    elif any(node.ephemeral or finding.rule in _SPOILS_READERS for finding in errors):
+        spoilt[node.id] = node.title
+    from_catalog = (table for table in trace.inputs if not table.node or table.node.kind == "source")
+    facts = [
+        _facts(trace.table),
+        node.id in spoilt,
+        sorted({digest(_facts(table)) for table in from_catalog}),
+    ]
+    return {
+        "status": "fail" if why else "pass",
+        "why": why,
+        "expires": str(_first_expiry(verdict, settings) or ""),
+        "facts": digest(facts),
+        # Models that it names outright, with no `ref()`.
+        "reads": sorted({table.node.id for table in trace.inputs if table.node} - {node.id, *node.parents}),
+    }
+
+
+def _facts(table: Table) -> list[object]:
+    """All that its readers' verdicts take from a table. While this stays, so do their lines."""
+    taints = sorted((path, taint.classification, taint.origin.key) for path, taint in table.taints)
+    return [to_builtins(table.shape), taints, bool(table.doubts)]
+
+
+def _first_expiry(verdict: Verdict, settings: Settings) -> date | None:
+    waivers = {finding.waiver for finding in verdict.waived if finding.severity == "error"}
+    entries = (entry for index, entry in enumerate(settings.allow) if f"allow[{index}]" in waivers)
+    return min((entry.expires for entry in entries if entry.expires), default=None)
+
+
+def _checksums(file: Path, reported: dict[str, str]) -> list[str]:
+    """Jinja sees a seed's header only through dbt's checksum of the file, which depends on line endings."""
+    if reported["name"] != "sha256":  # dbt does not hash a large seed.
+        return []
+    text = file.read_bytes().strip().replace(b"\r\n", b"\n") if file.is_file() else b""
+    checksums = [sha256(form).hexdigest() for form in (text, text.replace(b"\n", b"\r\n"))]
+    return checksums if reported["checksum"] in checksums else [reported["checksum"]]
+
+
+def _limits_of_manifest(inputs: Inputs, manifest: Path, used: set[str]) -> list[str]:
+    project_file = inputs.project.directory / "dbt_project.yml"
+    reads_variables = any(key.startswith("variable.") for key in used)
+    if reads_variables and project_file.stat().st_mtime > manifest.stat().st_mtime:
+        raise GroundedError(f"dbt_project.yml has changed since {manifest} was compiled. Run `dbt compile`.")
+    configs = (
+        node.get("config") or {} for node in inputs.graph.values() if node["package_name"] != OUR_PACKAGE
+    )
+    if incremental := sum(config.get("materialized") == "incremental" for config in configs):
+        return [
+            f"A manifest holds one branch of each incremental model, so the other is unchecked in "
+            f"{count(incremental, 'model')}. With dbt-core installed and no --manifest, `lock` checks both."
+        ]
+    return []
+
+
+def _limits_of_hooks(config: Mapping[str, Any]) -> list[str]:
+    if (hooks := listed(config.get("on-run-start"))) and not is_our_hook(str(hooks[0])):
+        return [
+            "Without the plugin, dbt runs this project's `on-run-start` before the lock is looked at. "
+            'To gate that too, make "{{ grounded.enforce_lock() }}" its first entry.'
+        ]
+    return []
