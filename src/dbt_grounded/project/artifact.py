@@ -108,9 +108,26 @@ class Manifest(Struct):
 
 def decode_manifest(content: bytes, name: object) -> Manifest:
     try:
-        return msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=Manifest)
+        manifest = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise GroundedError(f"{name} is not a dbt manifest: {error}. Run `dbt compile`.") from None
+    if manifest.metadata.dbt_version.startswith("2."):
+        _as_dbt_1_has_it(manifest)
+    return manifest
+
+
+def _as_dbt_1_has_it(manifest: Manifest) -> None:
+    ephemeral = {id_ for id_, node in manifest.nodes.items() if node.config.materialized == "ephemeral"}
+    for node in (*manifest.nodes.values(), *manifest.sources.values()):
+        # dbt 2 copies a table's tags to its columns. A column's own are in its `config`.
+        for column in (node.columns or {}).values():
+            column.tags = None
+        # It also wraps a model in its ephemeral parents, and does not list them.
+        if node.compiled_code and node.depends_on and not ephemeral.isdisjoint(node.depends_on.nodes):
+            wrapped = node.compiled_code.partition("\n--EPHEMERAL-SELECT-WRAPPER-START\nselect * from (\n")[2]
+            query, found, rest = wrapped.rpartition("\n--EPHEMERAL-SELECT-WRAPPER-END\n)")
+            if found and not rest.strip():
+                node.compiled_code = query
 
 
 def read_manifest(file: Path) -> Manifest:

@@ -1,0 +1,1 @@
+"""Verifies what a dbt Cloud run compiled, through the Administrative API."""

@@ -1,0 +1,187 @@
+"""The part of dbt Cloud's Administrative API (v2) that we use."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+import requests
+from msgspec import Struct
+
+from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.reports.text import plain
+
+Data = TypeVar("Data")
+
+TOKEN_VARIABLE = "DBT_CLOUD_API_TOKEN"
+SUCCESS, ERROR, CANCELLED = 10, 20, 30
+_STATUSES = {
+    1: "queued",
+    2: "starting",
+    3: "running",
+    SUCCESS: "done",
+    ERROR: "failed",
+    CANCELLED: "cancelled",
+}
+_PAGE, _MOST_RUNS = 100, 1000
+_ATTEMPTS = 5
+_LONGEST_PAUSE = 60
+_SILENCE = 60
+"""Seconds without a byte, after which a request has failed."""
+
+
+class Step(Struct):
+    index: int
+    name: str = ""
+    status: int = 0
+
+
+class Run(Struct):
+    id: int
+    status: int
+    status_message: str | None = None
+    git_sha: str | None = None
+    git_branch: str | None = None
+    href: str | None = None
+    artifacts_saved: bool | None = None
+    run_steps: list[Step] | None = None
+
+    @property
+    def state(self) -> str:
+        return _STATUSES.get(self.status, f"in status {self.status}")
+
+    @property
+    def over(self) -> bool:
+        return self.status in (ERROR, CANCELLED) or (
+            self.status == SUCCESS and self.artifacts_saved is not False
+        )
+
+
+class _Envelope(Struct, Generic[Data]):
+    data: Data
+
+
+class Cloud:
+    """One account. All waiting, for runs and for the rate limit, ends `timeout` seconds from now."""
+
+    def __init__(self, host: str, account: int, timeout: float, interval: float) -> None:
+        self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if not re.fullmatch(r"[!-~]+", self._token):
+            raise SettingsError(f"Set {TOKEN_VARIABLE} to a dbt Cloud service token or personal token.")
+        self._host = _origin(host)
+        self._base = f"{self._host}/api/v2/accounts/{account}"
+        self._deadline, self._interval = time.monotonic() + timeout, interval
+        self._session = requests.Session()
+        self._session.auth = self._sign  # As a plain header, ~/.netrc would replace it.
+
+    def trigger(self, job: int, cause: str, commit: str = "", branch: str = "") -> Run:
+        body = {"cause": cause, "git_sha": commit, "git_branch": branch}
+        reply = self._request("POST", f"jobs/{job}/run/", json={k: v for k, v in body.items() if v})
+        return self._data(reply, Run)
+
+    def runs(self, job: int) -> Iterator[Run]:
+        """A job's recent runs, newest first."""
+        for offset in range(0, _MOST_RUNS, _PAGE):
+            query = {"job_definition_id": job, "order_by": "-id", "limit": _PAGE, "offset": offset}
+            page = self._data(self._request("GET", "runs/", params=query), list[Run])
+            yield from page
+            if len(page) < _PAGE:
+                return
+
+    def wait(self, id_: int, changed: Callable[[Run], None]) -> Run:
+        """The run once it is over, with its steps."""
+        last = None
+        while not (run := self._run(id_)).over:
+            if run.status != last:
+                changed(run)
+            last = run.status
+            self._pause(self._interval, f"run {id_} is still {run.state}, and is left to finish")
+        # Steps come with their logs, so they are asked for only once.
+        return self._run(id_, {"include_related": '["run_steps"]'})
+
+    def artifact(self, run: int, path: str, step: int | None) -> bytes | None:
+        """None when the step left no such file. With no `step`, it is the last one's."""
+        reply = self._request("GET", f"runs/{run}/artifacts/{path}", params={"step": step})
+        return None if reply.status_code == 404 else self._content(reply)
+
+    def _run(self, id_: int, query: Mapping[str, str] | None = None) -> Run:
+        return self._data(self._request("GET", f"runs/{id_}/", params=query), Run)
+
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """A trigger that may have arrived is never sent again: that could deploy twice."""
+        attempt = failures = 0
+        while True:
+            pause = min(self._interval * 2**attempt, _LONGEST_PAUSE)
+            attempt = min(attempt + 1, 20)
+            try:
+                reply = self._session.request(
+                    method,
+                    f"{self._base}/{path}",
+                    timeout=_SILENCE,
+                    allow_redirects=method == "GET",
+                    **options,
+                )
+            except requests.RequestException as error:
+                cause = f"dbt Cloud at {self._host} did not answer ({type(error).__name__})"
+            else:
+                if reply.status_code == 429:
+                    asked = reply.headers.get("Retry-After", "")
+                    self._pause(
+                        max(pause, int(asked) if asked.isdecimal() else 0), "its rate limit still applies"
+                    )
+                    continue
+                if reply.status_code < 500:
+                    return reply
+                cause = f"dbt Cloud answered {reply.status_code}"
+            failures += 1
+            if method != "GET":
+                raise GroundedError(f"{cause}. The job may have started all the same: look before you retry.")
+            if failures == _ATTEMPTS:
+                raise GroundedError(f"{cause}, {_ATTEMPTS} times over.")
+            self._pause(pause, cause)
+
+    def _pause(self, seconds: float, why: str) -> None:
+        if time.monotonic() + seconds > self._deadline:
+            raise GroundedError(f"Gave up waiting for dbt Cloud: {why}. --timeout allows longer.")
+        time.sleep(seconds)
+
+    def _content(self, reply: requests.Response) -> bytes:
+        if reply.status_code == 200:
+            return reply.content
+        try:
+            said = str(reply.json()["status"]["user_message"]).replace(self._token, "***")
+        except (ValueError, KeyError, TypeError):
+            said = ""
+        hint = {
+            401: f"Check {TOKEN_VARIABLE} and --host.",
+            403: "The token needs the right to run jobs and read their artifacts.",
+            404: "Check --account, --host and the id.",
+        }.get(reply.status_code, "")
+        where = urlsplit(reply.url).path
+        raise GroundedError(
+            plain(f"dbt Cloud answered {reply.status_code} to {where}. {said[:300]} {hint}").strip()
+        )
+
+    def _data(self, reply: requests.Response, kind: type[Data]) -> Data:
+        try:
+            return msgspec.json.decode(self._content(reply), type=_Envelope[kind]).data  # type: ignore[valid-type]
+        except msgspec.DecodeError as error:
+            raise GroundedError(f"{self._host} does not answer as dbt Cloud does: {error}.") from None
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+
+def _origin(host: str) -> str:
+    """People paste a host name, or the address of any page."""
+    try:
+        parts = urlsplit(host if "://" in host else f"https://{host}")
+    except ValueError:
+        raise SettingsError("--host is not an address.") from None
+    if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise SettingsError("--host must be https, since the token is sent to it.")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
