@@ -7,6 +7,7 @@ import pytest
 
 from dbt_grounded.cli.main import run
 from dbt_grounded.servers.http import limits
+from dbt_grounded.servers.http.checks import verify_request
 from dbt_grounded.servers.http.contract import BASE_PATH
 from tests.serve.harness import Server
 from tests.serve.samples import REQUESTS, RIGHT, ROWS, WRONG, body
@@ -87,3 +88,10 @@ def test_the_api_alone_stores_nothing_and_stops_cleanly(tmp_path):
         assert server.process.wait(30) == 0
     assert len(server.log.splitlines()) == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_fails_hides_no_contradiction(upstream, caplog):
+    upstream.answer(b"{}", status=400)
+    request = json.dumps({"answer": f"{WRONG} North is a coastal region.", "data": ROWS}).encode()
+    assert json.loads(verify_request(request, "", ("judge", upstream.url)))["verdict"] == "contradicted"
+    assert "did not answer" in caplog.text

@@ -1,5 +1,6 @@
 """The work after a reply: pending checks go to a worker, verdicts to the trail, contradictions to alerts."""
 
+import os
 import threading
 import time
 from collections import Counter
@@ -112,6 +113,8 @@ class Auditor:
         if failure := future.exception():
             if self._stopping.is_set():
                 raise GroundedError("The server is stopping.")
+            if self._worker.submit(os.getpid).exception():  # No file's fault, so all of them stay.
+                raise GroundedError("The worker process does not start.")
             if retry:
                 log.error("The check %s crashed.", identify(names[0])[0], exc_info=failure)
                 self.spool.remove(names[0], "crashed")
