@@ -65,7 +65,7 @@ def test_a_fault_of_the_server_is_blamed_once(shop, server, capsys, fault, probe
 
 
 def test_a_token_that_cannot_write_is_a_warning(shop, server, capsys):
-    server.read_only = True
+    server.unwritable.add(shop.catalog.urn("shop.main.stg"))
     statuses, text = check(shop.write(), capsys)
     assert statuses["writing"] == "warn"
     assert "lacks the privilege" in text

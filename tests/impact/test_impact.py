@@ -246,3 +246,15 @@ def test_an_edited_macro_is_seen_in_real_manifests_of_two_targets(tmp_path, caps
     text = capsys.readouterr().out
     assert text.startswith("Changes\n  stg: modified\n\n")
     assert text.endswith("REVIEW_REQUIRED\n  The change reaches critical assets: shop.main.stg.\n")
+
+
+def test_a_models_dbt_sibling_is_the_same_asset_and_lends_its_labels(shop):
+    shop.catalog.twin("shop.main.stg")
+    shop.catalog.twin("shop.main.mart", upstreams=["shop.main.stg"], tags=["dbt:tier1"], owners=["dbt"])
+    shop.model("stg", STG.format("id, name, email"))
+    answer = shop.impact()
+    assert answer["decision"] == "REVIEW_REQUIRED"
+    assert [(a["model"], a["platform"], a["critical"], a["owners"]) for a in answer["assets"]] == [
+        ("stg", "duckdb", [], []),
+        ("mart", "duckdb", ["dbt:tier1"], ["core", "dbt"]),
+    ]

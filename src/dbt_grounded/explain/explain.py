@@ -25,7 +25,7 @@ def explain(
     project: Project, catalog: Catalog, settings: Settings, name: str, *, onward: bool = False
 ) -> str:
     """A table or a column. With `onward`, what it reaches and not where it comes from."""
-    subject, path = find_target(project, name)
+    subject, path = find_target(project, catalog, name)
     ids = [] if isinstance(subject, Relation) else [subject.id]
     selected = None if onward else {node.id for node in project.ancestry(ids)}
     verifier = Verifier(project, catalog, settings, selected=selected)
@@ -33,7 +33,7 @@ def explain(
     inputs = verifier.lineage.inputs
     table = inputs.named(subject) if isinstance(subject, Relation) else inputs.table(subject)
     place = Place(table, path)
-    if path or onward or isinstance(subject, Relation):
+    if path or onward:
         require_column(table, path)
     if onward:
         blocks = list(downstream(verifier, place))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.flow.table import Table
 from dbt_grounded.names import FieldPath, Relation, nearest
@@ -16,7 +17,7 @@ class Target(NamedTuple):
     path: FieldPath
 
 
-def find_target(project: Project, text: str) -> Target:
+def find_target(project: Project, catalog: Catalog, text: str) -> Target:
     """The longest start of the text that names a table does, and the rest is a column."""
     parts = [part.strip('"`') for part in text.strip().replace("\\", "/").lower().split(".")]
     by_name: dict[str, list[Node]] = {}
@@ -27,10 +28,14 @@ def find_target(project: Project, text: str) -> Target:
         name = ".".join(parts[:length])
         if nodes := by_name.get(name):
             return Target(_only(name, nodes), tuple(parts[length:]))
-    if len(parts) >= 3:
-        return Target(Relation(*parts[:3]), tuple(parts[3:]))
-    close = nearest(parts[0], [*RULES, *(node.title for node in project.nodes.values())])
-    raise GroundedError(f"`{parts[0]}` is not a model, a source or a rule.{_did_you_mean(close)}")
+    for length in (3, 2):
+        relation = Relation(*["", "", *parts[:length]][-3:])
+        if len(parts) >= length and catalog.dataset(relation):
+            return Target(relation, tuple(parts[length:]))
+    qualified = [name for name in by_name if name.startswith(f"{parts[0]}.")]
+    titles = [*RULES, *(node.title for node in project.nodes.values())]
+    close = nearest(text, qualified) if qualified else nearest(parts[0], titles)
+    raise GroundedError(f"`{text}` names no model, table or rule.{_did_you_mean(close)}")
 
 
 def require_column(table: Table, path: FieldPath) -> None:

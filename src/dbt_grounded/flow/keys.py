@@ -16,7 +16,7 @@ _MOST_KIN = 500
 
 
 class Key(NamedTuple):
-    table: Table
+    table: Relation
     pairs: tuple[tuple[FieldPath, FieldPath], ...]
     """Each of its columns, with the target's."""
     target: Relation
@@ -27,17 +27,13 @@ class Key(NamedTuple):
 class Keys:
     def __init__(self, project: Project, catalog: Catalog, lineage: Lineage) -> None:
         self._project, self._catalog, self.lineage = project, catalog, lineage
+        self._known: dict[tuple[str, tuple[Relation, ...]], list[Key]] = {}
 
     def of(self, table: Table) -> list[Key]:
-        keys = [
-            Key(table, tuple(zip(key.columns, key.target_columns, strict=False)), key.target.folded())
-            for dataset in table.datasets
-            for key in dataset.foreign_keys
-        ]
-        for test in self._project.relationships.get(table.node.id, ()) if table.node else ():
-            if target := self._project.nodes.get(test.target):
-                keys.append(Key(table, ((test.column, test.field),), target.relation.folded(), target.id))
-        return keys
+        name = (table.node.id if table.node else "", table.names)
+        if name not in self._known:
+            self._known[name] = self._declared(table)
+        return self._known[name]
 
     def upstream(self, place: Place) -> list[Name]:
         """What DataHub's lineage makes a column from. For a model, its SQL knows better."""
@@ -54,9 +50,9 @@ class Keys:
         kin: set[Name] = set()
         queue = [start]
         for place in queue:
-            if (place.table.relation.folded(), place.path) in kin:
+            if (place.table.names[0], place.path) in kin:
                 continue
-            kin.update((name, place.path) for name in names_of(place.table))
+            kin.update((name, place.path) for name in place.table.names)
             if self.lineage.inputs.builder(place.table):
                 trace = self.lineage.maker(place.table)
                 if not trace or trace.opaque:
@@ -67,6 +63,18 @@ class Keys:
             queue += self._declared_kin(place)
         return kin
 
+    def _declared(self, table: Table) -> list[Key]:
+        own = table.names[0]
+        keys = [
+            Key(own, tuple(zip(key.columns, key.target_columns, strict=False)), key.target.folded())
+            for dataset in table.datasets
+            for key in dataset.foreign_keys
+        ]
+        for test in self._project.relationships.get(table.node.id, ()) if table.node else ():
+            if target := self._project.nodes.get(test.target):
+                keys.append(Key(own, ((test.column, test.field),), target.relation.folded(), target.id))
+        return keys
+
     def _declared_kin(self, place: Place) -> Iterator[Place]:
         inputs = self.lineage.inputs
         for key in self.of(place.table):
@@ -76,8 +84,3 @@ class Keys:
                     yield Place(inputs.table(node) if node else inputs.named(key.target), field)
         for relation, path in self.upstream(place):
             yield Place(inputs.named(relation), path)
-
-
-def names_of(table: Table) -> set[Relation]:
-    """A development model is also its production dataset."""
-    return {table.relation.folded(), *(dataset.relation.folded() for dataset in table.datasets)}

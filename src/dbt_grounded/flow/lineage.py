@@ -1,5 +1,6 @@
 """Follows columns, labelled or not, back through the models that make them."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Lineage:
                 break
             unknown.append(key)
             found = [read for read in reads(trace, place.path) if read.place.table.node is not trace.node]
-            if not found or not all(read.copied and same(read.place, found[0].place) for read in found):
+            if not found or not all(read.copied and _same(read.place, found[0].place) for read in found):
                 break
             chain.append(place := found[0].place)
         for start, key in enumerate(unknown, 1):
@@ -65,7 +66,7 @@ class Lineage:
         self._copied_from.clear()
 
 
-def same(one: Place, other: Place) -> bool:
+def _same(one: Place, other: Place) -> bool:
     return one.path == other.path and one.table.relation == other.table.relation
 
 
@@ -82,7 +83,7 @@ def reads(trace: Trace, path: FieldPath) -> Iterator[Read]:
                     )
     for name, key in trace.node.added_columns:
         if path == (name.lower(),):
-            keys = (column for column in trace.columns if column.lower() in key.lower().split())
+            keys = (column for column in trace.columns if column.lower() in re.findall(r"\w+", key.lower()))
             yield from (Read(Place(trace.table, (column.lower(),))) for column in keys)
 
 

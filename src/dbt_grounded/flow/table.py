@@ -107,6 +107,12 @@ class Table:
         return self.node.title if self.node and self.node.kind != "source" else str(self.relation)
 
     @cached_property
+    def names(self) -> tuple[Relation, ...]:
+        """In lower case, its own first. A development model is also its production dataset."""
+        relations = (self.relation, *(dataset.relation for dataset in self.datasets))
+        return tuple(dict.fromkeys(map(Relation.folded, relations)))
+
+    @cached_property
     def shape_digest(self) -> bytes:
         return blake2b(msgspec.msgpack.encode(self.shape), digest_size=12).digest()
 

@@ -81,14 +81,11 @@ def assess_model(
 
 def _knowing(project: Project, other: Project) -> Project:
     """Each node with its relation in the other project too, as `--defer` renders it."""
-    twins = other.nodes
-    return replace(
-        project,
-        nodes={
-            id_: replace(node, production=twins[id_].relation) if id_ in twins else node
-            for id_, node in project.nodes.items()
-        },
-    )
+    nodes = dict(project.nodes)
+    for id_, twin in other.nodes.items():
+        if id_ in nodes and not twin.ephemeral and twin.relation != nodes[id_].relation:
+            nodes[id_] = replace(nodes[id_], production=twin.relation)
+    return replace(project, nodes=nodes)
 
 
 def _completed(production: Project, project: Project, edits: Mapping[str, Edit]) -> Project:

@@ -68,8 +68,9 @@ class Survey:
             if id_ := self._node_of.get(asset.urn.lower()):
                 distance.setdefault(id_, asset.hops)
         behind: dict[str, int] = {}
+        nearest = min(distance.values(), default=0)
         for id_, hops in distance.items():
-            if hops == min(distance.values()) or change.id in self._project.nodes[id_].parents:
+            if hops == nearest or change.id in self._project.nodes[id_].parents:
                 for asset in self._downstream(id_):
                     behind[asset.urn] = min(hops + asset.hops, behind.get(asset.urn, hops + asset.hops))
         exposed = [

@@ -31,9 +31,8 @@ def changes_between(
             yield Change(
                 id_, new.title, "added", tuple(_columns(table)), (), tuple(sorted(_sensitive(table)))
             )
-        elif old and old.kind != "source":
-            table = _table(before, old)
-            yield Change(id_, old.title, "removed" if table else "modified", (), tuple(_columns(table)))
+        elif old and old.kind != "source" and (table := _table(before, old)):
+            yield Change(id_, old.title, "removed", (), tuple(_columns(table)))
 
 
 def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dbt_grounded.findings import Finding, Spot
-from dbt_grounded.flow.keys import Key, Keys, Name, names_of
+from dbt_grounded.flow.keys import Key, Keys, Name
 from dbt_grounded.flow.lineage import Place
 from dbt_grounded.names import FieldPath, Relation
 from dbt_grounded.rules.subject import Subject
@@ -30,14 +30,14 @@ class _Side:
         self.place = place
         chain = keys.lineage.copies(place)
         self.keys = [key for each in chain for key in keys.of(each.table)]
-        self.names = [(name, each.path) for each in chain for name in names_of(each.table)]
-        self.root: Name = (chain[-1].table.relation.folded(), chain[-1].path)
+        self.names = [(name, each.path) for each in chain for name in each.table.names]
+        self.root: Name = (chain[-1].table.names[0], chain[-1].path)
         if len(upstream := keys.upstream(chain[-1])) == 1:
             self.root = upstream[0]
             self.names += upstream
 
     def holds(self, key: Key, column: FieldPath) -> bool:
-        return (key.table.relation.folded(), column) in self.names
+        return (key.table, column) in self.names
 
     def is_own_key(self) -> bool:
         """`orders.id` or `orders.order_id`."""
@@ -57,15 +57,23 @@ def check(subject: Subject) -> Iterator[Finding]:
     keys = subject.keys
     for index, script in enumerate(subject.trace.scripts):
         for join in script.analysis.joins:
-            places = [[Place(script.inputs[flow.table], flow.path) for flow in pair] for pair in join.pairs]
-            if any(place.table.node is subject.trace.node for pair in places for place in pair):
+            pairs = [[Place(script.inputs[flow.table], flow.path) for flow in pair] for pair in join.pairs]
+            if not any(_worth_a_look(subject, left, right) for left, right in pairs):
                 continue
-            sides = [(_Side(keys, left), _Side(keys, right)) for left, right in places]
+            sides = [(_Side(keys, left), _Side(keys, right)) for left, right in pairs]
             for child, parent in (*sides, *((right, left) for left, right in sides)):
                 evidence = _against_keys(child, parent) or _against_lineage(keys, child, parent)
                 if evidence and not _related(keys, child, parent) and not _follows_a_key(sides):
                     yield _finding(keys, child, parent, evidence, Spot(index, join.offset))
                     break
+
+
+def _worth_a_look(subject: Subject, left: Place, right: Place) -> bool:
+    """Most joins are of one column with its own copy."""
+    if left.table.node is subject.trace.node or right.table.node is subject.trace.node:
+        return False
+    one, other = (subject.keys.lineage.copies(place)[-1] for place in (left, right))
+    return one.path != other.path or one.table is not other.table
 
 
 def _against_keys(child: _Side, parent: _Side) -> _Evidence | None:
@@ -77,9 +85,10 @@ def _against_keys(child: _Side, parent: _Side) -> _Evidence | None:
             else:
                 wrong = child.holds(key, column) and not _may_be_hierarchy(parent, key.target)
             if wrong:
-                own = key.table.relation.folded()
                 source = "a `relationships` test" if key.target_id else "a foreign key in DataHub"
-                return _Evidence(source, [((own, one), (key.target, other)) for one, other in key.pairs])
+                return _Evidence(
+                    source, [((key.table, one), (key.target, other)) for one, other in key.pairs]
+                )
     return None
 
 
@@ -90,14 +99,13 @@ def _against_lineage(keys: Keys, child: _Side, parent: _Side) -> _Evidence | Non
     table = child.place.table
     for column in _columns(keys, child):
         if column.place.path != child.place.path and not set(column.names).isdisjoint(parent.names):
-            return _Evidence(
-                "column lineage", [((table.relation.folded(), column.place.path), parent.names[0])]
-            )
+            return _Evidence("column lineage", [((table.names[0], column.place.path), parent.names[0])])
     return None
 
 
 def _links(child: _Side, parent: _Side) -> list[Key]:
-    return [key for key in child.keys if any(key.target == table for table, _ in parent.names)]
+    tables = {table for table, _ in parent.names} if child.keys else ()
+    return [key for key in child.keys if key.target in tables]
 
 
 def _refers(side: _Side) -> bool:
