@@ -8,15 +8,19 @@
 
 import gc
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlglot import exp
 
-from dbt_grounded.sql.blocks import is_statement, moves_no_data
+from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
+from dbt_grounded.sql.harmless import is_statement, moves_no_data
 from dbt_grounded.sql.nodes import rules_for
-from dbt_grounded.sql.parse import Statement, UnreadableError, parse, quietly
+from dbt_grounded.sql.parse import Statement, parse, quietly
 from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.script import Script, ShapeOfError
+from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.statements import rows_of, run
 from dbt_grounded.sql.tables import is_system, relation_of
 from dbt_grounded.sql.tokens import word
@@ -27,30 +31,39 @@ _PART = r'"[^"\n]{1,255}"|`[^`\n]{1,1024}`|\[[^\[\]\n]{1,128}\]|[\w$]+'
 _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
 
 
+_pausing = threading.Lock()
+
+
 def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     """Never raises for bad SQL. What `shape_of` raises passes through."""
-    # A tree is many small objects and no garbage, so collecting meanwhile is wasted. Only the call that
-    # finds the collector running stops and starts it, so no order of threads can leave it off.
-    collecting = gc.isenabled()
-    if collecting:
-        gc.disable()
     try:
-        with quietly():
+        with _collector_paused(), quietly():
             return _analyse(sql, context, shape_of)
     except ShapeOfError as carried:
         error = carried.error
-    finally:
-        if collecting:
-            gc.enable()
     raise error
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A tree is many small objects and no garbage, so collecting while it grows is wasted."""
+    if gc.isenabled() and _pausing.acquire(blocking=False):
+        gc.disable()
+        try:
+            yield
+        finally:
+            gc.enable()
+            _pausing.release()
+    else:
+        yield
+        if _pausing.locked():  # Inside another analysis, whose end may be many trees away.
+            gc.collect(0)
 
 
 def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     script = Script(sql, context, shape_of, rows_of, rules_for(context.masking_functions))
     try:
         statements = parse(sql, script.dialect)
-        if not sql.strip() or (not statements and not re.search(r"(?i)\b(begin|end|if|go)\b", sql)):
-            raise UnreadableError("There is no SQL statement")
         for statement in statements:
             _run(statement, script, alone=len(statements) == 1)
         return script.analysis()

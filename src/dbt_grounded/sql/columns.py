@@ -191,6 +191,8 @@ def _sources_here(qualifier: Parts, level: Scope) -> list[Source]:
     sources = level.named.get(qualifier[-1].name.lower())
     if not sources:
         return []
+    if len(sources) > 1:
+        sources = [source for source in sources if not source.behind_alias] or sources
     if level.script.dialect.folds:
         spelling = level.script.spelling(qualifier[-1])
         sources = [source for source in sources if source.spelling in (None, spelling)]

@@ -46,9 +46,11 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
 
 def _reads(query: exp.Expr, script: Script) -> list[str]:
     """The names in it that could be CTEs."""
+    if id(query) in script.names_read:
+        return script.names_read[id(query)]
     tables = [t.this for t in query.find_all(exp.Table) if t.db.lower() in ("", "recurring")]
     tables += [test.args["field"] for test in query.find_all(exp.In) if test.args.get("field")]
-    return [script.key(name) for name in tables if name]
+    return script.names_read.setdefault(id(query), [script.key(name) for name in tables if name])
 
 
 def _needed(query: exp.Expr, ctes: dict[str, exp.Expr], script: Script) -> set[str]:

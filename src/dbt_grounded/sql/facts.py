@@ -15,7 +15,7 @@ class Column(Struct, frozen=True, array_like=True, gc=False):
     fields: tuple["Column", ...] = ()
 
 
-class Shape(Struct, frozen=True, array_like=True, gc=False):
+class Shape(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     """An input table's columns, in order. An `open` table may have others that nobody can name."""
 
     columns: tuple[Column, ...]

@@ -7,12 +7,16 @@ from sqlglot import exp
 from dbt_grounded.sql import stars
 from dbt_grounded.sql.calls import arguments, function_name
 from dbt_grounded.sql.columns import plain_column
-from dbt_grounded.sql.expressions import evaluate
+from dbt_grounded.sql.expressions import evaluate, gather
 from dbt_grounded.sql.naming import text_of, unaliased
 from dbt_grounded.sql.renaming import renamed
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.table_functions import GENERATORS, function_rows
 from dbt_grounded.sql.values import Col, Rows, Value, computed, side_by_side
+
+_CALLS = frozenset({exp.Anonymous, exp.Explode, exp.Unnest})
+_STARS = frozenset({exp.Star, exp.Column, exp.Dot, exp.Columns, exp.Apply, *stars.NAME_TESTS})
+_MAY_BE_SEVERAL = _CALLS | _STARS | {exp.PositionalColumn, exp.Aliases, exp.QueryTransform}
 
 
 def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], named: bool = True) -> Rows:
@@ -55,21 +59,6 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
     return side_by_side([Rows(columns), *open_parts]) if open_parts else Rows(columns)
 
 
-_MAY_BE_SEVERAL = frozenset(
-    {
-        exp.Star,
-        exp.Column,
-        exp.Dot,
-        exp.Columns,
-        exp.PositionalColumn,
-        exp.Aliases,
-        exp.Apply,
-        *stars.NAME_TESTS,
-    }
-    | {exp.Anonymous, exp.Explode, exp.Unnest, exp.QueryTransform}
-)
-
-
 def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
     script = scope.script
     if type(item) is exp.Aliases:
@@ -90,12 +79,12 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
     if type(node) is exp.Columns and (item is node or not script.dialect.methods):
         return stars.chosen(node, scope)
     if type(node) is exp.QueryTransform:
-        flows = evaluate(exp.Tuple(expressions=[e.copy() for e in node.expressions]), scope).mixed()
+        flows = gather(node.expressions, scope)
         names = (
             [c.name for c in node.args["schema"].expressions] if node.args.get("schema") else ["key", "value"]
         )
         return Rows([Col(name, computed(flows)) for name in names])
-    if type(node) not in (exp.Anonymous, exp.Explode, exp.Unnest):
+    if type(node) not in _CALLS:
         return None
     name = function_name(node)
     if script.dialect.has("unnest in select") and name in ("unnest", "explode"):

@@ -29,6 +29,9 @@ from dbt_grounded.sql.values import NOTHING, Value, computed, masked
 
 Rules = dict[type[exp.Expr], Callable[[Any, Scope], Value]]
 
+_LABELLED = (exp.PropertyEQ, exp.Window, exp.ColumnDef, exp.XMLElement)
+_BUILT_IN_SCHEMAS = ("safe", "pg_catalog", "system")
+
 
 @cache
 def rules_for(masking_functions: frozenset[str]) -> Rules:
@@ -61,9 +64,6 @@ def _identifier(node: exp.Identifier, scope: Scope) -> Value:
             return resolve([node], scope)
         child = child.parent
     return NOTHING
-
-
-_LABELLED = (exp.PropertyEQ, exp.Window, exp.ColumnDef, exp.XMLElement)
 
 
 def _star(node: exp.Expr, scope: Scope) -> Value:
@@ -103,9 +103,6 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     return apply(name, args, scope) if built_in else computed(gather(args, scope))
 
 
-_BUILT_IN_SCHEMAS = ("safe", "pg_catalog", "system")
-
-
 def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
     """Whether `a.f()` is called on a column, were it a misspelt one, rather than in a schema."""
     script = scope.script
@@ -113,20 +110,16 @@ def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
         return False
     if find(prefix, scope) or (len(prefix) > 1 and sources_named(prefix[:1], scope)):
         return True
-    is_schema = prefix[-1].name.lower() in (
-        *_BUILT_IN_SCHEMAS,
-        "main",
-        script.schema.lower(),
-        script.database.lower(),
-    )
+    schemas = (*_BUILT_IN_SCHEMAS, "main", script.schema.lower(), script.database.lower())
+    is_schema = prefix[-1].name.lower() in schemas
     is_built_in = function_name(call).upper() in exp.FUNCTION_BY_NAME
     return script.dialect.dotted_fields and not is_schema and is_built_in and not call.find(exp.Column)
 
 
 def _in(node: exp.In, scope: Scope) -> Value:
     """ClickHouse's `a IN name` may name a table."""
-    listed = node.args.get("field")
-    parts = listed and scope.script.dialect.has("in a table") and dotted_name(listed)
+    name = node.args.get("field")
+    parts = name and scope.script.dialect.has("in a table") and dotted_name(name)
     if parts and not find(parts, scope):
         return computed(gather([node.this], scope) | table_source(parts, scope).rows.mixed())
     return computed(gather(node.iter_expressions(), scope))
@@ -219,7 +212,7 @@ def _inner(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _over_children(rule: Callable[[Arguments, Scope], Value]) -> Callable[[exp.Expr, Scope], Value]:
-    return lambda node, scope: rule(list(node.iter_expressions()), scope)
+    return lambda node, scope: rule([*node.iter_expressions()], scope)
 
 
 _RULES: Rules = {

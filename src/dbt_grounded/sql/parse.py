@@ -16,6 +16,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from dbt_grounded.sql.blocks import plain_statements
 from dbt_grounded.sql.dialects import Dialect
+from dbt_grounded.sql.errors import UnreadableError
 from dbt_grounded.sql.facts import Gap
 from dbt_grounded.sql.pipes import unpiped
 from dbt_grounded.sql.repairs import repaired
@@ -42,11 +43,6 @@ _ROLES = {
     TokenType.SEMICOLON: "semicolon",
     TokenType.PIPE_GT: "pipe",
 }
-
-
-class UnreadableError(Exception):
-    def __init__(self, reason: str, offset: int = 0) -> None:
-        self.gap = Gap(reason, offset)
 
 
 class Statement(Struct):
@@ -83,6 +79,8 @@ def parse(sql: str, dialect: Dialect) -> list[Statement]:
         cause = str(error.__cause__ or "a quote or a comment is not closed")
         raise UnreadableError(f"The SQL cannot be split into words: {cause}") from None
     chunks, depth, has_pipes = _scan(tokens, _rewritten_functions(dialect.grammar))
+    if not chunks:
+        raise UnreadableError("There is no SQL statement")
 
     def parse_all() -> list[Statement]:
         pieces = [piece for chunk in chunks for piece in plain_statements(chunk, dialect)]

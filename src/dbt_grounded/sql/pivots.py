@@ -44,6 +44,7 @@ def recognised(match: exp.Expr, outer: Scope) -> Source:
     scope = outer.child()
     scope.sources = outer.sources
     symbols = re.findall(r"\w+", match.text("pattern")) + [d.alias for d in args.get("define") or ()]
+    symbols += [subset.this.name for subset in args.get("subset") or ()]
     for symbol in dict.fromkeys(symbol.lower() for symbol in symbols):
         scope.add(Source(symbol, rows, table=outer.sources[0].table), qualified_only=True)
     keys: list[Col] = []

@@ -1,5 +1,8 @@
 """The rows of a query."""
 
+import math
+from typing import Any
+
 from sqlglot import exp
 
 from dbt_grounded.sql import stars
@@ -59,20 +62,18 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     conditions: Conditions = []
     if from_ := args.get("from_"):
         add_from(from_.this, scope, conditions)
-    for part in _in_written_order(args.get("joins") or [], args.get("laterals") or []):
-        (add_join if type(part) is exp.Join else add_source)(part, scope, conditions)
-    if match := args.get("match"):
-        scope = outer.over(recognised(match, scope))
+    for part in _in_written_order(args):
+        if type(part) is exp.MatchRecognize:
+            scope.hold_only(recognised(part, scope))
+        else:
+            (add_join if type(part) is exp.Join else add_source)(part, scope, conditions)
     aliases: dict[str, Col] = {}
     if "select" in dialect.aliases_in:
         scope.aliases = aliases
     elif "subquery" in dialect.aliases_in:
         scope.subquery_aliases = aliases
-    if dialect.has("time windows") and (group := args.get("group")):
-        windows = [key for key in group.expressions if function_name(key) in ("window", "session_window")]
-        scope = (
-            scope.binding({function_name(key): evaluate(key, scope) for key in windows}) if windows else scope
-        )
+    if (group := args.get("group")) and dialect.has("time windows"):
+        scope = _with_time_windows(group, scope)
     rows = select_list(node.expressions, scope, aliases, named or bool(args.get("order")))
     scope.subquery_aliases = None
     if excluded := args.get("exclude"):
@@ -90,12 +91,18 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     return Rows(rows.columns, rows.rest, rows.orphaned, is_value=True)
 
 
-def _in_written_order(joins: list[exp.Expr], laterals: list[exp.Expr]) -> list[exp.Expr]:
-    if not (joins and laterals):
-        return joins or laterals
-    return sorted(
-        joins + laterals, key=lambda part: min((n.meta.get("start", 1 << 62) for n in part.walk()), default=0)
-    )
+def _with_time_windows(group: exp.Expr, scope: Scope) -> Scope:
+    windows = [key for key in group.expressions if function_name(key) in ("window", "session_window")]
+    return scope.binding({function_name(key): evaluate(key, scope) for key in windows})
+
+
+def _in_written_order(select: dict[str, Any]) -> list[exp.Expr]:
+    """What follows the first source. sqlglot keeps each kind apart."""
+    joins, laterals, match = select.get("joins") or [], select.get("laterals"), select.get("match")
+    if not (laterals or match):
+        return joins
+    parts = [*joins, *(laterals or ()), *([match] if match else ())]
+    return sorted(parts, key=lambda part: min(node.meta.get("start") or math.inf for node in part.walk()))
 
 
 def _aliases_within(select: exp.Select) -> dict[str, exp.Expr]:

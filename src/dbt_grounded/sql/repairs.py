@@ -9,6 +9,19 @@ from dbt_grounded.sql.tokens import Filler, Tokens, closing, is_comma, made, pos
 
 MAX_REPAIRS = 1_000
 
+_AFTER_FROM = (
+    "where",
+    "group by",
+    "having",
+    "qualify",
+    "window",
+    "order by",
+    "limit",
+    "union",
+    "except",
+    "intersect",
+)
+
 
 def repaired(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     """For a statement that did not parse. Gives the same list back when there is nothing to repair."""
@@ -150,11 +163,40 @@ def _window_call(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """Spark's `GROUP BY window(...)`."""
     if _words(tokens, at + 1, 1) != ["("]:
         return None
+    return [*tokens[:at], _retyped(tokens[at], TokenType.VAR), *tokens[at + 1 :]]
+
+
+def _match_recognize(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """It is a keyword in only some of sqlglot's dialects."""
+    if tokens[at].token_type == TokenType.MATCH_RECOGNIZE or _words(tokens, at + 1, 1) != ["("]:
+        return None
+    return [*tokens[:at], _retyped(tokens[at], TokenType.MATCH_RECOGNIZE), *tokens[at + 1 :]]
+
+
+def _subset(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """Trino's `SUBSET u = (a, b)`, which makes one more symbol for a pattern."""
+    define = position(tokens, "define", start=at)
+    if not define or _words(tokens, at + 2, 1) != ["="]:
+        return None
+    symbols = [fill("{} AS TRUE,", subset[:1]) for subset in split(tokens[at + 1 : define], is_comma)]
     return [
         *tokens[:at],
-        Token(TokenType.VAR, "window", start=tokens[at].start, end=tokens[at].end),
-        *tokens[at + 1 :],
+        tokens[define],
+        *(token for symbol in symbols for token in symbol),
+        *tokens[define + 1 :],
     ]
+
+
+def _private_select(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """BigQuery's `SELECT WITH AGGREGATION_THRESHOLD OPTIONS(...)`."""
+    with_, kind, options = _words(tokens, at + 1, 3)
+    if with_ != "with" or kind not in ("aggregation_threshold", "differential_privacy"):
+        return None
+    return tokens[: at + 1] + tokens[closing(tokens, at + 4) + 1 if options == "options" else at + 3 :]
+
+
+def _retyped(token: Token, kind: TokenType) -> Token:
+    return Token(kind, token.text, token.line, token.col, token.start, token.end)
 
 
 def _mutation(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -190,19 +232,6 @@ def _deep_clone(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:at] + tokens[at + 1 :] if _words(tokens, at + 1, 1) == ["clone"] else None
 
 
-_AFTER_FROM = (
-    "where",
-    "group by",
-    "having",
-    "qualify",
-    "window",
-    "order by",
-    "limit",
-    "union",
-    "except",
-    "intersect",
-)
-
 _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
     "(": _named_arguments,
     "->>": _chained_queries,
@@ -210,10 +239,13 @@ _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
     "explain": _explain,
     "from": _from_first,
     "into": _into_file,
+    "match_recognize": _match_recognize,
     "model": _model_argument,
     "pivot": _sorted_pivot,
     "replace": _replace_into,
     "settings": _settings,
+    "select": _private_select,
+    "subset": _subset,
     "table": _table_query,
     "unpivot": _sorted_pivot,
     "update": _mutation,

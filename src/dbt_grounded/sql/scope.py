@@ -20,6 +20,8 @@ class Source(Struct, eq=False):
     """The index of the input that it is. Otherwise its columns are local."""
     relation: Relation | None = None
     """Where the source may also be named by its schema."""
+    behind_alias: bool = False
+    """This is the table's own name, which gives way to any source that really goes by it."""
     stored: bool = False
     """A real table, and so it has pseudo-columns."""
     keys: frozenset[str] = frozenset()
@@ -73,6 +75,11 @@ class Scope(Struct, eq=False):
         if source.name:
             name = source.name.lower()
             self.named[name] = [*self.named[name], source] if name in self.named else [source]
+
+    def hold_only(self, source: Source) -> None:
+        """After an operator that makes one table of all the sources so far."""
+        self.sources, self.named, self.comma = [], {}, 0
+        self.add(source)
 
     def star(self) -> Rows:
         return side_by_side([source.rows for source in self.sources])

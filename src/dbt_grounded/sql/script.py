@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from dbt_grounded.names import FieldPath, Relation
 from dbt_grounded.sql.dialects import DIALECTS
+from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.facts import (
     Analysis,
     Column,
@@ -25,20 +26,12 @@ from dbt_grounded.sql.facts import (
     ShapeOf,
     Use,
 )
-from dbt_grounded.sql.parse import UnreadableError
 from dbt_grounded.sql.values import Col, Flows, Rows, Value
 
 if TYPE_CHECKING:
     from dbt_grounded.sql.scope import Scope
 
 UseKind = Literal["filter", "join", "group", "order"]
-
-
-class ShapeOfError(Exception):
-    """Carries the caller's own exception past the net that catches ours."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
 
 
 class Script:
@@ -65,6 +58,8 @@ class Script:
         self.added: dict[Relation, Rows] = {}
         """The columns that the script adds to inputs."""
         self.variables: dict[str, Value] = {}
+        self.names_read: dict[int, list[str]] = {}
+        """The table names in a query, by its node's id: a recursive CTE within another is read many times."""
         self.offset = 0
         """Of the latest reference: the place for facts whose own nodes have none."""
         self.tables: list[Relation] = []

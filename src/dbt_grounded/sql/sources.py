@@ -9,7 +9,7 @@ from dbt_grounded.sql.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.expressions import evaluate, gather
 from dbt_grounded.sql.pipes import PIPE_INPUT, PIPE_STEP
-from dbt_grounded.sql.pivots import pivoted
+from dbt_grounded.sql.pivots import pivoted, recognised
 from dbt_grounded.sql.renaming import aliased, as_subquery
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.script import Script
@@ -101,7 +101,7 @@ def add_join(join: exp.Expr, scope: Scope, conditions: Conditions) -> None:
         else:
             scope.sources, scope.named = scope.sources[:first_right], left_names
     for pivot in args.get("pivots") or ():
-        _replace_all(_pivoted(pivot, scope, ""), scope)
+        scope.hold_only(_pivoted(pivot, scope, ""))
     return None
 
 
@@ -157,7 +157,7 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
             and script.dialect.has("names survive aliases")
             and alias.name.lower() != source.name.lower()
         ):
-            scope.add(replace(source), qualified_only=True)
+            scope.add(replace(source, behind_alias=True), qualified_only=True)
         return aliased(source, alias, scope)
     if kind is exp.AtIndex or (
         kind is exp.Pivot
@@ -166,8 +166,12 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
         and node.args.get("unpivot")
     ):
         return indexed_source(node, scope)
-    if kind is exp.Values:
-        return aliased(Source("", values_rows(node, scope)), alias, scope)
+    if kind is exp.Values or (kind is exp.Table and type(node.this) is exp.Values):
+        return aliased(
+            Source("", values_rows(node if kind is exp.Values else node.this, scope)), alias, scope
+        )
+    if kind is exp.MatchRecognize:
+        return recognised(node, scope.over(_source(node.this, scope)))
     if kind is exp.Subquery or (kind is exp.Lateral and isinstance(node.this, exp.Query | exp.Values)):
         lateral = kind is exp.Lateral or script.dialect.implicit_lateral
         seen = scope if lateral else replace(scope, sources=[], named={}, definitions=None)
@@ -192,17 +196,12 @@ def _pivoted(pivot: exp.Expr, scope: Scope, name: str) -> Source:
     return aliased(Source(name, pivoted(pivot, scope)), pivot.args.get("alias"), scope)
 
 
-def _replace_all(source: Source, scope: Scope) -> None:
-    scope.sources, scope.named, scope.comma = [], {}, 0
-    scope.add(source)
-
-
 def _pipe_step(step: exp.Expr, scope: Scope) -> None:
     """One operator of pipe syntax, which `pipes` has made a subquery over the rows so far."""
     inner = scope.child()
     inner.ctes = scope.ctes | {PIPE_INPUT: scope.star()}
     rows = scope.script.rows_of(step.this, inner, True)
     name, named = step.alias.removeprefix(PIPE_STEP), scope.named
-    _replace_all(Source("" if name == "*" else name, rows), scope)
+    scope.hold_only(Source("" if name == "*" else name, rows))
     if name == "*":
         scope.named = named

@@ -79,11 +79,11 @@ def _query(query: exp.Expr, scope: Scope) -> None:
             assign(variable.name, column.value, scope)
     elif type(into) is not exp.Into:
         scope.script.result(rows)
-    elif into.this and name_parts(into.this, scope.script):
-        define(into.this, rows, bool(into.args.get("temporary")), scope)
-    else:
-        for name in into.find_all(exp.Parameter, exp.Placeholder):
+    elif names := list(into.find_all(exp.Parameter, exp.Placeholder)):
+        for name in names:
             assign(name.name, computed(rows.mixed()), scope)
+    else:
+        define(into.this, rows, bool(into.args.get("temporary")), scope)
 
 
 def _copy(node: exp.Expr, scope: Scope) -> None:

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from dbt_grounded.sql import stars
-from dbt_grounded.sql.columns import resolve
+from dbt_grounded.sql.columns import plain_column, resolve
 from dbt_grounded.sql.expressions import Arguments, evaluate, gather
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.values import Col, Flows, Rows, Value, computed, either
@@ -23,7 +23,7 @@ def struct(args: Arguments, scope: Scope) -> Value:
             elif not isinstance(arg.this, exp.Identifier | exp.Literal | exp.Var):
                 keys |= gather([arg.this], scope)
                 rest = rest or {}
-            columns.append(Col(arg.this.name, evaluate(arg.expression, scope)))
+            columns.append(Col(arg.this.name, evaluate(arg.expression, scope), arg.this.name))
         elif scope.script.dialect.unnamed == "function":  # Postgres numbers a row's fields.
             columns.append(Col(f"f{len(columns) + 1}", evaluate(arg, scope)))
         else:
@@ -44,7 +44,9 @@ def keyed_struct(args: Arguments, scope: Scope) -> Value:
     keys, values = args[::2], args[1::2]
     if len(keys) != len(values) or not all(key.is_string for key in keys):
         return evaluate(args[0], scope) if len(args) == 1 else computed(gather(args, scope))
-    return Rows([Col(k.name, evaluate(v, scope)) for k, v in zip(keys, values, strict=True)]).as_struct()
+    return Rows(
+        [Col(k.name, evaluate(v, scope), k.name) for k, v in zip(keys, values, strict=True)]
+    ).as_struct()
 
 
 def updated_struct(args: Arguments, scope: Scope) -> Value:
@@ -78,10 +80,9 @@ def without_keys(args: Arguments, scope: Scope) -> Value:
     value, keys = evaluate(args[0], scope), args[1:]
     if not value.fields or value.is_list or not all(key.is_string for key in keys):
         return computed(value.mixed() | gather(keys, scope))
-    # Keys are case-sensitive, so only the spelling that the engine gives a column's name drops it.
-    fold = str.upper if scope.script.dialect.folds == "upper" else str.lower
+    # Snowflake's keys are case-sensitive, and a column's key is its name in upper case.
     dropped, members = {key.name for key in keys}, value.members()
-    kept = [c for c in members.columns if (c.spelling or fold(c.name)) not in dropped]
+    kept = [c for c in members.columns if (c.spelling or c.name.upper()) not in dropped]
     return members.having(kept).as_struct()
 
 
@@ -110,10 +111,11 @@ def json_path(node: exp.Expr, scope: Scope) -> Value:
 
 def cast(node: exp.Cast, scope: Scope) -> Value:
     args = node.args
-    value, to = evaluate(args["this"], scope), args["to"]
+    inner, to = args["this"], args["to"]
+    value = (type(inner) is exp.Column and plain_column(inner, scope)) or evaluate(inner, scope)
     if default := args.get("default"):
         value = either([value, evaluate(default, scope)])
-    return _retyped(value, to) if value.fields or to.expressions else value
+    return _retyped(value, to) if value.fields or to.args.get("nested") else value
 
 
 def _retyped(value: Value, to: exp.Expr) -> Value:

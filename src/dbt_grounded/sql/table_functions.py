@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.dialects import words
-from dbt_grounded.sql.expressions import evaluate, gather
+from dbt_grounded.sql.expressions import Arguments, evaluate, gather
 from dbt_grounded.sql.renaming import aliased
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.stars import spelled_out
@@ -41,6 +41,7 @@ _COLUMNS = {
 _DIALECT_COLUMNS = {
     ("duckdb", "json_each"): _COLUMNS["json_tree"],
     ("sqlite", "json_each"): _COLUMNS["json_tree"],
+    ("snowflake", "explode"): _COLUMNS["flatten"],
     ("tsql", "generate_series"): ["value"],
     ("spark", "range"): ["id"],
     ("databricks", "range"): ["id"],
@@ -58,66 +59,59 @@ _SAME_COLUMNS = {
     "appends": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
     "changes": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
     "gap_fill": (),
+    "view": (),
 }
 """They return the columns of the table that they are given, and these."""
 
 _MAKE_MAPS = words("map map_from_arrays map_from_entries map_concat map_filter str_to_map")
 
+_SYSTEM_FUNCTIONS = ("pg_", "duckdb_", "pragma_")
+_DECLARING = (exp.JSONTable, exp.XMLTable, exp.OpenJSON)
 _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 
 
 def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
     """None for a function that we do not know. `wanted` is the number of names in its alias."""
-    name = function_name(call)
-    if name.startswith(scope.script.dialect.system_prefixes) and name.startswith(
-        ("pg_", "duckdb_", "pragma_")
-    ):
-        return Rows([], gather(arguments(call), scope))
-    if isinstance(call, exp.JSONTable | exp.XMLTable | exp.OpenJSON) and (
-        defined := [node for node in call.find_all(*_DEFINITIONS, bfs=False) if node.name]
-    ):
+    name, args, dialect = function_name(call), arguments(call), scope.script.dialect
+    if name.startswith(_SYSTEM_FUNCTIONS) and name.startswith(dialect.system_prefixes):
+        return Rows([], gather(args, scope))
+    if isinstance(call, _DECLARING) and (defined := list(call.find_all(*_DEFINITIONS, bfs=False))):
         value = computed(gather([call], scope))
-        return Rows([Col(d.name, NOTHING if d.args.get("ordinality") else value) for d in defined])
-    if name == "explode" and scope.script.dialect.grammar == "snowflake":
-        name = "flatten"
-    if name in GENERATORS:
-        return _generated(name.removesuffix("_outer"), arguments(call), scope, wanted)
-    if name in _SAME_COLUMNS and arguments(call):
-        table, *options = arguments(call)
-        gather(options, scope)
-        if table.is_string:
-            rows = table_source(spelled_out(table, scope.script), scope).rows
-        else:
-            rows = scope.script.rows_of(table.find(exp.Query, exp.Table) or table, scope, True)
-        return rows.having(rows.columns + [Col(added, NOTHING) for added in _SAME_COLUMNS[name]])
-    if name == "table" and arguments(call):
-        return function_rows(arguments(call)[0], scope, wanted)
-    if name == "view" and arguments(call):
-        return scope.script.rows_of(arguments(call)[0], scope, True)
+        return Rows([Col(d.name, NOTHING if d.args.get("ordinality") else value) for d in defined if d.name])
+    if name in GENERATORS and (dialect.grammar, name) not in _DIALECT_COLUMNS:
+        return _generated(name.removesuffix("_outer"), args, scope, wanted)
     if name in _RECORD_READERS:
         flows = gather([call], scope)
         return Rows([Col("", computed(flows))] * wanted, None if "_to_" in name else flows)
-    columns = _DIALECT_COLUMNS.get((scope.script.dialect.grammar, name), _COLUMNS.get(name))
-    if (
-        columns is None
-        and scope.script.dialect.has("scalars in from")
-        and name.upper() in exp.FUNCTION_BY_NAME
-    ):
-        columns = None if call.parent and type(call.parent) is exp.Paren else ["@"]
-    if columns is None:
-        return None
-    given = either([NOTHING, *(evaluate(argument, scope) for argument in arguments(call))])
+    if args and name == "table":
+        return function_rows(args[0], scope, wanted)
+    if args and name in _SAME_COLUMNS:
+        return _same_columns(args, _SAME_COLUMNS[name], scope)
+    columns = _DIALECT_COLUMNS.get((dialect.grammar, name), _COLUMNS.get(name))
+    if columns is not None:
+        return _listed_columns([column.replace("@", name) for column in columns], args, scope)
+    is_scalar = name.upper() in exp.FUNCTION_BY_NAME and type(call.parent) is not exp.Paren
+    return Rows([Col(name, evaluate(call, scope))]) if is_scalar and dialect.has("scalars in from") else None
+
+
+def _same_columns(args: Arguments, added: tuple[str, ...], scope: Scope) -> Rows:
+    table, *options = args
+    gather(options, scope)
+    if table.is_string:
+        rows = table_source(spelled_out(table, scope.script), scope).rows
+    else:
+        rows = scope.script.rows_of(table.find(exp.Query, exp.Table) or table, scope, True)
+    return rows.having(rows.columns + [Col(name, NOTHING) for name in added])
+
+
+def _listed_columns(names: list[str], args: Arguments, scope: Scope) -> Rows:
+    given = either([NOTHING, *(evaluate(argument, scope) for argument in args)])
     mixed = computed(given.mixed())
     # Fields that come from an input may be those of an array's elements. Any others are an object's keys.
     from_input = all(f.value.source and f.value.source.path[1:] for f in given.members().columns)
-    element = loosened(given.picked()) if given.is_list or from_input else mixed
+    values = {"VALUE": loosened(given.picked())} if given.is_list or from_input else {}
     return Rows(
-        [
-            Col(column[:-1], NOTHING)
-            if column.endswith("#")
-            else Col(column.replace("@", name), element if column == "VALUE" else mixed)
-            for column in columns
-        ]
+        [Col(n.removesuffix("#"), NOTHING if n.endswith("#") else values.get(n, mixed)) for n in names]
     )
 
 

@@ -44,7 +44,9 @@ def relation_of(parts: list[exp.Expr], script: Script) -> Relation:
     names = [part.name for part in parts]
     if len(names) == 2 and parts[0].arg_key == "catalog":  # T-SQL's `db..orders`
         return Relation(names[0], "dbo", names[1])
-    database, schema, name = [script.database, script.schema][: max(0, 3 - len(names))] + names[-3:]
+    if len(names) < 3:
+        names = [script.database, script.schema][: 3 - len(names)] + names
+    database, schema, name = names[-3:]
     return Relation(database if script.dialect.has_databases else "", schema, name)
 
 
@@ -106,10 +108,8 @@ def _stored(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[
 
 
 def _input(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[int, Rows]:
-    if not (script.dialect.catalog_dot_table and len(parts) == 2):
-        return script.input(relation)
     found = script.input(relation)
-    if found[1].orphaned:
+    if found[1].orphaned and script.dialect.catalog_dot_table and len(parts) == 2:
         same = relation.schema.lower() == script.database.lower()
         for schema in dict.fromkeys([script.schema, "main"] if same else ["main"]):
             other = script.input(Relation(relation.schema, schema, relation.name))
@@ -128,7 +128,7 @@ def _is_file(parts: list[exp.Expr], script: Script) -> bool:
 
 def is_system(parts: list[exp.Expr], script: Script) -> bool:
     dialect = script.dialect
-    *qualifiers, name = (part.name.lower() for part in parts)
+    *qualifiers, name = [part.name.lower() for part in parts]
     if "information_schema" in qualifiers or name.startswith(("information_schema.", "__tables")):
         return True
     if not qualifiers:

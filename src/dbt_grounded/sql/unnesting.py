@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from dbt_grounded.sql.calls import dotted_name
+from dbt_grounded.sql.calls import dotted_name, function_name
 from dbt_grounded.sql.columns import find, resolve, sources_named
 from dbt_grounded.sql.expressions import evaluate
 from dbt_grounded.sql.scope import Scope, Source
@@ -33,8 +33,10 @@ def unnested_value(call: exp.Expr, name: exp.Expr | None, scope: Scope) -> Sourc
     source = element_source(evaluate(array, scope), name, scope)
     if not name and type(array) is exp.Array and source.value and not source.value.fields:
         source.rows = Rows([Col("f0_", computed(source.rows.mixed()), guessed=True)])
-    unsure = any(s.rows.rest is not None for s in scope.sources) or type(array) is exp.Dot
-    if source.value and not source.value.fields and unsure and source.value.flows:
+    # The elements of an open table's array, or of a user's function, may be structs.
+    from_open = any(s.rows.rest is not None for s in scope.sources)
+    from_function = type(array) is exp.Dot and function_name(array)
+    if source.value and not source.value.fields and (from_open or from_function):
         source.rows = Rows(source.rows.columns, source.value.mixed())
     if isinstance(offset := call.args.get("offset"), exp.Expr):
         source.rows = source.rows.having([*source.rows.columns, scope.script.col(offset, NOTHING)])

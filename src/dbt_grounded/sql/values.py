@@ -173,7 +173,7 @@ def either(values: Sequence[Value]) -> Value:
             namesakes = other.named(field.name.lower()) or ()
             exact = exact and bool(namesakes)
             partners.update((namesake.value, None) for namesake in namesakes)
-        columns.append(Col(field.name, either(list(partners))))
+        columns.append(field.holding(either(list(partners))))
     rest = rest_of(structs)
     fields = Rows(columns, {} if rest is None and not exact else rest)
     return Value(flows, fields, None, any(v.is_list for v in values), max(v.size for v in values))
