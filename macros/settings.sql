@@ -2,8 +2,8 @@
 {% macro settings() -%}
     {#- In a package's hook, `var` misses the variables that are scoped to the root project. -#}
     {%- set scoped = grounded.declared_vars().get(project_name) -%}
-    {%- set given = scoped.grounded if scoped is mapping and 'grounded' in scoped else var('grounded', none) -%}
-    {{ return(given if given is mapping or given is none else {}) }}
+    {%- set given = scoped.grounded if scoped is mapping and 'grounded' in scoped else var('grounded', 'absent') -%}
+    {{ return(none if given == 'absent' else given if given is mapping else {}) }}
 {%- endmacro %}
 
 {#- The `vars` of the root dbt_project.yml, which dbt 2 does not show. -#}

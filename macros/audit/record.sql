@@ -56,17 +56,18 @@
     {%- endif -%}
     {%- set columns = grounded.audit_columns(table) -%}
     {%- set relation = api.Relation.create(node.database, node.schema, node.alias, type='table') -%}
+    {%- set statements = [] -%}
     {#- A run need not select the audit models to be recorded. -#}
     {%- if not load_relation(relation) -%}
         {%- if not adapter.check_schema_exists(node.database, node.schema) -%}
             {%- do create_schema(relation) -%}
         {%- endif -%}
-        {%- do run_query('create table ' ~ relation ~ ' (' ~ columns.items() | map('join', ' ') | join(', ') ~ ')') -%}
+        {%- do statements.append('create table ' ~ relation ~ ' (' ~ columns.items() | map('join', ' ') | join(', ') ~ ')') -%}
     {%- endif -%}
 
     {%- set run = {'run_id': invocation_id, 'started_at': run_started_at.strftime('%Y-%m-%d %H:%M:%S.%f')} -%}
     {%- for batch in rows | batch(200) -%}
-        {%- set statement -%}
+        {%- set sql -%}
             insert into {{ relation }} ({{ columns | join(', ') }}) values
             {%- for row in batch %} (
                 {%- for name in columns -%}
@@ -75,15 +76,22 @@
             ){{ ',' if not loop.last }}
             {%- endfor -%}
         {%- endset -%}
-        {%- do run_query(statement) -%}
+        {%- do statements.append(sql) -%}
     {%- endfor -%}
     {%- for batch in replaced | batch(1000) -%}
-        {%- set statement -%}
+        {%- set sql -%}
             delete from {{ relation }} where run_id <> {{ grounded.literal(invocation_id) }} and model_id in (
             {%- for id in batch %}{{ grounded.literal(id) }}{{ ', ' if not loop.last }}{% endfor %})
         {%- endset -%}
-        {%- do run_query(statement) -%}
+        {%- do statements.append(sql) -%}
     {%- endfor -%}
+
+    {%- for sql in statements -%}
+        {%- call statement('grounded_audit') %}{{ sql }}{% endcall -%}
+    {%- endfor -%}
+    {%- if statements -%}
+        {%- do adapter.commit() -%}
+    {%- endif -%}
 {%- endmacro %}
 
 

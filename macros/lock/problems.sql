@@ -81,7 +81,8 @@
         {%- if not line -%}
             {%- do stale.update({id: 'is not in the lock'}) -%}
         {%- elif id not in nodes -%}
-            {%- do stale.update({id: 'is gone'}) -%}
+            {#- dbt 2 leaves run hooks out of the graph. -#}
+            {%- do stale.update({} if id.startswith('operation.') else {id: 'is gone'}) -%}
         {%- elif line.own != grounded.node_digest(nodes[id], selectors)
             or ('checksums' in line and nodes[id].checksum.checksum not in line.checksums) -%}
             {%- do stale.update({id: 'has changed since the lock was written'}) -%}

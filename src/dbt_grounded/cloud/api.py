@@ -182,6 +182,7 @@ def _origin(host: str) -> str:
         parts = urlsplit(host if "://" in host else f"https://{host}")
     except ValueError:
         raise SettingsError("--host is not an address.") from None
-    if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+    local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    if parts.scheme != "https" and not (local and parts.scheme == "http"):
         raise SettingsError("--host must be https, since the token is sent to it.")
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

@@ -54,7 +54,7 @@ def _compiled(manifest: Manifest) -> set[str]:
 
 
 def _ran(cloud: Cloud, run: Run, step: int | None) -> set[str]:
-    """A node can run and leave no SQL in the manifest. It must then fail as unverified, not be passed over."""
+    """A node can run and leave no SQL in the manifest. It must then fail as unverified."""
     content = cloud.artifact(run.id, "run_results.json", step)
     try:
         results = msgspec.json.decode(content, type=_Results).results if content else []

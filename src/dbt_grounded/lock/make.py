@@ -116,7 +116,7 @@ def _judged(verdict: Verdict, trace: Trace, settings: Settings, spoilt: dict[str
 def _facts(table: Table) -> list[object]:
     """All that its readers' verdicts take from a table. While this stays, so do their lines."""
     taints = sorted((path, taint.classification, taint.origin.key) for path, taint in table.taints)
-    return [to_builtins(table.shape), taints, bool(table.doubts)]
+    return [to_builtins(table.shape), taints, bool(table.doubts), *map(_facts, table.created.values())]
 
 
 def _first_expiry(verdict: Verdict, settings: Settings) -> date | None:

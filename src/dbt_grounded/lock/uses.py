@@ -73,7 +73,7 @@ class Uses:
             node.get("unrendered_database"),
             node.get("unrendered_schema"),
         ]
-        mentions = self._find_mentions("\n".join(_texts(texts)), node["package_name"] == self._root)
+        mentions = self._find_mentions("\n".join(_texts(texts)), node["package_name"])
         return sorted(set[str]().union(*map(self._keys, mentions)).difference(self.everywhere))
 
     def lines(self, used: Iterable[str]) -> dict[str, str | None]:
@@ -89,10 +89,20 @@ class Uses:
                     lines[key] = variable_digest(name, self._declared)
         return lines
 
-    def _find_mentions(self, text: str, in_root: bool) -> set[Macro | str]:
-        """Macros, and the names of variables."""
-        words = self._by_word if in_root and _LOOKS_UP_BY_NAME.search(text) else set(_WORD.findall(text))
-        macros = (macro for word in words for macro in self._by_word.get(word, ()))
+    def _find_mentions(self, text: str, package: str) -> set[Macro | str]:
+        """The macros, and the names of the variables, that a text in this package may use."""
+        words = set(_WORD.findall(text))
+        if package == self._root and _LOOKS_UP_BY_NAME.search(text):
+            words |= self._by_word.keys() | self._packages.keys()
+        macros = (
+            macro
+            for word in words
+            for macro in self._by_word.get(word, ())
+            # Another package's macro is called by the package's name, unless dbt looks it up.
+            if macro.package in (self._root, package)
+            or macro.package in words
+            or (macro.name != word and ("dispatch" in words or word.startswith("materialization_")))
+        )
         return {*macros, *_VARIABLE.findall(text)} - {OUR_PACKAGE}
 
     def _follow(self, start: Macro | str) -> set[str]:
@@ -100,11 +110,12 @@ class Uses:
         while waiting:
             item = waiting.pop()
             if isinstance(item, Macro):
-                new = self._mentions(item.sql, item.package == self._root) - found
+                new = self._mentions(item.sql, item.package) - found
             else:  # dbt renders a variable's value.
                 scopes = (self._declared, *self._declared.values())
                 values = [scope.get(item) for scope in scopes if isinstance(scope, dict)]
-                new = self._mentions("\n".join(text for text in _texts(values) if "{" in text), True) - found
+                jinja = "\n".join(text for text in _texts(values) if "{" in text)
+                new = self._mentions(jinja, self._root) - found
             found |= new
             waiting += new
         return {self._key(item) for item in found} - {f"package.{OUR_PACKAGE}"}
