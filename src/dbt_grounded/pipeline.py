@@ -87,7 +87,7 @@ class Verifier:
         """Judge a node of the project. `compiled` is its SQL, where the caller has it."""
         with self._lock:
             if compiled is not None and id_ in self._done and self._done[id_][0].compiled != compiled:
-                self._forget(id_)
+                self.forget(id_)
             for node in self.project.ancestry([id_], self._done):
                 if node.kind != "source":
                     self._done[node.id] = self._judge(node, compiled if node.id == id_ else None)
@@ -98,6 +98,17 @@ class Verifier:
         with self._lock:
             self.verdict(id_)
             return self._done[id_][0]
+
+    def forget(self, id_: str) -> None:
+        """Its SQL was not what we took it for, so neither its verdict stands nor those of its readers."""
+        stale = {id_}
+        for other, (trace, _, _) in self._done.items():  # Parents come first.
+            read = (table.node.id for table in trace.inputs if table.node)
+            if not stale.isdisjoint((*trace.node.parents, *read)):
+                stale.add(other)
+        for other in stale:
+            self._done.pop(other, None)
+        self.lineage.forget()
 
     def try_out(self, node: Node, compiled: Compiled) -> tuple[Verdict, Trace]:
         """Judge SQL beside the project: no other node's verdict depends on it."""
@@ -149,17 +160,6 @@ class Verifier:
                 self._under_way.discard(node.id)
         verdict = verdict_of(trace, self.policy.weigh(node, findings), self.project.directory)
         return trace, verdict, trace.table if node.id in self.selected else _unreported(trace, verdict)
-
-    def _forget(self, id_: str) -> None:
-        """Its SQL was not what we took it for, so neither its verdict stands nor those of its readers."""
-        stale = {id_}
-        for other, (trace, _, _) in self._done.items():  # Parents come first.
-            read = (table.node.id for table in trace.inputs if table.node)
-            if not stale.isdisjoint((*trace.node.parents, *read)):
-                stale.add(other)
-        for other in stale:
-            del self._done[other]
-        self.lineage.forget()
 
     def _built(self, node: Node) -> Table | None:
         if node.id not in self._done:

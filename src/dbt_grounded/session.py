@@ -12,7 +12,7 @@ from dbt_grounded.catalog.catalog import Catalog, open_catalog
 from dbt_grounded.catalog.source import CatalogSource, platform_of
 from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.names import nearest
-from dbt_grounded.project.artifact import read_manifest
+from dbt_grounded.project.artifact import Manifest, read_manifest
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.files import compile_file, read_files
 from dbt_grounded.project.manifest import project_from, target_folder
@@ -56,7 +56,7 @@ def with_options(settings: Settings, where: Where) -> Settings:
     )
 
 
-def load_project(where: Where, config: Mapping[str, Any]) -> Project:
+def load_project(where: Where, config: Mapping[str, Any], manifest: Manifest | None = None) -> Project:
     """A compiled dbt project. A manifest named outright is judged as it is, whatever the files now say."""
     if not config and not where.manifest:
         raise GroundedError(
@@ -65,7 +65,7 @@ def load_project(where: Where, config: Mapping[str, Any]) -> Project:
         )
     target = target_folder(where.project_dir, config)
     file = where.manifest or target / "manifest.json"
-    manifest = read_manifest(file)
+    manifest = manifest or read_manifest(file)
     compiled_at = None if where.manifest else file.stat().st_mtime
     cache_folder = target / ARTIFACTS if config else None
     project = project_from(manifest, where.project_dir, config, compiled_at, cache_folder)

@@ -198,6 +198,11 @@ class TestHooks:
         monkeypatch.setenv("STALE_BY", "age")
         assert self.model(shop, hook).status == "fail"
 
+    def test_a_column_that_a_hook_adds_or_renames_exists_with_its_labels(self, shop):
+        self.model(shop, "alter table {{ this }} add n int; alter table {{ this }} rename column email to e")
+        shop.model("mart", "select n, e from {{ ref('hooked') }}")
+        assert findings(shop.verify()) == {("mart", "sensitive-output", "e")}
+
     def test_a_grant_is_no_finding(self, shop):
         assert self.model(shop, "grant select on {{ this }} to reader -- note", "pre-hook").status == "pass"
 

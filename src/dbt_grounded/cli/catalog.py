@@ -9,7 +9,6 @@ from dbt_grounded.cli.options import progress, project_options
 from dbt_grounded.errors import CatalogError
 
 if TYPE_CHECKING:
-    from dbt_grounded.catalog.search import Match
     from dbt_grounded.session import Where
 
 
@@ -35,25 +34,12 @@ def command(text: str | None, limit: int, snapshot: Path | None, **options: Any)
 
 
 def _search(where: "Where", text: str, limit: int) -> None:
+    from dbt_grounded.explain.search import describe_search
     from dbt_grounded.session import catalog_for, load_settings
 
     settings, _ = load_settings(where)
     catalog = catalog_for(settings, where.project_dir, settings.dialect)
-    result = catalog.search(text)
-    for match in result.matches[:limit]:
-        click.echo(_line(match))
-    searched = f"{_count(result.datasets, 'dataset')} and {_count(result.columns, 'column')}"
-    if result.matches:
-        shown = f" The first {limit} are shown: see --limit." if len(result.matches) > limit else ""
-        click.echo(f"{_count(len(result.matches), 'match', 'matches')} for `{text}` in {searched}.{shown}")
-    else:
-        click.echo(f"Nothing matches `{text}` in {searched}.")
-    if result.closest:
-        click.echo(_printable(f"Closest names: {', '.join(result.closest)}"))
-    if result.skipped:
-        click.echo(
-            f"Not searched: {_count(result.skipped, 'dataset')}, denied or not among the server's best hits."
-        )
+    click.echo("\n".join(describe_search(text, catalog.search(text), limit)))
     for notice in catalog.notices():
         click.echo(notice, err=True)
 
@@ -64,6 +50,7 @@ def _save(where: "Where", file: Path) -> None:
     from dbt_grounded.files import write_whole
     from dbt_grounded.flow.prefetch import mentioned_relations, prefetch
     from dbt_grounded.pipeline import Verifier
+    from dbt_grounded.reports.wording import count
     from dbt_grounded.session import catalog_for, load_project, load_settings
 
     settings, config = load_settings(where)
@@ -86,24 +73,5 @@ def _save(where: "Where", file: Path) -> None:
             if finding.outage:
                 raise CatalogError(f"No snapshot was saved: {finding.summary}")
     write_whole(file, catalog.snapshot())
-    known = f"{sum(table is not None for table in tables):,} of the project's {_count(len(tables), 'table')}"
+    known = f"{sum(table is not None for table in tables):,} of the project's {count(len(tables), 'table')}"
     click.echo(f"Saved {file} from {catalog.description}, which knows {known}.")
-
-
-def _line(match: "Match") -> str:
-    from textwrap import shorten
-
-    dataset = match.dataset
-    name = ".".join(filter(None, (dataset.platform_instance, str(dataset.relation), match.column)))
-    env = "" if dataset.env == "PROD" else f", {dataset.env}"
-    description = shorten(match.description, 100, placeholder="...")
-    return _printable(f"{name}  ({dataset.platform}{env})  {description}".rstrip())
-
-
-def _printable(text: str) -> str:
-    """Anyone can write a description, and a terminal obeys the control characters in it."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -25,11 +25,18 @@ def explain(
     project: Project, catalog: Catalog, settings: Settings, name: str, *, onward: bool = False
 ) -> str:
     """A table or a column. With `onward`, what it reaches and not where it comes from."""
-    subject, path = find_target(project, catalog, name)
+    subject = find_target(project, catalog, name).table
     ids = [] if isinstance(subject, Relation) else [subject.id]
     selected = None if onward else {node.id for node in project.ancestry(ids)}
     verifier = Verifier(project, catalog, settings, selected=selected)
     verifier.prefetch()
+    text = explain_with(verifier, name, onward=onward)
+    verifier.save_analyses()
+    return text
+
+
+def explain_with(verifier: Verifier, name: str, *, onward: bool = False) -> str:
+    subject, path = find_target(verifier.project, verifier.catalog, name)
     inputs = verifier.lineage.inputs
     table = inputs.named(subject) if isinstance(subject, Relation) else inputs.table(subject)
     place = Place(table, path)
@@ -40,8 +47,7 @@ def explain(
     else:
         blocks = list(upstream(verifier, place) if path else overview(verifier, table))
     blocks += _findings(verifier, place, onward)
-    verifier.save_analyses()
-    return "\n\n".join([*blocks, *map(plain, catalog.notices())]) + "\n"
+    return "\n\n".join([*blocks, *map(plain, verifier.catalog.notices())]) + "\n"
 
 
 def _findings(verifier: Verifier, place: Place, onward: bool) -> list[str]:

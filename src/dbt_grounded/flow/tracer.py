@@ -133,7 +133,14 @@ def _own_result(node: Node, script: Script) -> Result | None:
 
 def _shape(node: Node, results: list[Result], scripts: tuple[Script, ...]) -> Shape:
     columns: dict[str, Column] = {}
-    for result in results:
+    own = node.relation.folded()
+    added_by_hooks = [
+        result
+        for script in scripts
+        for result in script.analysis.results
+        if result.defines and isinstance(result.target, Relation) and result.target.folded() == own
+    ]
+    for result in results + added_by_hooks:
         for output in stored_columns(result):
             columns.setdefault(output.name.lower(), _column(output))
     for name, _ in node.added_columns:
@@ -154,7 +161,7 @@ def _created(scripts: tuple[Script, ...], propagation: Propagation) -> dict[Rela
         result.target.folded(): Table(result.target, Shape(tuple(map(_column, result.columns)), result.open))
         for script in scripts
         for result in reversed(script.analysis.results)
-        if isinstance(result.target, Relation) and result.target not in script.analysis.tables
+        if isinstance(result.target, Relation) and result.defines
     }
     for table in tables.values():
         for arrival in propagation.arrivals.values():

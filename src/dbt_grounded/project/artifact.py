@@ -76,6 +76,7 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     identifier: str | None = None
     relation_name: str | None = None
     version: str | int | float | None = None
+    latest_version: str | int | float | None = None
     language: str | None = None
     group: str | None = None
     access: str | None = None

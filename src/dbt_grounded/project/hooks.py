@@ -15,7 +15,7 @@ from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.model import Compiled
 
 if TYPE_CHECKING:
-    from dbt_grounded.project.hook_jinja import HookRenderer
+    from dbt_grounded.project.templating import Renderer
 
 
 class _Rendered(Struct):
@@ -53,12 +53,12 @@ class ManifestHooks:
         unread = []
 
         def render(hooks: list[str]) -> tuple[str, ...]:
-            rendered = []
+            rendered: list[str] = []
             for sql in hooks:
                 try:
-                    rendered.append(self._renderer.render(sql, node) if "{" in sql else sql)
+                    rendered += self._renderer.render(sql, node).texts if "{" in sql else [sql]
                 except GroundedError as error:
-                    unread.append(str(error))
+                    unread.append(f"the hook `{' '.join(sql.split())[:60]}` {error}")
             return tuple(sql for sql in rendered if sql.strip())
 
         before, after = map(render, _hooks(node))
@@ -75,15 +75,15 @@ class ManifestHooks:
         return digest((nodes, relations, [os.environ.get(name) for name in environment]))
 
     def _conditions(self) -> object:
-        code = Path(__file__).with_name("hook_jinja.py").read_bytes()
+        code = Path(__file__).with_name("templating.py").read_bytes()
         macros = memoryview(self._manifest.macros)
         return code, len(macros), zlib.crc32(macros), repr(self._config.get("vars")), self._target
 
     @cached_property
-    def _renderer(self) -> "HookRenderer":
-        from dbt_grounded.project.hook_jinja import HookRenderer
+    def _renderer(self) -> "Renderer":
+        from dbt_grounded.project.templating import Renderer
 
-        return HookRenderer(self._manifest, self._config, *self._target)
+        return Renderer(self._manifest, self._config, *self._target)
 
 
 def is_our_hook(code: str) -> bool:

@@ -1,0 +1,73 @@
+"""A model's code as it stands now, before dbt has compiled it."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.artifact import DependsOn, Manifest, ManifestNode, UnrenderedConfig
+from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.nodes import node_from
+from dbt_grounded.project.templating import Renderer
+
+_ONLY_DBT_RENDERS = {"pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header"}
+
+
+class Drafts:
+    def __init__(self, manifest: Manifest, config: Mapping[str, Any], project: Project) -> None:
+        self._manifest, self._config, self._project = manifest, config, project
+        self._compile = project.compile
+        self._renderer = Renderer(manifest, config, project.database, project.schema)
+
+    def announce(self, path: str) -> None:
+        """Let `ref()` find the model in this file, which the manifest may not have."""
+        entry = self._entry(path)
+        self._manifest.nodes.setdefault(entry.unique_id, entry)
+
+    def render(self, path: str, code: str) -> tuple[Node, Compiled]:
+        """The model that this code would be in this file, with the hooks that dbt last gave it."""
+        entry = replace(self._entry(path), raw_code=code)
+        try:
+            rendering = self._renderer.render(code, entry)
+            if not _ONLY_DBT_RENDERS.isdisjoint(rendering.config):
+                raise GroundedError("has hooks in its config(), which only `dbt compile` can render")
+        except GroundedError as error:
+            return self._node(entry), Compiled(missing=f"`{entry.name}` {error}")
+        own = {
+            key: str(rendering.config[key]) for key in ("materialized", "schema") if key in rendering.config
+        }
+        node = self._node(
+            replace(
+                entry,
+                config=replace(entry.config, **own),
+                unrendered_config=UnrenderedConfig(own["schema"])
+                if "schema" in own
+                else entry.unrendered_config,
+                depends_on=DependsOn(list(dict.fromkeys(rendering.parents))),
+            )
+        )
+        hooks = self._compile(node) if node.has_hooks else Compiled()
+        return node, replace(hooks, queries=tuple(rendering.texts), missing="")
+
+    def _node(self, entry: ManifestNode) -> Node:
+        return node_from(entry, self._project.name, self._config)
+
+    def _entry(self, path: str) -> ManifestNode:
+        project, file = self._project, PurePosixPath(path)
+        known = next(
+            (node for node in project.nodes.values() if node.kind == "model" and node.file == path), None
+        )
+        if known:
+            return self._manifest.nodes[known.id]
+        return ManifestNode(
+            unique_id=f"model.{project.name}.{file.stem}",
+            resource_type="model",
+            name=file.stem,
+            package_name=project.name,
+            original_file_path=path,
+            fqn=[project.name, *file.parts[1:-1], file.stem],
+            database=project.database,
+            schema=project.schema,
+        )

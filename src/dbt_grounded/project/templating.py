@@ -1,0 +1,187 @@
+"""Renders a hook or a draft of a model where there is no dbt to do it.
+
+This is the part of dbt's context that needs no warehouse. Jinja that asks for more is an error, not a guess.
+"""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import msgspec
+from jinja2 import StrictUndefined
+from jinja2.sandbox import SandboxedEnvironment
+from msgspec import Struct
+
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.names import nearest
+from dbt_grounded.project.artifact import Manifest, ManifestNode
+from dbt_grounded.project.config import env_var, project_vars
+from dbt_grounded.project.model import EPHEMERAL_PREFIX
+from dbt_grounded.project.nodes import relation_of
+
+_REQUIRED = object()
+
+
+class Rendering(Struct):
+    texts: list[str] = []
+    """Both sides of `is_incremental()` where they differ, since either may run."""
+    parents: list[str] = []
+    config: dict[str, Any] = {}
+    """What it passed to `config()`."""
+
+
+class UnknownParentError(GroundedError):
+    """A `ref()` or a `source()` names nothing."""
+
+
+class _Macro(Struct):
+    name: str
+    package_name: str
+    macro_sql: str
+
+
+class _Returned(Exception):
+    """dbt's `return()` leaves a macro with a value."""
+
+
+class _Table:
+    def __init__(self, node: ManifestNode) -> None:
+        self.database, self.schema, self.identifier = relation = relation_of(node)
+        self.name = self.table = self.identifier
+        inlined = node.config.materialized == "ephemeral"
+        self._text = EPHEMERAL_PREFIX + self.name if inlined else node.relation_name or str(relation)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def render(self) -> str:
+        return self._text
+
+
+class Renderer:
+    def __init__(self, manifest: Manifest, config: Mapping[str, Any], database: str, schema: str) -> None:
+        self.environment: set[str] = set()
+        """The environment variables that were read."""
+        self._manifest, self._vars = manifest, project_vars(config)
+        extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
+        jinja = SandboxedEnvironment(undefined=StrictUndefined, extensions=extensions)
+        self._template, self._names = cache(jinja.from_string), cache(self._names_in)
+        self._globals: dict[str, Any] = {
+            **jinja.globals,
+            "target": {"database": database, "schema": schema, "type": manifest.metadata.adapter_type},
+            "execute": True,
+            "invocation_id": "00000000-0000-0000-0000-000000000000",
+            "run_started_at": datetime(2000, 1, 1, tzinfo=UTC),
+            "adapter": {"dispatch": self._dispatch},
+            "ref": self._ref,
+            "source": self._source,
+            "config": self._configure,
+            "var": self._var,
+            "env_var": self._env_var,
+            "return": _return,
+            "log": lambda *arguments, **options: "",
+        }
+        self._node: ManifestNode
+        self._context: dict[str, Any]
+        self._rendering: Rendering
+
+    def render(self, code: str, node: ManifestNode) -> Rendering:
+        self._node, self._context = node, self._names(node.package_name)
+        self._rendering = rendering = Rendering()
+        this = _Table(node)
+        self._context |= {"this": this, "database": this.database, "schema": this.schema}
+        self._context["model"] = {"name": node.name, "alias": this.name, "unique_id": node.unique_id}
+        for incremental in (False, True):
+            self._context["is_incremental"] = lambda answer=incremental: answer
+            try:
+                text = str(self._module(code))
+            except UnknownParentError:
+                raise
+            except Exception as error:  # A user's Jinja can raise anything.
+                raise GroundedError(f"needs dbt to render it ({error})") from None
+            if text not in rendering.texts:
+                rendering.texts.append(text)
+            if rendering.config.get("materialized", node.config.materialized) != "incremental":
+                break
+        return rendering
+
+    def _module(self, code: str) -> Any:
+        # `shared` spares a copy of every macro's name.
+        return self._template(code).make_module(self._context, shared=True)
+
+    @cached_property
+    def _macros(self) -> dict[str, dict[str, Callable[..., Any]]]:
+        packages: dict[str, dict[str, Callable[..., Any]]] = {}
+        for macro in msgspec.json.decode(self._manifest.macros, type=dict[str, _Macro]).values():
+            packages.setdefault(macro.package_name, {})[macro.name] = self._callable(macro)
+        return packages
+
+    def _names_in(self, package: str) -> dict[str, Any]:
+        """A bare name is the node's own package's macro, or else the root project's, or else dbt's."""
+        names: dict[str, Any] = {name: SimpleNamespace(**calls) for name, calls in self._macros.items()}
+        for owner in ("dbt", self._manifest.metadata.project_name or "", package):
+            names |= self._macros.get(owner, {})
+        return names | self._globals
+
+    def _callable(self, macro: _Macro) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            try:
+                return getattr(self._module(macro.macro_sql), macro.name)(*arguments, **options)
+            except _Returned as returned:
+                return returned.args[0]
+
+        return call
+
+    def _dispatch(self, macro_name: str, macro_namespace: str = "dbt") -> Callable[..., Any]:
+        adapter = self._manifest.metadata.adapter_type
+        for package in (self._manifest.metadata.project_name, macro_namespace, f"dbt_{adapter}", "dbt"):
+            for prefix in (adapter, "default"):
+                if macro := self._macros.get(package or "", {}).get(f"{prefix}__{macro_name}"):
+                    return macro
+        raise LookupError(f"no macro implements `{macro_name}`")
+
+    def _ref(self, *names: str, v: object = None, version: object = None) -> _Table:
+        nodes = [n for n in self._manifest.nodes.values() if n.resource_type in ("model", "seed", "snapshot")]
+        found = [
+            node
+            for node in nodes
+            if node.name == names[-1]
+            and names[:-1] in ((), (node.package_name,))
+            and str(node.version) == str(v or version or node.latest_version)
+        ]
+        found.sort(key=lambda node: node.package_name != self._node.package_name)
+        return self._parent("ref", names[-1], found, [node.name for node in nodes])
+
+    def _source(self, source_name: str, table_name: str) -> _Table:
+        sources = {".".join(id_.split(".")[2:]): node for id_, node in self._manifest.sources.items()}
+        name = f"{source_name}.{table_name}"
+        return self._parent("source", name, [sources[name]] if name in sources else [], list(sources))
+
+    def _parent(self, call: str, name: str, found: list[ManifestNode], known: list[str]) -> _Table:
+        if not found:
+            close = " or ".join(f"`{each}`" for each in nearest(name, known))
+            hint = f"; did you mean {close}?" if close else ""
+            raise UnknownParentError(f"has a {call}() to `{name}`, which the project lacks{hint}")
+        self._rendering.parents.append(found[0].unique_id)
+        return _Table(found[0])
+
+    def _configure(self, *mappings: dict[str, Any], **options: Any) -> str:
+        self._rendering.config.update(*mappings, **options)
+        return ""
+
+    def _env_var(self, name: str, default: str | None = None) -> str:
+        self.environment.add(name)
+        return env_var(name, default)
+
+    def _var(self, name: str, default: object = _REQUIRED) -> object:
+        scoped = self._vars.get(self._node.package_name)
+        value = (self._vars | scoped if isinstance(scoped, dict) else self._vars).get(name, default)
+        if value is _REQUIRED:
+            raise LookupError(f"the variable `{name}` is not in dbt_project.yml")
+        return value
+
+
+def _return(value: object) -> None:
+    raise _Returned(value)

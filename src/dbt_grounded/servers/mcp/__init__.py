@@ -1,0 +1,1 @@
+"""Our own MCP server, for coding agents."""

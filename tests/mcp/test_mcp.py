@@ -1,0 +1,114 @@
+import asyncio
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from dbt_grounded.servers.mcp import workspace
+from dbt_grounded.servers.mcp.tools import Tools
+from dbt_grounded.session import Where
+from tests.manifests import Shop
+from tests.standin.fixtures import datahub  # noqa: F401
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Shop(tmp_path, allow=[{"classification": "pii", "paths": ["models/staging"]}])
+    shop.source("customers", "id, email #pii, tier")
+    shop.model("stg", "select * from {{ source('raw', 'customers') }}", folder="staging")
+    shop.model("mart", "select id, tier from {{ ref('stg') }}")
+    shop.macro("loud", "{% macro loud(x) %}upper({{ x }}){% endmacro %}")
+    shop.write()
+    return shop
+
+
+@pytest.fixture
+def tools(shop):
+    tools = Tools(Where(project_dir=shop.directory))
+    tools.warm_up()
+    return tools
+
+
+def edit(shop, name, text):
+    file = shop.directory / name
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text)
+    os.utime(file, (time.time() + 1,) * 2)
+
+
+def test_every_tool_answers_over_stdio(shop):
+    calls = {
+        "verify_sql": ({"sql": "select teir from raw.customers"}, "Did you mean `tier`?"),
+        "verify_model": ({"model": "mart"}, "mart: pass"),
+        "explain_column": ({"column": "stg.email"}, "shop.raw.customers.email"),
+        "search_catalog": ({"query": "refund"}, "Nothing matches `refund` in 1 dataset and 3 columns."),
+        "verify_data_grounding": ({"answer": "Churn was 23%.", "data": [{"churn": 0.181}]}, "contradicted"),
+    }
+
+    async def converse():
+        command = str(Path(sys.executable).with_name("dbt-grounded"))
+        server = StdioServerParameters(command=command, args=["mcp"], cwd=shop.directory)
+        async with stdio_client(server) as streams, ClientSession(*streams) as client:
+            await client.initialize()
+            assert {tool.name for tool in (await client.list_tools()).tools} == set(calls)
+            for name, (arguments, expected) in calls.items():
+                assert expected in (await client.call_tool(name, arguments)).content[0].text
+            wrong = await client.call_tool("verify_model", {"model": "marts"})
+            assert wrong.isError and "Did you mean `mart`?" in wrong.content[0].text
+
+    asyncio.run(converse())
+
+
+def test_sql_may_use_jinja_and_is_judged_for_its_path(tools):
+    sql = "{{ config(materialized='table') }} select {{ loud('email') }} as e from {{ ref('stg') }}"
+    assert "column `e` carries pii" in tools.verify_sql(sql)
+    assert tools.verify_sql(sql, "models/staging/new.sql") == "new: pass"
+
+
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [
+        ("select 1 from {{ ref('stgg') }}", "did you mean `stg`?"),
+        ("select {{ run_query('select 1') }}", "needs dbt to render it"),
+        ("{{ config(post_hook='copy x to y') }} select 1", "has hooks"),
+    ],
+)
+def test_what_cannot_be_rendered_is_not_green(tools, sql, cause):
+    reply = tools.verify_sql(sql)
+    assert reply.startswith("query: unverified") and cause in reply
+
+
+def test_edits_count_without_compiling(shop, tools):
+    edit(shop, "models/staging/stg.sql", "select id, email as tier from {{ source('raw', 'customers') }}")
+    assert "column `tier` carries pii" in tools.verify_model("mart")
+    edit(shop, "models/a_reader.sql", "select n, nope from {{ ref('z_new') }}")
+    assert "a_reader: unverified" in tools.verify_model("a_reader")
+    edit(shop, "models/z_new.sql", "select count(*) as n from {{ ref('mart') }}")
+    assert "column `nope` is not in `z_new`" in tools.verify_model("models/a_reader.sql")
+
+
+def test_an_edited_macro_is_not_green_until_it_is_compiled(shop, tools):
+    edit(shop, "macros/loud.sql", "{% macro loud(x) %}email{% endmacro %}")
+    reply = tools.verify_model("mart")
+    assert reply.startswith("mart: unverified") and "macros/loud.sql changed" in reply
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_a_label_newly_set_is_seen(shop, datahub, monkeypatch, served):  # noqa: F811
+    monkeypatch.setattr(workspace, "_SERVER_FACTS_LAST", 0)
+    shop.settings["catalog_file"] = "" if served else "catalog.json"
+    datahub.load(shop.catalog)
+    tools = Tools(Where(project_dir=shop.write()))
+    assert tools.verify_model("mart") == "mart: pass"
+    shop.source("customers", "id, email #pii, tier #pii")
+    datahub.load(shop.catalog) if served else shop.catalog.write(shop.directory / "catalog.json")
+    assert tools.verify_model("mart").startswith("mart: fail")
+
+
+def test_it_needs_no_dbt_project(shop, tmp_path_factory):
+    catalog = shop.directory / "catalog.json"
+    tools = Tools(Where(project_dir=tmp_path_factory.mktemp("empty"), catalog=catalog, dialect="duckdb"))
+    assert tools.verify_sql("select id from shop.raw.customers") == "query: pass"
