@@ -26,17 +26,17 @@ class Tools:
         self._lock = threading.RLock()
 
     def verify_sql(self, sql: str, path: str = "") -> str:
-        """Check SQL before you save or run it: do its tables and columns exist, and does it expose personal data?
+        """Check SQL before you save or run it: do its names exist, and does it expose personal data?
 
-        It may use ref(), source() and the project's macros. Nothing is run. `path` is the file that it is meant
-        for, such as models/marts/orders.sql, since policy can depend on that.
+        It may use ref(), source() and the project's macros. Nothing is run. `path` is the file that it is
+        meant for, such as models/marts/orders.sql, since policy can depend on that.
         """
         with self._lock:
             workspace = self._current()
             return _reply(workspace.try_sql(sql, path), workspace)
 
     def verify_model(self, model: str) -> str:
-        """Check a dbt model, by name or file, as its file now stands. This is the check that `dbt build` makes."""
+        """Check a dbt model, by name or file, as its file now stands. `dbt build` makes this same check."""
         with self._lock:
             workspace = self._current()
             ids = sorted(select(workspace.verifier.project, [model]))
