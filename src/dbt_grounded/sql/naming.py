@@ -75,6 +75,8 @@ def text_of(node: exp.Expr, script: Script) -> str:
 
 
 def _text(node: exp.Expr, grammar: str) -> str:
+    if type(node) is exp.Literal:  # sqlglot's generator is slow to start.
+        return "'{}'".format(node.name.replace("'", "''")) if node.is_string else node.name
     try:
         return node.sql(grammar, comments=False, normalize_functions=False)
     except Exception:  # A name is not worth the analysis, and the generator expects its own function nodes.
