@@ -258,3 +258,19 @@ def test_a_models_dbt_sibling_is_the_same_asset_and_lends_its_labels(shop):
         ("stg", "duckdb", [], []),
         ("mart", "duckdb", ["dbt:tier1"], ["core", "dbt"]),
     ]
+
+
+def test_a_source_that_varies_by_target_is_productions_unless_it_is_edited(shop):
+    source = shop.sources["source.shop.raw.customers"]
+    source["schema"] = "raw_ci"
+    assert said(shop.impact()) == ["AUTO_PR", "No model differs from production."]
+    source["unrendered_schema"] = "raw_ci"
+    assert said(shop.impact())[:2] == ["BLOCK_AUTO_MERGE", "Models break: stg."]
+
+
+def test_a_star_over_an_unknown_table_is_a_gap_and_no_removal(shop):
+    shop.settings["rules"] = {"unknown-table": "off"}
+    shop.model("mart", "select * from shop.raw.unheard_of")
+    answer = shop.impact()
+    assert (answer["decision"], answer["changes"][0]["removed"]) == ("REVIEW_REQUIRED", [])
+    assert answer["gaps"] == ["The columns of mart cannot be worked out."]

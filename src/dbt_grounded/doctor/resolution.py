@@ -64,16 +64,15 @@ def _tables(setup: Setup) -> list[Node]:
 
 
 def _missing(setup: Setup, catalog: Catalog, nodes: list[Node]) -> list[Node]:
-    """As the pipeline finds them. A source that the project builds itself needs no dataset."""
+    """As the pipeline finds them."""
     prefetch(catalog, nodes)
     origins = Origins(catalog, Classifier(setup.settings))
-    built = {node.relation.folded() for node in _tables(setup) if node.kind != "source"}
     missing = []
     for node in nodes:
         table = origins.table(node.relation, node)
         if table.doubts:
             raise CatalogError(table.doubts[0].reason)
-        if not table.datasets and not (node.kind == "source" and node.relation.folded() in built):
+        if not table.datasets:
             missing.append(node)
     return missing
 

@@ -84,6 +84,8 @@ class Origins:
                 node.production and catalog.dataset(node.production),
                 catalog.production_dataset(node.id),
             ]
+        elif node and node.production:
+            found.append(catalog.dataset(node.production))
         elif node and node.declared_name and not found[0]:
             # DataHub's dbt source names a source's dataset as the YAML does, not as the warehouse does.
             twin = catalog.production_dataset(node.id)

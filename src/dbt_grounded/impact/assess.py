@@ -8,7 +8,7 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.findings import Verdict
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
-from dbt_grounded.impact.changes import changes_between, with_new_findings
+from dbt_grounded.impact.changes import changes_between, columns_unknown, with_new_findings
 from dbt_grounded.impact.model import Broken, Edit, Impact
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.model import Compiled, Node, Project
@@ -26,18 +26,14 @@ def assess(
 ) -> Impact:
     """Without `edits`, a node is edited when its code differs. `only` limits the comparison to some ids."""
     if edits is None:
-        edits = {
-            id_: "modified"
-            for id_, node in project.nodes.items()
-            if production.nodes.get(id_, node).code != node.code
-        }
+        both = project.nodes.keys() & production.nodes.keys()
+        edits = {id_: "modified" for id_ in both if _text(project.nodes[id_]) != _text(production.nodes[id_])}
     ids = [id_ for id_ in project.nodes | production.nodes if only is None or id_ in only]
-    after = Verifier(_knowing(project, production), catalog, settings, selected=set(ids))
+    after = Verifier(_knowing(project, production, edits), catalog, settings, selected=set(ids))
     report = after.verify()
     before = Verifier(_completed(production, project, edits), catalog, settings, selected=set(ids))
-    before.classifier.matched |= (
-        after.classifier.matched
-    )  # The change may bring a classification's first label.
+    # The change may bring a classification's first label.
+    before.classifier.matched |= after.classifier.matched
     before.prefetch()
     old = {id_: before.verdict(id_) for id_ in before.selected}
     before.save_analyses()
@@ -79,11 +75,17 @@ def assess_model(
     )
 
 
-def _knowing(project: Project, other: Project) -> Project:
-    """Each node with its relation in the other project too, as `--defer` renders it."""
+def _text(node: Node) -> str:
+    return str(node.relation) if node.kind == "source" else node.code
+
+
+def _knowing(project: Project, other: Project, edits: Mapping[str, Edit]) -> Project:
+    """Each node with its relation in the other project too. An edited source may be another table."""
     nodes = dict(project.nodes)
     for id_, twin in other.nodes.items():
-        if id_ in nodes and not twin.ephemeral and twin.relation != nodes[id_].relation:
+        if twin.ephemeral or (twin.kind == "source" and id_ in edits):
+            continue
+        if id_ in nodes and twin.relation != nodes[id_].relation:
             nodes[id_] = replace(nodes[id_], production=twin.relation)
     return replace(project, nodes=nodes)
 
@@ -95,7 +97,7 @@ def _completed(production: Project, project: Project, edits: Mapping[str, Edit])
     }
     lent = [id_ for id_, sql in compiled.items() if sql.missing and id_ in project.nodes and id_ not in edits]
     compiled |= {id_: project.compile(project.nodes[id_]) for id_ in lent}
-    nodes = dict((_knowing(production, project) if lent else production).nodes)
+    nodes = dict((_knowing(production, project, edits) if lent else production).nodes)
     for id_ in edits.keys() & nodes.keys():
         if nodes[id_].kind == "seed":  # Its file is the change's, so only DataHub has production's header.
             nodes[id_] = replace(nodes[id_], file="")
@@ -108,7 +110,7 @@ def _unread(
     edited = [id_ for id_ in edits if id_ in before.selected and id_ in after.selected]
     if names := listed(production.nodes[id_].title for id_ in edited if before.trace(id_).compiled.missing):
         yield f"Production's manifest has no compiled SQL for {names}. `dbt compile` writes it."
-    if names := listed(after.selected[id_].title for id_ in edited if after.trace(id_).opaque):
+    if names := listed(after.selected[id_].title for id_ in edited if columns_unknown(before, after, id_)):
         yield f"The columns of {names} cannot be worked out."
     outages = (doubt for id_ in before.selected for doubt in before.trace(id_).table.doubts if doubt.outage)
     yield from dict.fromkeys(doubt.reason for doubt in outages)

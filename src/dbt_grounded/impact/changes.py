@@ -54,12 +54,20 @@ def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:
     )
 
 
+def columns_unknown(before: Verifier, after: Verifier, id_: str) -> bool:
+    """Whether a column that is no longer listed may still be there, as under a star over an unknown table."""
+    was_open, is_open = (
+        any(script.result and script.result.open for script in side.trace(id_).scripts)
+        for side in (before, after)
+    )
+    return after.trace(id_).opaque or (is_open and not was_open)
+
+
 def _compared(before: Verifier, after: Verifier, old: Node, new: Node, edit: Edit | None) -> Change:
     was, now = _table(before, old), _table(after, new)
     had, has = _columns(was), _columns(now)
     moved = edit == "moved" and was is not None
-    # Without SQL to read, a column that is not listed may well be there.
-    unread = new.kind in ("model", "snapshot") and after.trace(new.id).opaque
+    unread = new.kind in ("model", "snapshot") and columns_unknown(before, after, new.id)
     return Change(
         new.id,
         new.title,
