@@ -39,12 +39,13 @@ def verdict_of(trace: Trace, weighed: Iterable[Finding], directory: Path) -> Ver
         waived=tuple(finding for finding in findings if finding.waiver),
         implied=tuple(implied),
         exposures=tuple(
-            Exposure(arrival.column, arrival.classification, arrival.trails())
+            Exposure(arrival.column, arrival.classification, arrival.trails)
             for arrival in trace.arrivals
             if not arrival.target and not arrival.use and not node.ephemeral
         ),
         references=dict(buckets),
         scripts=tuple(script.sql for script in trace.scripts),
+        mentions=tuple(script.analysis.references for script in trace.scripts),
     )
 
 

@@ -34,6 +34,8 @@ class Assembler:
             for row, _ in reversed(rows):
                 if row.description:
                     descriptions.setdefault(field_path(row.field_path), row.description)
+            if not self._graph.store.may_have_columns(member.urn):
+                continue
             urns = {field_urn(member.urn, row.field_path): field_path(row.field_path) for row, _ in rows}
             self._graph.read(urns)
             for urn, path in urns.items():

@@ -12,7 +12,7 @@ from dbt_grounded.catalog.fileformat import read_aspects
 from dbt_grounded.catalog.marks import label_urns
 from dbt_grounded.catalog.snapshot import HEADER_URN, read_header
 from dbt_grounded.catalog.store import DeniedError
-from dbt_grounded.catalog.urns import type_of
+from dbt_grounded.catalog.urns import parse_field, type_of
 from dbt_grounded.errors import CatalogError
 
 
@@ -55,6 +55,9 @@ class FileStore:
             elif entity := content.entities.get(urn) or content.folded.get(urn.lower()):
                 found[urn] = entity
         return found
+
+    def may_have_columns(self, dataset: str) -> bool:
+        return dataset.lower() in self._column_parents
 
     def list_urns(
         self, entity_type: str, *, platform: str = "", text: str = "", limit: int | None = None
@@ -108,6 +111,11 @@ class FileStore:
     def _repeat_failure(self, search: str) -> None:
         if search in self._content.unreadable:
             raise CatalogError(f"When the snapshot was taken: {self._content.unreadable[search]}")
+
+    @cached_property
+    def _column_parents(self) -> set[str]:
+        urns = (*self._content.entities, *self._content.unreadable)
+        return {parse_field(urn)[0].lower() for urn in urns if urn.startswith("urn:li:schemaField:")}
 
     @cached_property
     def _by_unique_id(self) -> dict[str, list[str]]:

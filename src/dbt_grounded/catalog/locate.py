@@ -19,6 +19,7 @@ class Locator:
         self._graph = graph
         self._source = source
         self._databases = {name.lower(): mapped for name, mapped in source.databases.items()}
+        self._groups: dict[Relation, list[Entity]] = {}
 
     def candidates(self, relation: Relation) -> list[str]:
         spellers = (warehouse_candidates, twin_candidates)
@@ -41,7 +42,9 @@ class Locator:
         self._graph.read(twins)
 
     def relation(self, relation: Relation) -> list[Entity]:
-        return next(filter(None, map(self._unmapped, self._names(relation))), [])
+        if relation not in self._groups:
+            self._groups[relation] = next(filter(None, map(self._unmapped, self._names(relation))), [])
+        return self._groups[relation]
 
     def own(self, relation: Relation) -> Entity | None:
         """That very relation: not what `databases` maps it to, nor the family that a shard belongs to."""

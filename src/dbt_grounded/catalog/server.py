@@ -110,6 +110,9 @@ class ServerStore:
         self._broken: dict[str, CatalogError] = {}
         """By entity type: a failure that is no single URN's fault, and so not worth another request."""
 
+    def may_have_columns(self, dataset: str) -> bool:
+        return True
+
     def read(self, entity_type: str, urns: Sequence[str]) -> dict[str, Entity | CatalogError]:
         return dict(self.read_aspects(entity_type, urns, READ[entity_type]))
 

@@ -28,6 +28,9 @@ class Store(Protocol):
     def read(self, entity_type: str, urns: Sequence[str]) -> dict[str, Entity | CatalogError]:
         """Each entity, or why it cannot be read. An unknown URN is left out."""
 
+    def may_have_columns(self, dataset: str) -> bool:
+        """False where it is known for free that none of a dataset's columns is an entity of its own."""
+
     def list_urns(
         self, entity_type: str, *, platform: str = "", text: str = "", limit: int | None = None
     ) -> tuple[list[str], int]:

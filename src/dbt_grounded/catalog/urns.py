@@ -54,15 +54,16 @@ def parse_field(urn: str) -> tuple[str, str]:
     return (match[1], _decode(match[2])) if match else (urn, "")
 
 
-def path_parts(stored_path: str) -> list[str]:
+@lru_cache(maxsize=65536)
+def path_parts(stored_path: str) -> tuple[str, ...]:
     """The names in a field path of either version."""
     if stored_path.startswith("[version="):
         stored_path = _V2_ANNOTATION.sub("", stored_path).removeprefix(".")
     parts = stored_path.split(".")
     # The dot in a column such as "Cust. no" is part of its name.
     if any(not part or part != part.strip() for part in parts):
-        return [stored_path] if stored_path else []
-    return parts
+        return (stored_path,) if stored_path else ()
+    return tuple(parts)
 
 
 @lru_cache(maxsize=65536)

@@ -1,5 +1,6 @@
 """The `dbt-grounded` command. Exit status: 0 passed, 2 findings at error level, 1 could not run."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -69,4 +70,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    sys.exit(run())
+    # A run builds many small objects and keeps them, so Python's frequent collections find nothing.
+    gc.set_threshold(200_000)
+    status = run()
+    gc.freeze()  # Nor is there any point in collecting on the way out.
+    sys.exit(status)

@@ -133,8 +133,10 @@ def overlap(one: FieldPath, other: FieldPath) -> bool:
     return one[: len(other)] == other[: len(one)]
 
 
-def columns_of(fields: Iterable[Field]) -> tuple[Column, ...]:
+def columns_of(fields: tuple[Field, ...]) -> tuple[Column, ...]:
     """The catalog lists nested fields flat; a shape nests them."""
+    if all(len(listed.path) == 1 for listed in fields):
+        return tuple([Column(listed.name) for listed in fields])
     children: dict[FieldPath, dict[FieldPath, str]] = {}
     for listed in fields:
         for depth in range(1, len(listed.path)):

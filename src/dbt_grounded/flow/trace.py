@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -28,7 +29,9 @@ class Script(Struct, frozen=True):
             return None
         last = self.analysis.results[-1]
         from_a_hook = last.columns and all(column.offset < self.body for column in last.columns)
-        return None if last.target or from_a_hook else last
+        # A star over a hook's temporary table gives columns that were named in the hook.
+        reads_something = any(reference.offset >= self.body for reference in self.analysis.references)
+        return None if last.target or (from_a_hook and not reads_something) else last
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Arrival:
     spot: Spot | None = None
     taints: dict[str, Taint] = field(default_factory=dict)
 
+    @cached_property
     def trails(self) -> tuple[Trail, ...]:
         return tuple(self.taints[key].trail() for key in sorted(self.taints))
 

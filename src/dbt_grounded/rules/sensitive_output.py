@@ -29,7 +29,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             summary=_summary(arrival),
             fix=_fix(trace, arrival),
             classification=arrival.classification,
-            trails=arrival.trails(),
+            trails=arrival.trails,
             target=arrival.target,
             presumed=trace.opaque and arrival.column == "*",
             spot=arrival.spot,

@@ -43,7 +43,7 @@ def _python(subject: Subject) -> Finding:
         name=subject.trace.node.title,
         summary="a Python model cannot be analysed" + (f", and this one reads {kinds}" if kinds else ""),
         severity="error" if kinds else "warn",
-        trails=tuple(trail for arrival in arrivals for trail in arrival.trails()),
+        trails=tuple(trail for arrival in arrivals for trail in arrival.trails),
         fix="Read from a model without those columns, or `allow` the classification here." if kinds else "",
     )
 
