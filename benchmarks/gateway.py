@@ -100,7 +100,7 @@ async def measure(upstream, gateway, process, options):
     ) as session:
         sent += len(await load(session, f"{gateway}/openai", body, 0.1, False, options))
         print(f"{options.clients} clients, requests of {len(body):,} bytes; times in ms")
-        print("upstream      | requests/s | direct | gateway | added | added at p95 | gateway CPU a request")
+        print("upstream      | requests/s | direct | gateway | added | added at p95 | CPU a request")
         for delay, stream in CASES:
             direct, through, cpu = [], [], sum(process.cpu_times()[:2])
             for _ in range(options.rounds):
@@ -112,12 +112,14 @@ async def measure(upstream, gateway, process, options):
             sent += len(through)
             rate = len(through) / options.rounds / (options.seconds + delay)
             base, ours = (statistics.quantiles(times, n=20) for times in (direct, through))
+            case = f"{delay * 1000:4.0f} {'streamed' if stream else 'whole':8}"
             print(
-                f"{delay * 1000:4.0f} {'streamed' if stream else 'whole':8} | {rate:10.0f} | {base[9]:6.2f} | "
+                f"{case} | {rate:10.0f} | {base[9]:6.2f} | "
                 f"{ours[9]:7.2f} | {ours[9] - base[9]:5.2f} | {ours[18] - base[18]:12.2f} | {cpu:.2f}",
                 flush=True,
             )
         print(f"{sent} replies: {status['replies']}")
+        print(f"Load average {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores")
 
 
 def main():
