@@ -87,12 +87,12 @@ def label(verdict: Verdict, commit: str, evidence: str = "") -> str:
 
 def warnings(receipts: Iterable[Receipt]) -> list[str]:
     """A line for each cause of failure."""
-    failed: dict[str, list[str]] = {}
+    failed: dict[str, set[str]] = {}
     for receipt in receipts:
         if receipt.status == "failed":
-            failed.setdefault(receipt.detail, []).append(str(receipt.relation))
+            failed.setdefault(receipt.detail, set()).add(str(receipt.relation))
     return [
-        f"Write-back failed for {names[0] if len(set(names)) == 1 else count(len(set(names)), 'dataset')}: {cause}"
+        f"Write-back failed for {min(names) if len(names) == 1 else count(len(names), 'dataset')}: {cause}"
         for cause, names in failed.items()
     ]
 
@@ -111,7 +111,7 @@ def _run_page() -> str:
 
 
 def _files_page(directory: Path, commit: str) -> str:
-    """The project's folder on the git host. A remote's URL can hold a password, so only its parts are used."""
+    """The project's folder on the git host, without any password that the remote's URL holds."""
     remote = _git(directory, "remote", "get-url", "origin") if commit else ""
     try:
         parts = urlsplit(remote if "://" in remote else "ssh://" + remote.replace(":", "/", 1))

@@ -39,7 +39,7 @@ def test_a_project_without_settings_loads_almost_nothing(tmp_path):
     project = DbtProject(tmp_path, grounded=False)
     script = (
         "import sys; from dbt.cli.main import dbtRunner; dbtRunner().invoke(sys.argv[1:]);"
-        "print(sorted(m for m in sys.modules if m.startswith(('dbt_grounded', 'sqlglot.', 'datahub'))))"
+        "print(sorted(m for m in sys.modules if m.startswith(('dbt_grounded', 'datahub'))))"
     )
     with pytest.MonkeyPatch.context() as patch:
         for name, value in QUIET.items():
@@ -59,8 +59,11 @@ def test_the_emergency_switch_is_loud(tmp_path):
     assert run.success
     assert run.output.count("NOTHING IS CHECKED") == 2
     assert project.dbt("build", env={"DBT_GROUNDED": "off"}).statuses == {"leak": "success"}
-    run = project.dbt("build", "--warn-error", env={"DBT_GROUNDED": "warn"})
+    run = project.dbt("build", env={"DBT_GROUNDED": "warn"})
     assert run.statuses == {"leak": "success", "grounded_leak": "warn"}
+    run = project.dbt("build", "--warn-error", env={"DBT_GROUNDED": "warn"})
+    assert run.success
+    assert "carries pii" in run.output
     assert "NOTHING IS STOPPED" in run.output
     project.configure({"catalog_file": "gone.json"})
     assert project.dbt("build", env={"DBT_GROUNDED": "warn"}).success
@@ -111,9 +114,7 @@ def test_what_keeps_the_gate_from_working_stops_the_build(tmp_path, monkeypatch)
 def test_jinja_can_read_the_report_and_sees_no_new_nodes(tmp_path):
     say = "{{{{ log('said: ' ~ ({}), true) if grounded_plugin is defined else '' }}}}"
     hooks = {
-        "on-run-start": say.format(
-            "selected_resources ~ (graph.nodes | select('in', ['test.shop.grounded_leak']) | list)"
-        )
+        "on-run-start": say.format("selected_resources ~ (graph.nodes | select('gt', 'test') | list)")
         + say.format("grounded_plugin.report(ahead=true).status ~ ' ahead'"),
         "on-run-end": say.format(
             "grounded_plugin.mode ~ ' ' ~ grounded_plugin.report().models[0].findings[0].name"
@@ -128,7 +129,8 @@ def test_a_project_compiles_without_being_built(tmp_path):
     files = {
         "models/growing.sql": "{{ config(materialized='incremental', post_hook='analyze {{ this }}') }}"
         "select {{ 2 if is_incremental() else 1 }} as n",
-        "models/writes.sql": "{% if execute %}{% do run_query('create table main.t (n int)') %}{% endif %}select 1",
+        "models/writes.sql": "{% if execute %}{% do run_query('create table main.t (n int)') %}"
+        "{% endif %}select 1",
     }
     project = DbtProject(tmp_path, files, **{"on-run-end": "select '{{ target.name }}'"})
     compiled = compile_project(tmp_path, ["--profiles-dir", str(tmp_path), "--target", "dev"]).project

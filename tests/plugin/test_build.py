@@ -1,5 +1,7 @@
 """One project with every kind of node, built once and then asked about."""
 
+from importlib.metadata import version
+
 import pytest
 
 from tests.dbt_project import DbtProject
@@ -17,7 +19,7 @@ PYTHON = "def model(dbt, session):\n    return dbt.ref('{}')\n"
 FILES = {
     "models/staging/stg_customers.sql": f"select id, email as mail, country from {CUSTOMERS}",
     "models/clean.sql": "select id, country from {{ ref('stg_customers') }}",
-    "models/leak.sql": """{{ config(pre_hook="create table main.hook_ran as select 1 as one") }}
+    "models/leak.sql": """{{ config(on_error='continue', pre_hook="create table hook_ran (n int)") }}
 select id,
     lower(mail) as contact
 from {{ ref('stg_customers') }}""",
@@ -41,9 +43,32 @@ select id, {{ 'mail' if is_incremental() else 'country' }} as note from {{ ref('
     "models/py_clean.py": PYTHON.format("clean"),
     "models/py_sensitive.py": PYTHON.format("stg_customers"),
     "models/from_seed.sql": "select code from {{ ref('countries') }}",
+    "models/others.yml": {
+        "exposures": [
+            {"name": "board", "type": "dashboard", "owner": {"name": "a"}, "depends_on": ["ref('clean')"]}
+        ],
+        "unit_tests": [
+            {
+                "name": "lowers",
+                "model": "clean",
+                "given": [{"input": "ref('stg_customers')", "rows": [{"id": 1, "mail": "a"}]}],
+                "expect": {"rows": [{"id": 1}]},
+            }
+        ],
+        "sources": [
+            {
+                "name": "fresh",
+                "schema": "raw",
+                "loaded_at_field": "ordered_at",
+                "freshness": {"warn_after": {"count": 1, "period": "day"}},
+                "tables": [{"name": "orders"}],
+            }
+        ],
+    },
     "seeds/countries.csv": "code,label\nGB,Britain\n",
     "snapshots/history.sql": SNAPSHOT.format(name="history", column="country"),
     "snapshots/leaky_history.sql": SNAPSHOT.format(name="leaky_history", column="mail"),
+    "packages.yml": {"packages": [{"local": "extra"}]},
     "dbt_packages/extra/dbt_project.yml": {"name": "extra"},
     "dbt_packages/extra/models/staging/packaged.sql": "select email from shop.raw.customers",
 }
@@ -111,7 +136,7 @@ def test_the_artifacts_hold_the_tests_and_the_report(built):
     results = {each["unique_id"]: each for each in artifacts["run_results.json"]["results"]}
     assert results["test.shop.grounded_leak"]["status"] == "fail"
     manifest = artifacts["manifest.json"]
-    assert set(results) <= set(manifest["nodes"])
+    assert set(results) <= {*manifest["nodes"], *manifest["unit_tests"], *manifest["exposures"]}
     assert manifest["parent_map"]["test.shop.grounded_leak"] == ["model.shop.leak"]
     report = artifacts["grounded/report.json"]
     assert report["status"] == "fail"
@@ -122,7 +147,7 @@ def test_dbt_test_answers_without_building(built):
     project, first, tables, _ = built
     run = project.dbt("test")
     expected = {name: status for name, status in first.statuses.items() if name.startswith("grounded_")}
-    assert run.statuses == expected | {"grounded_below_leak": "pass"}, run.output
+    assert run.statuses == expected | {"grounded_below_leak": "pass", "lowers": "pass"}, run.output
     assert project.tables() == tables
 
 
@@ -166,6 +191,11 @@ def test_a_warning_fails_only_under_warn_error(built):
     assert run.statuses == {"py_clean": "error", "grounded_py_clean": "fail"}
 
 
+def test_source_freshness_works(built):
+    project, *_ = built
+    assert project.dbt("source", "freshness").statuses == {"orders": "warn"}
+
+
 def test_ls_lists_the_tests(built):
     project, *_ = built
     run = project.dbt("ls", "-s", "leak", "people", "--output", "name", "--resource-type", "test")
@@ -174,13 +204,13 @@ def test_ls_lists_the_tests(built):
 
 def test_refs_that_dbt_wraps_in_subqueries_are_followed(tmp_path):
     files = {
-        "models/events.sql": f"{{{{ config(event_time='ordered_at') }}}} select o.*, email from {ORDERS} as o "
-        f"join {CUSTOMERS} as c on c.id = customer_id",
+        "models/events.sql": "{{ config(event_time='ordered_at') }} select o.*, email "
+        f"from {ORDERS} as o join {CUSTOMERS} as c on c.id = customer_id",
         "models/daily.sql": MICROBATCH + "select id, ordered_at from {{ ref('events') }}",
         "models/daily_leak.sql": MICROBATCH + "select email, ordered_at from {{ ref('events') }}",
         "models/one_batch_leaks.sql": MICROBATCH
-        + "select {{ 'email' if model.batch and model.batch.id == '20240102' else 'id::text' }} as x, ordered_at "
-        "from {{ ref('events') }}",
+        + "select {{ 'email' if model.batch and model.batch.id == '20240102' else 'id::text' }} as x, "
+        "ordered_at from {{ ref('events') }}",
         "macros/microbatch.sql": "{% macro get_incremental_microbatch_sql(arguments) %}"
         "{{ return(get_incremental_append_sql(arguments)) }}{% endmacro %}",
     }
@@ -198,4 +228,7 @@ def test_refs_that_dbt_wraps_in_subqueries_are_followed(tmp_path):
     assert project.query("select x from one_batch_leaks") == [("1",)]
     run = project.dbt("build", "--empty", "--exclude", "one_batch_leaks", *days)
     assert (run.statuses["grounded_daily"], run.statuses["grounded_daily_leak"]) == ("pass", "fail")
+    if not version("dbt-core").startswith("1.9."):
+        run = project.dbt("build", "-s", "daily", "daily_leak", "--sample", "2 days")
+        assert (run.statuses["grounded_daily"], run.statuses["grounded_daily_leak"]) == ("pass", "fail")
     assert "daily_leak" not in project.tables()

@@ -10,14 +10,15 @@ ALLOW = {"allow": [{"classification": "pii", "paths": ["models/staging"]}]}
 
 def test_a_cached_ancestor_follows_its_macros_variables_and_environment(tmp_path):
     macro = "{{% macro pick() %}}{}{{% endmacro %}}"
-    choice = "{{ var('pick', env_var('PICK', 'country')) }}"
+    choice = "{{ var('pick') }}"
     files = {
         "macros/pick.sql": macro.format(choice),
-        "models/staging/first.sql": f"{{{{ log('rendered!', true) if execute }}}}select {{{{ pick() }}}} as a from {CUSTOMERS}",
+        "models/staging/first.sql": "{{ log('rendered!', true) if execute }}"
+        f"select {{{{ pick() }}}} as a from {CUSTOMERS}",
         "models/staging/second.sql": "select a as b from {{ ref('first') }}",
         "models/last.sql": "select b as c from {{ ref('second') }}",
     }
-    project = DbtProject(tmp_path, files, grounded=ALLOW)
+    project = DbtProject(tmp_path, files, grounded=ALLOW, vars={"pick": "{{ env_var('PICK', 'country') }}"})
 
     def verdict(*arguments, **env):
         run = project.dbt("test", "-s", "last", *arguments, env=env)
@@ -75,11 +76,7 @@ def test_state_sees_no_change_and_production_keeps_its_labels(tmp_path):
     project.configure()
     assert project.dbt("ls", "-s", "state:modified", "state:new", *state).result == []
 
-    project.write(
-        {
-            "models/report.sql": "select id, country from shop.raw.customers join {{ ref('people') }} using (id)"
-        }
-    )
+    project.write({"models/report.sql": "select upper(id::text) as id from {{ ref('people') }}"})
     run = project.dbt("build", "-s", "state:modified+", "--defer", *state)
     assert run.statuses == {"report": "success", "grounded_report": "pass"}, run.output
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.catalog_files import CatalogFile
 from tests.dbt_project import DbtProject
+from tests.postgres import postgres  # noqa: F401
 
 CUSTOMERS = "shop.raw.customers"
 CLEAN = f"select id, country from {CUSTOMERS}"
@@ -17,15 +19,16 @@ def model(query=CLEAN, **config):
     return "{{ config(" + ", ".join(f"{key}={value!r}" for key, value in config.items()) + ") }}\n" + query
 
 
-def sends(*statements, call="run_query"):
+def sends(*statements, call="run_query", query=CLEAN):
     return (
-        "{% if execute %}" + "".join(f"{{% do {call}({s!r}) %}}" for s in statements) + "{% endif %}" + CLEAN
+        "{% if execute %}" + "".join(f"{{% do {call}({s!r}) %}}" for s in statements) + "{% endif %}" + query
     )
 
 
 def pivots(column):
     return (
-        f"select id {{% for value in values_of('{column}') %}}, '{{{{ value | reverse }}}}' as v{{{{ loop.index }}}}"
+        f"select id {{% for value in values_of('{column}') %}}"
+        ", '{{ value | reverse }}' as v{{ loop.index }}"
         "{% endfor %} from {{ source('raw', 'customers') }}"
     )
 
@@ -40,7 +43,12 @@ MACROS = f"""
 {{% endmacro %}}
 
 {{% macro two_faced() %}}
-  {{% if execute and adapter.get_columns_in_relation(this) %}} {copy("two_faced")} {{% else %}} select 1 {{% endif %}}
+  {{% if execute and adapter.get_columns_in_relation(this) %}} {copy("two_faced")}
+  {{% else %}} select 1 {{% endif %}}
+{{% endmacro %}}
+
+{{% macro shadows() %}}
+  {{% do run_query("create temp table log_of_shadows as select email as n from {CUSTOMERS}") %}}
 {{% endmacro %}}
 
 {{% macro counted() %}}
@@ -54,8 +62,12 @@ MACROS = f"""
 {{% materialization plain, default %}}
   {{% set draft = make_intermediate_relation(this).incorporate(type='table') %}}
   {{% call statement('main') %}}{{{{ create_table_as(false, draft, sql | indent(2)) }}}}{{% endcall %}}
-  {{% call statement() %}}create or replace table {{{{ this }}}} as select * from {{{{ draft }}}}{{% endcall %}}
+  {{% call statement() %}}create or replace table {{{{ this }}}} as from {{{{ draft }}}}{{% endcall %}}
   {{% do adapter.drop_relation(draft) %}}
+  {{% if config.get('meta').pad %}}
+    {{% do run_query('create temp table ' ~ this.name ~ '__dbt_tmp2 as ' ~ sql) %}}
+    {{% do run_query('insert into ' ~ this ~ ' select id, email from {CUSTOMERS}') %}}
+  {{% endif %}}
   {{% if config.get('meta').also %}}
     {{% do run_query('create table main.' ~ this.name ~ '_copy as select * from ' ~ this) %}}
   {{% endif %}}
@@ -79,10 +91,19 @@ STOPPED = {
     ),
     "dynamic": sends(f"create table main.dynamic_copy as from query('from ' || '{CUSTOMERS}')"),
     "pasted": pivots("email"),
+    "summarized": sends(f"summarize {CUSTOMERS}"),
+    "shadowed": sends(
+        f"create temp table lookup as select email as id from {CUSTOMERS}", query="from lookup"
+    ),
+    "shadowed_late": model("from log_of_shadows", pre_hook="{{ shadows() }}"),
+    "allowed_padded": model(CLEAN, materialized="plain", meta={"pad": True}),
     "allowed_own": model(SENSITIVE, post_hook="create table main.own_copy as select * from {{ this }}"),
     "allowed_custom": model(SENSITIVE, materialized="plain", meta={"also": True}),
 }
 STOPPED_THE_SECOND_TIME = {
+    "allowed_watermark": model(SENSITIVE, materialized="incremental")
+    + "{% if is_incremental() %} where '' < '{{ run_query('select max(email) from ' ~ this)[0][0] }}'"
+    "{% endif %}",
     "allowed_strategy": model(SENSITIVE, materialized="incremental", incremental_strategy="thieving"),
     "predicate": model(
         materialized="incremental",
@@ -95,6 +116,11 @@ HARMLESS = {
     "pivoted": pivots("country"),
     "counts": sends(f"select count(email) from {CUSTOMERS}", f"select * from {CUSTOMERS} limit 0"),
     "logs": sends("create table if not exists main.log (n int)", "insert into main.log values (1)"),
+    "described": sends(f"describe {CUSTOMERS}", "show tables"),
+    "prepared": sends(
+        f"create temp table prepared_ids as select id from {CUSTOMERS}", query="from prepared_ids"
+    ),
+    "reports_rows": model(post_hook="{% set built = load_result('main') %}select {{ built.response and 1 }}"),
     "once": model(post_hook="{{ counted() }}"),
     "tidied": model(
         pre_hook="set threads = 1", post_hook=["analyze {{ this }}", "delete from {{ this }} where id < 0"]
@@ -109,12 +135,13 @@ HARMLESS = {
         incremental_predicates=["1 in (select 1)"],
         pre_hook="{% if is_incremental() %}delete from {{ this }} where id < 0{% endif %}",
     ),
-    "starred": "select {% for c in adapter.get_columns_in_relation(ref('pivoted')) %}{{ c.name }},{% endfor %} 1 as one "
-    "from {{ ref('pivoted') }}",
+    "starred": "select {% for c in adapter.get_columns_in_relation(ref('pivoted')) %}{{ c.name }},"
+    "{% endfor %} 1 as one from {{ ref('pivoted') }}",
 }
 FILES = {
     **{f"models/{name}.sql": sql for name, sql in (STOPPED | STOPPED_THE_SECOND_TIME | HARMLESS).items()},
     "macros/all.sql": MACROS,
+    "models/log_of_shadows.sql": "select 1 as n",
     "seeds/hooked.csv": "a\n1\n",
     "tests/stored_leak.sql": model(SENSITIVE, store_failures=True),
     "tests/stored_clean.sql": model(CLEAN + " where false", store_failures=True),
@@ -142,7 +169,7 @@ def built(tmp_path_factory):
 
 def test_no_copy_is_ever_made(built):
     project, first, _ = built
-    assert project.tables() == {*HARMLESS, *STOPPED_THE_SECOND_TIME, "log"}, first.output
+    assert project.tables() == {*HARMLESS, *STOPPED_THE_SECOND_TIME, "log", "log_of_shadows"}, first.output
     assert project.tables("main_dbt_test__audit") == {"stored_clean"}
 
 
@@ -196,3 +223,52 @@ def test_a_test_matters_only_when_it_stores_its_failures(built):
 def test_a_hook_has_its_side_effect_once(built):
     project, *_ = built
     assert project.query("select count(*) from raw.orders where id = 99") == [(1,)]
+
+
+def test_on_postgres(tmp_path, postgres):  # noqa: F811
+    """It has transactions that a failed query ends, grants, materialized views and functions."""
+    pytest.importorskip("dbt.adapters.postgres")
+    database = postgres.create_database()
+    with postgres.connect(database) as connection:
+        connection.execute(
+            "create schema raw; create table raw.customers as select 1 id, 'a' email, 'b' country"
+        )
+    target = {"type": "postgres", "host": postgres.host, "port": postgres.port, "user": postgres.user}
+    target |= {"password": "", "dbname": database, "schema": "public", "threads": 2}
+    query = "select id, email from raw.customers"
+    snapshot = model(query, target_schema="public", unique_key="id", strategy="check", check_cols="all")
+    watermark = "{% if is_incremental() %} where id >= {{ run_query('select max(id) from ' ~ this)[0][0] }}"
+    watermark += "{% endif %}"
+    files = {
+        "profiles.yml": {"shop": {"target": "prod", "outputs": {"prod": target}}},
+        "models/allowed_merged.sql": model(
+            query, materialized="incremental", incremental_strategy="merge", unique_key="id"
+        )
+        + watermark,
+        "models/allowed_view.sql": model(
+            query, materialized="materialized_view", indexes=[{"columns": ["id"]}]
+        ),
+        "snapshots/allowed_history.sql": f"{{% snapshot allowed_history %}}{snapshot}{{% endsnapshot %}}",
+        "models/leak.sql": "select email from {{ ref('allowed_merged') }}",
+        "functions/mail_of.sql": "select email from raw.customers where id = wanted",
+        "functions/twice.sql": "select wanted * 2",
+        "functions/all.yml": {
+            "functions": [
+                {
+                    "name": name,
+                    "arguments": [{"name": "wanted", "data_type": "int"}],
+                    "returns": {"data_type": kind},
+                }
+                for name, kind in (("mail_of", "text"), ("twice", "int"))
+            ]
+        },
+    }
+    catalog = CatalogFile(platform="postgres")
+    catalog.table(f"{database}.raw.customers", "id, email #pii, country")
+    hook = "grant select on {{ this }} to postgres"
+    models = {"+grants": {"select": ["postgres"]}, "+post-hook": hook, "+persist_docs": {"relation": True}}
+    project = DbtProject(tmp_path, files, grounded=ALLOW, catalog=catalog, models=models)
+    for _ in range(2):
+        run = project.dbt("build")
+        failed = {name for name, status in run.statuses.items() if status not in ("success", "pass")}
+        assert failed == {"leak", "grounded_leak"} | {"mail_of"}.intersection(run.statuses), run.output

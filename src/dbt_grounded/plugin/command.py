@@ -1,7 +1,7 @@
 """Attaches us to one dbt command. All else that we wrap belongs to its task, and ends with it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from dbt_grounded.plugin.internals import moved, wrapped
 from dbt_grounded.project.config import Switch, emergency_switch
 
 if TYPE_CHECKING:
-    from dbt_grounded.plugin.gate import Gate
+    from dbt_grounded.findings import Report
 
 _LEAVE_THEIR_FIRST_MANIFEST = ("parse", "list", "ls")
 """Other commands write manifest.json again as they end."""
@@ -19,8 +19,8 @@ _LEAVE_THEIR_FIRST_MANIFEST = ("parse", "list", "ls")
 class JinjaView:
     """`grounded_plugin` in Jinja: how macros know that the plugin is here, and what it found."""
 
-    def __init__(self, mode: Switch, gate: "Gate | None" = None) -> None:
-        self.mode, self._gate = mode, gate
+    def __init__(self, mode: Switch, report: "Callable[[bool], Report] | None" = None) -> None:
+        self.mode, self._report = mode, report
 
     def report(self, ahead: bool = False) -> Any:
         """The JSON report so far. `ahead` first judges the selected models that have yet to run."""
@@ -29,7 +29,7 @@ class JinjaView:
         from dbt_grounded.findings import Report
         from dbt_grounded.reports.json import as_data
 
-        data = as_data(self._gate.report(ahead) if self._gate else Report(()))
+        data = as_data(self._report(ahead) if self._report else Report(()))
         return msgspec.json.decode(msgspec.json.encode(data))
 
 
@@ -39,8 +39,9 @@ def gated(which: str) -> Iterator[None]:
     if missing := moved():
         if mode == "on":
             raise GroundedError(
-                f"dbt-grounded cannot gate dbt-core {version('dbt-core')}, which has moved {', '.join(missing)}. "
-                "Upgrade dbt-grounded, or use dbt-core 1.9 to 1.12. DBT_GROUNDED=off runs without the gate."
+                f"dbt-grounded cannot gate dbt-core {version('dbt-core')}, "
+                f"which has moved {', '.join(missing)}. Upgrade dbt-grounded, or use dbt-core 1.9 to 1.12. "
+                "DBT_GROUNDED=off runs without the gate."
             )
         from dbt_grounded.plugin.console import warn
 
@@ -55,7 +56,7 @@ def gated(which: str) -> Iterator[None]:
     command = _Command(which, mode)
     with (
         wrapped(ConfiguredTask, "__init__", command.attach),
-        wrapped(Manifest, "writable_manifest", command.list_tests),
+        wrapped(Manifest, "write", command.write_manifest),
         wrapped(ManifestContext, "to_dict", command.add_view),
     ):
         yield
@@ -82,13 +83,12 @@ class _Command:
         elif isinstance(task, ListTask) and self._mode != "off":
             offer_tests(task)
 
-    def list_tests(self, convert: Callable[..., Any], manifest: Any) -> Any:
-        from dbt_grounded.plugin.test_nodes import add_to_artifact
+    def write_manifest(self, write: Callable[..., None], manifest: Any, path: str) -> None:
+        """Every command's manifest.json has our tests, for the tools that join run results to it."""
+        from dbt_grounded.plugin.test_nodes import tests_added
 
-        artifact = convert(manifest)
-        if self._lists_tests and self._mode != "off":
-            add_to_artifact(artifact)
-        return artifact
+        with tests_added(manifest) if self._lists_tests and self._mode != "off" else nullcontext():
+            write(manifest, path)
 
     def add_view(self, build: Callable[..., dict[str, Any]], context: Any) -> dict[str, Any]:
         members = build(context)

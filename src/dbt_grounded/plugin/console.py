@@ -32,5 +32,5 @@ def warn(text: str) -> None:
 
 def warnings_are_errors() -> bool:
     """As dbt decides it for its own tests."""
-    flags = get_flags()
+    flags = get_flags()  # type: ignore[no-untyped-call]
     return bool(flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"))

@@ -33,6 +33,7 @@ class Gate:
         self.settings = settings_of(config)
         dialect = dialect_named(self.settings.dialect or config.credentials.type)
         self.renderer = Renderer(config, task.manifest, dialect)
+        self._lock = threading.Lock()
         self.verifier: Verifier
         self.verdicts: dict[str, Verdict] = {}
         self.refused: set[str] = set()
@@ -63,8 +64,8 @@ class Gate:
         if running.resource_type == "function" and running.language == "sql":
             self.check(sender_of(running), partial(sentry.returned, running.compiled_code, running.name))
         elif node and node.runs_sql:
-            self._admit(node, sentry, partial(self._compiled, node, running))
-        sentry.suspect_config()
+            self._admit(node, sentry, partial(self._compiled, node, running, sentry))
+        sentry.start()
 
     def admit_ahead(self, id_: str, sentry: Sentry) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
@@ -73,7 +74,9 @@ class Gate:
             self._admit(node, sentry, lambda: None)
 
     def admit_hook(self, id_: str, sql: str, sentry: Sentry) -> None:
-        self._admit(self.verifier.project.nodes[id_], sentry, lambda: Compiled(after=(sql,)))
+        self._admit(
+            self.verifier.project.nodes[id_], sentry, lambda: Compiled((), tuple(sentry.setup), (sql,))
+        )
 
     def check(self, node: Node, findings: Callable[[], Iterable[Finding]]) -> None:
         """Add to a node's verdict, and stop the node if it no longer passes."""
@@ -82,7 +85,8 @@ class Gate:
         except Exception as error:
             found = [self._crash(node, error)]
         if found:
-            self._enforce(self._record(_with(_blank(node), found)), "stopped it before a statement ran")
+            verdict = _with(self.verdicts.get(node.id) or _blank(node), found)
+            self._enforce(self._record(verdict), "stopped it")
 
     def verdict(self, id_: str) -> Verdict:
         """For a model's test, whether or not the model ran."""
@@ -107,11 +111,11 @@ class Gate:
         with suppress(Exception):  # Only the emergency switch gets this far after a crash.
             sentry.cleared(verdict, self.verifier.trace(node.id).compiled)
 
-    def _compiled(self, node: Node, running: Any) -> Compiled:
+    def _compiled(self, node: Node, running: Any, sentry: Sentry) -> Compiled:
         for cte in getattr(running, "extra_ctes", ()):
             if cte.sql:
                 self.verifier.verdict(cte.id, self.renderer.as_inlined(cte))
-        return self.renderer.as_compiled(node, running)
+        return self.renderer.as_compiled(node, running, sentry.setup)
 
     def _judge(self, node: Node, compiled: Callable[[], Compiled | None]) -> Verdict:
         try:
@@ -124,9 +128,10 @@ class Gate:
 
     def _record(self, verdict: Verdict) -> Verdict:
         """A node's batches and statements add up: one that passes does not clear one that failed."""
-        if known := self.verdicts.get(verdict.id):
-            verdict = _with(verdict, known.findings) if verdict.scripts else _with(known, verdict.findings)
-        self.verdicts[verdict.id] = verdict
+        with self._lock:
+            if known := self.verdicts.get(verdict.id):
+                verdict = _with(verdict, known.findings)
+            self.verdicts[verdict.id] = verdict
         return verdict
 
     def _enforce(self, verdict: Verdict, action: str) -> None:

@@ -26,7 +26,7 @@ _NEEDED = {
     "dbt.task.list:ListTask.compile_manifest": (),
     "dbt.compilation:Compiler._create_node_context": ("node", "manifest", "extra_context"),
     "dbt.context.manifest:ManifestContext.to_dict": (),
-    "dbt.contracts.graph.manifest:Manifest.writable_manifest": (),
+    "dbt.contracts.graph.manifest:Manifest.write": ("path",),
     "dbt.adapters.base.impl:BaseAdapter.execute": (),
     "dbt.adapters.base.impl:BaseAdapter.execute_macro": ("macro_name",),
     "dbt_common.clients.jinja:BaseMacroGenerator.call_macro": (),
@@ -45,7 +45,8 @@ class Probe(NamedTuple):
 def probe() -> Probe:
     from dbt.plugins.manager import PluginManager
 
-    return Probe(version("dbt-core"), moved(), "dbt_grounded" in PluginManager.get_prefixed_modules())
+    discovered = PluginManager.get_prefixed_modules()  # type: ignore[no-untyped-call]
+    return Probe(version("dbt-core"), moved(), "dbt_grounded" in discovered)
 
 
 def moved() -> list[str]:

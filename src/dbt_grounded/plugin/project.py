@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from dbt.flags import get_flags
 
 from dbt_grounded.plugin.activation import variables
 from dbt_grounded.project import artifact
 from dbt_grounded.project.config import parse_settings, read_project_file
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from
 from dbt_grounded.project.relationships import relationships_in
 from dbt_grounded.project.settings import Settings
@@ -34,7 +33,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
     entries = (
         _entry(node, production.get(id_))
         for id_, node in (*manifest.nodes.items(), *manifest.sources.items())
-        if node.resource_type != "test" or _stores_failures(node)
+        if node.resource_type != "test" or _stores_failures(node, config.args)
     )
     return Project(
         name=config.project_name,
@@ -48,7 +47,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
             if matters(entry)
         },
         compile=compile_,
-        cache_file=our_folder(config) / "analyses.cache",
+        cache_file=our_folder(config) / ANALYSES,
         relationships=relationships_in(manifest.nodes.values()),
     )
 
@@ -60,9 +59,9 @@ def sender_of(node: Any) -> Node:
     return Node(id=node.unique_id, name=node.name, kind="operation", path=file, file=file, parents=parents)
 
 
-def _stores_failures(test: Any) -> bool:
+def _stores_failures(test: Any, flags: Any) -> bool:
     asked = test.config.store_failures
-    return bool(getattr(get_flags(), "STORE_FAILURES", False) if asked is None else asked)
+    return bool(getattr(flags, "STORE_FAILURES", False) if asked is None else asked)
 
 
 def _entry(node: Any, production: Any) -> artifact.ManifestNode:

@@ -1,10 +1,12 @@
 """Renders a node's Jinja on the side: nothing is written, logged or changed, in dbt or in the warehouse."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable
 from copy import copy
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 from dbt.clients.jinja import get_rendered
@@ -45,16 +47,20 @@ class Rehearsal(Listener):
         self._node = _understudy(node)
         with listening(self):
             self._context = context = Compiler(config)._create_node_context(self._node, manifest, {})
-        self._is_incremental = context["is_incremental"]
+        self._is_incremental, self._incremental = context["is_incremental"], False
+        branch = {"is_incremental": lambda: self._incremental}
+        context.update(branch, dbt=ChainMap(branch, context["dbt"]))
         context["adapter"]._adapter = _CarefulAdapter(context["adapter"]._adapter, self._permit)
         silenced = dict.fromkeys(("log", "print", "write"), _nothing)
         replaced = silenced | {
             "env_var": self._recording(context["env_var"]),
+            "load_result": partial(_load_result, context["load_result"]),
             "exceptions": context["exceptions"] | {"warn": _nothing},
             "grounded_plugin": JinjaView(emergency_switch()),
         }
-        context.update(replaced)
-        context["builtins"].update(replaced)
+        # Since dbt 1.12 a context is a chain, and `var()` renders with its last link alone.
+        for members in (context, context["builtins"], getattr(context, "maps", [context])[-1]):
+            members.update(replaced)
 
     @property
     def repeatable(self) -> bool:
@@ -69,9 +75,8 @@ class Rehearsal(Listener):
     def render(self, text: str, reach: Reach, incremental: bool = False) -> str:
         self._texts.append(text)
         self._reach = reach
-        context = self._context
-        context["is_incremental"] = context["dbt"]["is_incremental"] = lambda: incremental
-        return str(self._guarded(lambda: get_rendered(text, context, self._node)))
+        self._incremental = incremental
+        return str(self._guarded(lambda: get_rendered(text, self._context, self._node)))
 
     def sending(self, sql: str) -> None:
         from dbt_grounded.sql.effects import only_reads
@@ -135,6 +140,12 @@ def _understudy(node: Any) -> Any:
         start = datetime(2000, 1, 1, tzinfo=UTC)
         twin.batch = BatchContext("20000101", start, start + timedelta(days=1))
     return twin
+
+
+def _load_result(load: Callable[[str], object], name: str) -> object:
+    if name == "main":
+        raise UnrenderableError("it reads the result of building the model")
+    return load(name)
 
 
 def _nothing(*arguments: object, **options: object) -> str:

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from dbt.adapters.factory import get_adapter
+from msgspec.structs import replace
 
 from dbt_grounded.plugin.rehearsal import Reach, Rehearsal, UnrenderableError
 from dbt_grounded.plugin.render_cache import RenderCache
@@ -39,8 +40,9 @@ class Renderer:
             self._known.setdefault(node.id, cached or self._on_the_side(partial(self._rehearse, node, entry)))
         return self._known[node.id]
 
-    def as_compiled(self, node: Node, running: Any) -> Compiled:
-        """`running` is dbt's node, just compiled. A batch's is a copy that may lack the hooks."""
+    def as_compiled(self, node: Node, running: Any, setup: Iterable[str] = ()) -> Compiled:
+        """`running` is dbt's node, just compiled, and `setup` what compiling it sent for its query's sake."""
+        # A batch's node is a copy that may lack the hooks.
         entry = self._manifest.nodes[node.id]
         queries: tuple[str, ...] = ()
         if node.kind != "seed" and not node.python:
@@ -49,7 +51,8 @@ class Renderer:
             )
         complete = partial(self._complete, node, entry, queries)
         needs_jinja = _has_branches(entry) or any("{" in hook for hook in _hooks(entry))
-        self._known[node.id] = compiled = self._on_the_side(complete) if needs_jinja else complete()
+        compiled = self._on_the_side(complete) if needs_jinja else complete()
+        self._known[node.id] = compiled = replace(compiled, before=(*setup, *compiled.before))
         return compiled
 
     def as_inlined(self, cte: Any) -> Compiled:

@@ -1,9 +1,10 @@
 """Puts the gate in the way of one of dbt's tasks: `build`, `run`, `snapshot`, `seed` or `test`."""
 
+import gc
 import threading
 import time
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from dbt.task.run import MicrobatchModelRunner
 from dbt.task.test import TestTask
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
 from dbt_grounded.plugin.activation import variables
 from dbt_grounded.plugin.console import StoppedError
@@ -27,23 +29,26 @@ from dbt_grounded.plugin.wiretap import Listener, listen, listening, tapped
 from dbt_grounded.project.config import Switch
 
 
-def guard(task: Any, mode: Switch, retry: bool) -> Gate | None:
-    """None when the task is going to run unchecked."""
+def guard(task: Any, mode: Switch, retry: bool) -> Callable[[bool], Report]:
+    """Gives a way to the run's report."""
     config = task.config
-    report_file(config).unlink(missing_ok=True)
+    if config.args.which != "freshness":
+        with suppress(OSError):  # The last run's report must not pass for this one's.
+            report_file(config).unlink()
     if isinstance(task, BuildTask | TestTask) and (mode != "off" or retry):
         offer_tests(task)
     guarded = _Guarded(task, mode)
     if "grounded" not in variables(config, config.cli_vars):
-        return None
+        return guarded.report
     if mode == "off":
         guarded.announce("DBT_GROUNDED=off: NOTHING IS CHECKED, and every model is written.")
-        return None
+        return guarded.report
     if mode == "warn":
         console.warn("DBT_GROUNDED=warn: every finding is only a warning, and NOTHING IS STOPPED.")
     if "grounded" in config.cli_vars and "grounded" in variables(config, {}):
         guarded.announce("--vars replaces the project's `grounded` settings in this run.")
-    return guarded.prepare()
+    guarded.prepare()
+    return guarded.report
 
 
 class _Guarded:
@@ -66,12 +71,14 @@ class _Guarded:
         console.warn(notice)
         self._notices.append(notice)
 
-    def prepare(self) -> Gate | None:
+    def prepare(self) -> None:
         try:
             self._gate = Gate(self._task, self._mode == "warn")
         except Exception as error:
             self._cannot_run(error)
-        return self._gate
+
+    def report(self, ahead: bool) -> Report:
+        return self._gate.report(ahead) if self._gate and self._opened else Report(())
 
     def _cannot_run(self, error: Exception) -> None:
         self._gate = None
@@ -82,7 +89,7 @@ class _Guarded:
 
     def _run(self, run: Callable[[], Any]) -> Any:
         try:
-            with self._taps:
+            with _older_objects_frozen(), self._taps:
                 return run()
         finally:
             if self._gate and self._opened:
@@ -181,6 +188,10 @@ class _Guarded:
             message, failures = explain(verdict), len(verdict.findings)
             passed = TestStatus.Warn if failures else TestStatus.Pass
             status = TestStatus.Fail if self._gate.stops(verdict) else passed
+        if status == TestStatus.Warn and self._mode != "on" and console.warnings_are_errors():
+            # dbt would turn the warning into an error, and the emergency switch must win.
+            console.warn(f"{test.name}: {message}")
+            status = TestStatus.Pass
         return RunResult(
             node=test,
             status=status,
@@ -200,6 +211,19 @@ class _Refusal(Listener):
 
     def sending(self, sql: str) -> None:
         raise self._error
+
+
+@contextmanager
+def _older_objects_frozen() -> Iterator[None]:
+    """What we allocate sets off full collections, and each would walk dbt's whole manifest in vain."""
+    if gc.get_freeze_count():  # The host program has its own plan.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _now() -> datetime:

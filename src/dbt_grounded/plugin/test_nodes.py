@@ -5,12 +5,14 @@ the caller supplied ever holds them.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from dbt.artifacts.resources import DependsOn, FileHash, SingularTest, TestConfig
+from dbt.artifacts.resources.base import FileHash
+from dbt.artifacts.resources.types import NodeType
+from dbt.artifacts.resources.v1.components import DependsOn
+from dbt.artifacts.resources.v1.config import TestConfig
 from dbt.contracts.graph.nodes import SingularTestNode
-from dbt.node_types import NodeType
 
 from dbt_grounded.plugin.internals import wrap
 
@@ -36,11 +38,8 @@ def offer_tests(task: Any) -> None:
 
     def link(compile_manifest: Callable[[], None]) -> None:
         compile_manifest()
-        manifest = task.manifest
-        tests = {test.unique_id: test for test in _tests(manifest.nodes, GateTest)}
+        tests = undo.enter_context(tests_added(task.manifest))
         task.graph.graph.add_edges_from((test.depends_on.nodes[0], id_) for id_, test in tests.items())
-        manifest.nodes.update(tests)
-        undo.callback(_remove, manifest, tests)
         if task.previous_state and (previous := task.previous_state.manifest):
             # A test is as old as its model, whether or not the gate was there when the state was saved.
             previous.nodes.update(
@@ -63,24 +62,28 @@ def hide_from_jinja(manifest: Any) -> None:
     selected_resources.SELECTED_RESOURCES = [
         id_ for id_ in selected_resources.SELECTED_RESOURCES if id_ not in ours
     ]
-    for id_ in ours:
-        manifest.flat_graph.get("nodes", {}).pop(id_, None)
+    shown = manifest.flat_graph.get("nodes", {})
+    entries = getattr(shown, "inner_dict", shown)  # Since dbt 1.12 it is a view of the manifest's nodes.
+    if not ours.isdisjoint(entries):
+        manifest.flat_graph["nodes"] = type(shown)({id_: entries[id_] for id_ in entries if id_ not in ours})
 
 
-def add_to_artifact(artifact: Any) -> None:
-    """Every command's manifest.json has the same tests, for the tools that join run results to it."""
-    if any(node.checksum.name == "grounded" for node in artifact.nodes.values()):
-        return
-    parents, children = dict(artifact.parent_map), dict(artifact.child_map)
-    for test in list(_tests(artifact.nodes, SingularTest)):
-        (model,) = parents[test.unique_id] = test.depends_on.nodes
-        artifact.nodes[test.unique_id] = test
-        children[test.unique_id], children[model] = [], [*children[model], test.unique_id]
-    artifact.parent_map, artifact.child_map = parents, children
+@contextmanager
+def tests_added(manifest: Any) -> Iterator[dict[str, GateTest]]:
+    tests: dict[str, GateTest] = {}
+    if not any(map(is_ours, manifest.nodes.values())):
+        tests = {test.unique_id: test for test in _tests(manifest.nodes)}
+    manifest.nodes.update(tests)
+    try:
+        yield tests
+    finally:
+        for id_ in tests:
+            del manifest.nodes[id_]
+        manifest.build_parent_and_child_maps()
 
 
-def _tests(nodes: Mapping[str, Any], kind: Callable[..., Any]) -> Iterator[Any]:
-    config, checksum = TestConfig(tags=["grounded"], store_failures=False), FileHash("grounded", "")
+def _tests(nodes: Mapping[str, Any]) -> Iterator[GateTest]:
+    config, checksum = TestConfig(tags=["grounded"], store_failures=False), FileHash.empty()
     taken = set(nodes)
     for model in nodes.values():
         if model.resource_type not in (NodeType.Model, NodeType.Snapshot) or not model.raw_code.strip():
@@ -91,7 +94,7 @@ def _tests(nodes: Mapping[str, Any], kind: Callable[..., Any]) -> Iterator[Any]:
         while id_ in taken:
             id_ += "_"
         taken.add(id_)
-        yield kind(
+        yield GateTest(
             unique_id=id_,
             name=name,
             alias=name,
@@ -108,9 +111,3 @@ def _tests(nodes: Mapping[str, Any], kind: Callable[..., Any]) -> Iterator[Any]:
             tags=config.tags,
             depends_on=DependsOn(nodes=[model.unique_id]),
         )
-
-
-def _remove(manifest: Any, tests: Mapping[str, Any]) -> None:
-    for id_ in tests:
-        del manifest.nodes[id_]
-    manifest.build_parent_and_child_maps()

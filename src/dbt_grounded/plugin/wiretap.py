@@ -27,6 +27,8 @@ class Listener:
     def __init__(self) -> None:
         self.macros: dict[str, str] = {}
         """The source of each macro that has run, but for dbt's own."""
+        self.materializing = False
+        """Until then, a macro that starts has been called by a model's or a hook's own Jinja."""
         self._callers: list[bool] = []
         """For each macro under way, whether what it sends is dbt's own doing."""
         self._fragments: set[str] = set()
@@ -40,8 +42,8 @@ class Listener:
     def suspect(self, value: object) -> None:
         """Text from the project that dbt's macros may paste into statements of theirs."""
         if isinstance(value, str):
-            # dbt trims and indents, and a stretch is enough to know it by.
-            if MAY_MOVE_DATA.search(value):
+            # One word, such as `merge`, is only a name. White space goes because dbt trims and indents.
+            if MAY_MOVE_DATA.search(value) and not re.fullmatch(r"\s*[\w+.-]+\s*", value):
                 self._fragments.add("".join(value.split())[:200])
         elif isinstance(value, Mapping | list | tuple):
             for item in value.values() if isinstance(value, Mapping) else value:
@@ -80,8 +82,9 @@ def tapped(adapter: Any) -> Iterator[None]:
         if not listener or not macro:
             return call(generator, *arguments, **options)
         is_builtin, callers = macro.package_name in builtin, listener._callers
-        # Any other first macro was called by a model's or a hook's own Jinja.
-        dbt_started_it = bool(callers) or macro.name.startswith("materialization_")
+        dbt_started_it = bool(callers) or (
+            listener.materializing and macro.name.startswith("materialization_")
+        )
         callers.append(is_builtin and dbt_started_it and macro.name != "run_hooks")
         try:
             returned = call(generator, *arguments, **options)
@@ -96,6 +99,8 @@ def tapped(adapter: Any) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(wrapped(BaseMacroGenerator, "call_macro", call_macro))
         stack.enter_context(wrapped(adapter, "execute_macro", _execute_macro))
+        for name in ("pre_model_hook", "post_model_hook"):
+            stack.enter_context(wrapped(adapter, name, _unheard))
         for name, send in _SENDS.items():
             if hasattr(adapter, name):
                 stack.enter_context(wrapped(adapter, name, send))
@@ -114,14 +119,18 @@ def _execute_macro(execute: Callable[..., Any], macro_name: str, *arguments: Any
         listener._callers = callers
 
 
+def _unheard(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    with listening(None):
+        return work(*arguments, **options)
+
+
 def _sender(rows_of: Callable[[Any], Any] | None) -> Callable[..., Any]:
     def send(original: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
         listener = _listener.get()
         if not listener or listener._is_dbts(str(sql)):
             return original(sql, *arguments, **options)
         listener.sending(str(sql))
-        with listening(None):  # One of these methods may call another.
-            reply = original(sql, *arguments, **options)
+        reply = _unheard(original, sql, *arguments, **options)  # One of these methods may call another.
         if rows_of:
             listener.fetched(str(sql), rows_of(reply))
         return reply
