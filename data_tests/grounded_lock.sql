@@ -10,8 +10,14 @@
 select model, reason
 from (
     select 0 as listed, '' as model, '' as reason
-    {%- for problem in problems %}
-    union all select 1, {{ grounded.literal(problem.name) }}, {{ grounded.literal(problem.reason) }}
+    {#- Warehouses limit how long a chain of unions may be. -#}
+    {%- for batch in problems | batch(100) %}
+    union all select * from (
+        {%- for problem in batch %}
+        {{ '' if loop.first else 'union all ' }}select 1 as listed,
+            {{ grounded.literal(problem.name) }} as model, {{ grounded.literal(problem.reason) }} as reason
+        {%- endfor %}
+    ) as batch_{{ loop.index }}
     {%- endfor %}
 ) as problems
 where listed = 1

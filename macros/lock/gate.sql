@@ -12,7 +12,7 @@ that is selected. -#}
         {%- do log('dbt-grounded: DBT_GROUNDED=warn: every problem is only a warning, and NOTHING IS STOPPED.', info=true) -%}
     {%- endif -%}
 
-    {%- set problems = grounded.lock_problems(selected_resources) -%}
+    {%- set problems = grounded.lock_problems(selected_resources, flags.STORE_FAILURES) -%}
     {%- if problems -%}
         {%- set lines = [] -%}
         {%- for problem in problems[:20] -%}

@@ -1,5 +1,6 @@
-{#- A {name, reason} for each of these nodes, and each run hook, that the lock does not vouch for. -#}
-{% macro lock_problems(ids) -%}
+{#- A {name, reason} for each of these nodes, and each run hook, that the lock does not vouch for.
+`store_failures` is dbt's flag, which makes each test write a table. -#}
+{% macro lock_problems(ids, store_failures=false) -%}
     {%- set nodes, gated = {}, [] -%}
     {%- do nodes.update(graph.nodes) -%}
     {%- do nodes.update(graph.sources) -%}
@@ -8,11 +9,12 @@
             {%- do gated.append(id) -%}
         {%- endif -%}
     {%- endfor -%}
-    {%- for id in ids | sort if id in nodes -%}
+    {%- for id in ids | sort if id in nodes and id != 'test.grounded.grounded_lock' -%}
         {%- set node = nodes[id] -%}
+        {%- set stores = node.config.get('store_failures') -%}
         {%- if node.resource_type in ['model', 'snapshot']
             or (node.resource_type == 'seed' and (grounded.hooks_of(node) or node.config.get('sql_header')))
-            or (node.resource_type == 'test' and node.config.get('store_failures')) -%}
+            or (node.resource_type == 'test' and (stores or (store_failures and stores is none))) -%}
             {%- do gated.append(id) -%}
         {%- endif -%}
     {%- endfor -%}
@@ -21,7 +23,7 @@
     {%- endif -%}
 
     {%- set settings, text = grounded.settings(), grounded.lock_text() | trim -%}
-    {%- set lock = fromjson(text, none) if text else none -%}
+    {%- set lock = fromjson(text, 'unreadable') if text else none -%}
     {%- set unusable = grounded.why_lock_is_unusable(text, lock, settings) -%}
     {%- set reasons = {} if unusable else grounded.lock_reasons(gated, nodes, lock, settings) -%}
     {%- set problems = [] -%}
@@ -78,7 +80,9 @@
     {%- set stale = {} -%}
     {%- for id in grounded.reach(gated, parents) -%}
         {%- set line = lock.get(id) -%}
-        {%- if not line -%}
+        {%- if not line and id.startswith('test.') -%}
+            {%- do stale.update({id: 'stores its failures and is not in the lock, which takes `store_failures` only from config'}) -%}
+        {%- elif not line -%}
             {%- do stale.update({id: 'is not in the lock'}) -%}
         {%- elif id not in nodes -%}
             {#- dbt 2 leaves run hooks out of the graph. -#}

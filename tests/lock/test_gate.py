@@ -143,6 +143,7 @@ def test_each_kind_of_edit_stops_the_run_before_anything_is_written(dbt, project
             "models/edited.sql": f"select email from {CUSTOMERS}",
             "models/parent.sql": f"{{{{ config(materialized='ephemeral') }}}} select email from {CUSTOMERS}",
             "models/added.sql": IDS,
+            "tests/emails.sql": f"select email from {CUSTOMERS} where email is null",
             "macros/inner.sql": "{% macro inner_column() %}email{% endmacro %}",
             "macros/chosen.sql": FILES["macros/chosen.sql"].replace("name", "email"),
             "macros/tidy.sql": "{% macro tidy() %}select 2{% endmacro %}",
@@ -167,12 +168,14 @@ def test_each_kind_of_edit_stops_the_run_before_anything_is_written(dbt, project
     hooks = {"on-run-start": ["{{ grounded.enforce_lock() }}", "create table copied as from raw.customers"]}
     project.configure(POLICY, models={"shop": models}, vars={"column": "email"}, **hooks)
 
-    run = dbt(project.directory, "build", "--exclude", "middle", "parent")
+    run = dbt(project.directory, "build", "--exclude", "middle", "parent", "--store-failures")
 
     changed = "has changed since the lock was written"
     edited = ("edited", "hooked", "headed", "materialized", "labelled", "moved", "tagged", "history")
     expected = dict.fromkeys(edited, f"it {changed}") | {
         "added": "it is not in the lock",
+        "emails": "it stores its failures and is not in the lock, "
+        "which takes `store_failures` only from config",
         "child": f"its ancestor `parent` {changed}",
         "names_it": f"its ancestor `edited` {changed}",
         "reads_orders": f"its ancestor `raw.orders` {changed}",

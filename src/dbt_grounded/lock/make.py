@@ -25,6 +25,7 @@ from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.wording import count
 from dbt_grounded.session import catalog_for
 
+_OUR_TEST = f"test.{OUR_PACKAGE}.grounded_lock"
 _SPOILS_READERS = ("unknown-table", "unverifiable")
 """After these, the labels that a model passes on are unknown."""
 
@@ -36,7 +37,7 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
     gated = [
         id_
         for id_, node in project.nodes.items()
-        if node.runs_sql and not (node.kind == "operation" and is_our_hook(node.code))
+        if node.runs_sql and id_ != _OUR_TEST and not (node.kind == "operation" and is_our_hook(node.code))
     ]
     catalog = catalog_for(settings, project.directory, project.dialect)
     verifier = Verifier(project, catalog, settings, selected=gated, today=today)
