@@ -17,7 +17,13 @@ SUBJECTS = {
     "channel": ["Email", "Paid Search", "Organic", "Social", "Referral", "Direct"],
     "plan": ["Free", "Starter", "Team", "Business", "Enterprise"],
 }
-AMOUNTS = {"revenue": "revenue", "total_sales": "sales", "profit": "profit", "spend_usd": "spend", "mrr": "MRR"}
+AMOUNTS = {
+    "revenue": "revenue",
+    "total_sales": "sales",
+    "profit": "profit",
+    "spend_usd": "spend",
+    "mrr": "MRR",
+}
 COUNTS = {"orders": "orders", "units_sold": "units", "ticket_count": "tickets", "signups": "signups"}
 RATES = {"churn_rate": "churn rate", "conversion_pct": "conversion", "return_rate": "return rate"}
 MONTHS = ["January", "February", "March", "April", "May", "June"]
@@ -103,7 +109,9 @@ def scene(rng):
     def amounts(count):
         return [round(size * (step + rng.random() / 2), 2) for step in rng.sample(range(8, 60, 3), count)]
 
-    money = rng.choice(["${:,.2f}", "${:,.0f}", "{:,.0f}", "€{:,.2f}"] if "usd" not in amount else ["${:,.0f}"]).format
+    money = rng.choice(
+        ["${:,.2f}", "${:,.0f}", "{:,.0f}", "€{:,.2f}"] if "usd" not in amount else ["${:,.0f}"]
+    ).format
 
     def off(value):
         return value * rng.choice([rng.uniform(0.6, 0.88), rng.uniform(1.12, 1.5)])

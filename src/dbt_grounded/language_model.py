@@ -14,28 +14,36 @@ def language_model(name: str, base_url: str | None = None) -> "Model":
 
     A bare name never sends `OPENAI_API_KEY` to that endpoint: its key is `DBT_GROUNDED_MODEL_KEY`.
     """
-    try:
-        import pydantic_ai
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.models.openai import OpenAIChatModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-        from pydantic_ai.providers.openai import OpenAIProvider
-    except ImportError as error:
-        raise MissingExtraError("llm") from error
-
-    pydantic_ai.BANNER_ENABLED = False
     provider, _, model = name.partition(":")
-    try:
-        if provider == "anthropic" and model:
-            return AnthropicModel(model, provider=AnthropicProvider(base_url=base_url))
-        if provider == "openai" and model:
-            return OpenAIChatModel(model, provider=OpenAIProvider(base_url=base_url))
-    except pydantic_ai.UserError as error:
-        raise SettingsError(f"The model `{name}` needs {provider.upper()}_API_KEY to be set.") from error
-    if not base_url:
+    is_hosted = provider in ("anthropic", "openai") and bool(model)
+    if not is_hosted and not base_url:
         raise SettingsError(
             f"The model `{name}` has no provider. Write `anthropic:NAME` or `openai:NAME`, "
             "or give the base URL of an OpenAI-compatible endpoint."
         )
-    key = os.environ.get("DBT_GROUNDED_MODEL_KEY") or "none"
+    try:
+        import pydantic_ai
+
+        pydantic_ai.BANNER_ENABLED = False
+        if not is_hosted:
+            return _openai(name, base_url, os.environ.get("DBT_GROUNDED_MODEL_KEY") or "none")
+        return _anthropic(model, base_url) if provider == "anthropic" else _openai(model, base_url)
+    except ImportError as error:
+        raise MissingExtraError("llm") from error
+    except pydantic_ai.UserError as error:
+        raise SettingsError(f"The model `{name}` needs {provider.upper()}_API_KEY to be set.") from error
+
+
+# Each provider's library takes a second or so to import.
+def _anthropic(name: str, base_url: str | None) -> "Model":
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    return AnthropicModel(name, provider=AnthropicProvider(base_url=base_url))
+
+
+def _openai(name: str, base_url: str | None, key: str | None = None) -> "Model":
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
     return OpenAIChatModel(name, provider=OpenAIProvider(base_url=base_url, api_key=key))

@@ -34,7 +34,9 @@ def kinds(labels: Iterable[Term]) -> list[list[Term]]:
     """Labels grouped by the column that they are values of."""
     groups: list[list[Term]] = []
     for term in labels:
-        group = next((g for g in groups if term.label and g[0].label and term.label.is_beside(g[0].label)), None)
+        group = next(
+            (g for g in groups if term.label and g[0].label and term.label.is_beside(g[0].label)), None
+        )
         if group is None:
             groups.append([term])
         else:
@@ -63,7 +65,12 @@ def _rows_of_kind(statement: Statement, group: list[Term]) -> Rows:
             "after": lambda time: time > last,
             "since": lambda time: time >= first,
         }
-        is_span = len(group) == 2 and (lead.text in ("from", "between") or statement.neighbour(group[1], -1).text in ("to", "through") and group[1].at - group[0].at == 2)
+        is_span = len(group) == 2 and (
+            lead.text in ("from", "between")
+            or (
+                statement.neighbour(group[1], -1).text in ("to", "through") and group[1].at - group[0].at == 2
+            )
+        )
         if is_span and (lead.text == "between" or statement.neighbour(group[1], -1).text != "and"):
             return frozenset(row for row in statement.table.body if first <= times[row] <= last)
         if lead.cue in tests and len(group) == 1:
@@ -80,7 +87,11 @@ def is_list(statement: Statement, left: Term, right: Term) -> bool:
 def with_list(statement: Statement, term: Term, group: list[Term]) -> list[Term]:
     """`term` and the labels that are listed with it."""
     first = last = group.index(term)
-    while first and is_list(statement, group[first - 1], group[first]) and not _has_own(statement, group[first - 1]):
+    while (
+        first
+        and is_list(statement, group[first - 1], group[first])
+        and not _has_own(statement, group[first - 1])
+    ):
         first -= 1
     while last + 1 < len(group) and is_list(statement, *group[last : last + 2]):
         if _has_own(statement, term) and any(other.figure for other in statement.segment(group[last + 1])):
@@ -110,7 +121,9 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
         listed = with_list(statement, nearest, group)
         if len(listed) > 1 and term.figure:
             peers = [f for f in statement.figures if f.figure and f.figure.unit == term.figure.unit]
-            is_paired = len(peers) == len(listed) and not has_cue(statement.terms, "sum", "mean", "range", "both")
+            is_paired = len(peers) == len(listed) and not has_cue(
+                statement.terms, "sum", "mean", "range", "both"
+            )
             if is_paired or has_cue(statement.terms, "respectively"):
                 listed = [listed[peers.index(term) % len(listed)]]
                 loose |= not has_cue(statement.terms, "respectively")
@@ -121,7 +134,10 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
 
 def _belongs_elsewhere(statement: Statement, label: Term, term: Term) -> bool:
     """Whether a later label starts a new point: `Revenue was $9, led by North`."""
-    opens = statement.neighbour(term, -len(list(statement.before(term))) - 1).at <= 0 and statement.terms[0].is_filler
+    opens = (
+        statement.neighbour(term, -len(list(statement.before(term))) - 1).at <= 0
+        and statement.terms[0].is_filler
+    )
     return not (opens and statement.terms[0].text in ("with", "at")) and label.segment != term.segment
 
 
@@ -149,7 +165,9 @@ def fits(figure: Figure | None, column: Column) -> bool:
         return bool(column.percent_factors)
     if figure.unit == "money":
         is_tally = column.named_like("tally") and not column.is_money and not column.named_like("averaged")
-        return column.is_measure and not is_tally and not (column.percent_factors and column.named_like("rate"))
+        return (
+            column.is_measure and not is_tally and not (column.percent_factors and column.named_like("rate"))
+        )
     return figure.unit != "ordinal" or column.is_key or column.named_like("placing")
 
 
@@ -157,15 +175,27 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     """The columns that the nearest words name, and whether any word named one."""
     right = []
     for other in statement.after(term):
-        if other.label or other.text in ("for", "with", "at", "when", "was", "is", "to") or other.cue in ("per", "after", "before"):
+        if (
+            other.label
+            or other.text in ("for", "with", "at", "when", "was", "is", "to")
+            or other.cue in ("per", "after", "before")
+        ):
             break
         right.append(other)
     left = list(statement.before(term))
-    if term.figure and any(t.figure for t in statement.segment(term) if t.at > term.at) and any(t.columns for t in left):
+    if (
+        term.figure
+        and any(t.figure for t in statement.segment(term) if t.at > term.at)
+        and any(t.columns for t in left)
+    ):
         right = right[:1]
     earlier = [other for other in reversed(statement.terms[: term.at]) if not statement.is_row]
-    later = [other for other in statement.terms[term.at + 1 :] if other.segment == term.segment or not term.figure]
-    ranked_by = [t for t in statement.after(term) if statement.neighbour(t, -1).text == "by" and not term.figure]
+    later = [
+        other for other in statement.terms[term.at + 1 :] if other.segment == term.segment or not term.figure
+    ]
+    ranked_by = [
+        t for t in statement.after(term) if statement.neighbour(t, -1).text == "by" and not term.figure
+    ]
     near = [*ranked_by, term, *right[:2], *left, *right[2:]]
     words = [word for word in (*near, *earlier, *later) if word.columns]
     # `total` in `total orders` may be a column's word or the sum of another column.
@@ -178,7 +208,9 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
         found = [column for column in found if column in fitting] or found or fitting
     if found:
         said = {stem(word.text) for word in words} | _UNSPOKEN
-        return [c for c in found if c.words <= said or sum(c in w.columns for w in set(words)) >= len(c.words)] or found, True
+        return [
+            c for c in found if c.words <= said or sum(c in w.columns for w in set(words)) >= len(c.words)
+        ] or found, True
     measures = [column for column in statement.table.measures if fits(figure, column)]
     understood = [column for column in statement.setting.columns if column in measures]
     if figure and figure.unit == "money":
@@ -205,20 +237,36 @@ def bind(statement: Statement, term: Term) -> Binding:
     rows = select(statement, labels)
     is_part = statement.neighbour(term, 1).text == "of" or has_cue(statement.around(term), "share")
     if is_part and not named and term.figure and term.figure.unit == "percent":
-        columns = [column for column in columns if column.named_like("portion") or len(rows) == statement.table.row_count == 1]
-    clause = [other for other in statement.clause(term) if other.at < term.at or other.segment == term.segment]
+        columns = [
+            column
+            for column in columns
+            if column.named_like("portion") or len(rows) == statement.table.row_count == 1
+        ]
+    clause = [
+        other for other in statement.clause(term) if other.at < term.at or other.segment == term.segment
+    ]
     narrowed = bool(labels)
-    if excepted := [t for t in labels if has_cue(list(statement.before(t))[:3], "except") and t in statement.terms]:
+    if excepted := [
+        t for t in labels if has_cue(list(statement.before(t))[:3], "except") and t in statement.terms
+    ]:
         rows = select(statement, [t for t in labels if t not in excepted]) - select(statement, excepted)
-    elif (tops := [other for other in cued(clause, *HIGH, *LOW) if other.top > 0]) and columns + statement.table.measures:
+    elif (
+        tops := [other for other in cued(clause, *HIGH, *LOW) if other.top > 0]
+    ) and columns + statement.table.measures:
         ranked_by = own_columns(statement, tops[-1])[0] or statement.table.measures
         column = next((c for c in columns if c in ranked_by), ranked_by[0]) if ranked_by else None
         if column and (not labels or loose) and not has_cue(statement.around(term), "rest"):
-            rows, narrowed = frozenset(ranked(column, statement.table.body, tops[-1].cue in HIGH)[: tops[-1].top]), True
+            rows, narrowed = (
+                frozenset(ranked(column, statement.table.body, tops[-1].cue in HIGH)[: tops[-1].top]),
+                True,
+            )
     if is_base(statement, term) and (line := statement.table.timeline) and rows:
         # `Rose from 120 to 150 in March`: 120 belongs to some earlier period.
         if timed := [label for label in labels if label.label and line in label.label.columns]:
-            labels, time = [label for label in labels if label not in timed], min(line.order[row] for row in rows)
+            labels, time = (
+                [label for label in labels if label not in timed],
+                min(line.order[row] for row in rows),
+            )
             rows = frozenset(row for row in select(statement, labels) if line.order[row] < time)
     ends, line = cued(statement.segment(term), "latest", "earliest"), statement.table.timeline
     if ends and line and rows:
@@ -233,22 +281,38 @@ def bind(statement: Statement, term: Term) -> Binding:
 def is_base(statement: Statement, term: Term) -> bool:
     """Whether a figure is the starting point of a change, and is given no row or period of its own."""
     lead = statement.neighbour(term, -1)
-    owns_label = any(other.label or any(c.heading_period for c in other.columns) for other in statement.after(term))
+    owns_label = any(
+        other.label or any(c.heading_period for c in other.columns) for other in statement.after(term)
+    )
     is_paired = any(is_list(statement, *two) for two in pairwise(statement.labels))
     is_second = bool(statement.figures[1:]) and (lead.text == "from" or lead.cue == "versus")
-    return bool(term.figure) and is_second and not owns_label and not is_paired and not any(c.is_measure for c in statement.noun(term).columns if lead.text == "from" and not has_cue(statement.clause(term), *MOVES))
+    return (
+        bool(term.figure)
+        and is_second
+        and not owns_label
+        and not is_paired
+        and not any(
+            c.is_measure
+            for c in statement.noun(term).columns
+            if lead.text == "from" and not has_cue(statement.clause(term), *MOVES)
+        )
+    )
 
 
 def ranked(column: Column, rows: Iterable[int], descending: bool) -> list[int]:
     numbers = column.numbers
-    return sorted((row for row in rows if numbers[row] is not None), key=lambda r: numbers[r] or 0, reverse=descending)
+    return sorted(
+        (row for row in rows if numbers[row] is not None), key=lambda r: numbers[r] or 0, reverse=descending
+    )
 
 
 def is_relative(statement: Statement, figure: Term) -> bool:
     """Whether a figure only picks rows out: `stores with more than 5 staff`."""
     lead = [other.text for other in statement.before(figure)]
     is_subject = any(t.label and t.at < figure.at and len(t.rows) == 1 for t in statement.clause(figure))
-    follows_noun = statement.neighbour(figure, -1).text.endswith("s") and statement.neighbour(figure, -1).text not in ("was", "is", "has")
+    follows_noun = statement.neighbour(figure, -1).text.endswith("s") and statement.neighbour(
+        figure, -1
+    ).text not in ("was", "is", "has")
     others = len([term for term in statement.clause(figure) if term.figure]) > 1
     if "when" in lead or "where" in lead:
         return others
@@ -260,7 +324,10 @@ def conditions(statement: Statement, term: Term) -> list[Term]:
     return [
         other
         for other in statement.segment(term)
-        if other is not term and other.figure and other.figure.is_limit and own_columns(statement, other, other.figure)[0]
+        if other is not term
+        and other.figure
+        and other.figure.is_limit
+        and own_columns(statement, other, other.figure)[0]
     ]
 
 
@@ -272,11 +339,15 @@ def passing(statement: Statement, condition: Term) -> Rows:
         return frozenset()
     factor = factors(figure, columns[0])[-1]
     numbers = columns[0].numbers
-    return frozenset(r for r in statement.table.body if (n := numbers[r]) is not None and figure.admits(n * factor))
+    return frozenset(
+        r for r in statement.table.body if (n := numbers[r]) is not None and figure.admits(n * factor)
+    )
 
 
 def factors(figure: Figure, column: Column) -> tuple[float, ...]:
     """What brings the column's values into the figure's unit."""
     if figure.unit in ("percent", "points"):
         return column.percent_factors or (1,)
-    return column.unit_factors if figure.unit == "money" or figure.scale > 1 else (*column.unit_factors[1:], 1)
+    return (
+        column.unit_factors if figure.unit == "money" or figure.scale > 1 else (*column.unit_factors[1:], 1)
+    )

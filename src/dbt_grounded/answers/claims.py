@@ -6,7 +6,17 @@ from msgspec.structs import replace
 
 from dbt_grounded.answers import figures
 from dbt_grounded.answers.binding import select
-from dbt_grounded.answers.calculations import change, comparison, count, empty, lookup, pairs, quantifier, superlative, trend
+from dbt_grounded.answers.calculations import (
+    change,
+    comparison,
+    count,
+    empty,
+    lookup,
+    pairs,
+    quantifier,
+    superlative,
+    trend,
+)
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.doubts import review
@@ -19,24 +29,43 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
         return list(empty.check(statement, text, background))
     if denial := empty.check_denial(statement, text):
         return [denial]
-    general = [found for term in cued(statement.terms, *quantifier.QUANTIFIERS) if _quantifies(statement, term) and (found := quantifier.check(statement, term))]
+    general = [
+        found
+        for term in cued(statement.terms, *quantifier.QUANTIFIERS)
+        if _quantifies(statement, term) and (found := quantifier.check(statement, term))
+    ]
     numbers = list(_numbers(statement, {finding.stated for finding in general}))
-    conclusions = [replace(found, cue=term) for term in statement.terms if term.cue and (found := _conclusion(statement, term, numbers, general))]
-    judged = {finding.terms[0].clause for finding in (*general, *conclusions)} | {f.terms[0].clause for f in numbers if f.kind in ("count", "share", "sum", "mean")}
+    conclusions = [
+        replace(found, cue=term)
+        for term in statement.terms
+        if term.cue and (found := _conclusion(statement, term, numbers, general))
+    ]
+    judged = {finding.terms[0].clause for finding in (*general, *conclusions)} | {
+        f.terms[0].clause for f in numbers if f.kind in ("count", "share", "sum", "mean")
+    }
     clauses = {term.clause: term for term in statement.labels if term.clause not in judged}
-    lookups = [found for term in clauses.values() if (found := lookup.check(statement, statement.clause(term)))]
+    lookups = [
+        found for term in clauses.values() if (found := lookup.check(statement, statement.clause(term)))
+    ]
     absent = [
         Finding("number", [term], None, "The data has no such value.", stated=term)
         for term in statement.labels
         if not term.rows and term.text[0].isdigit()
     ]
-    if not statement.table.is_regular and not lookups and statement.labels and not select(statement, statement.labels):
+    if (
+        not statement.table.is_regular
+        and not lookups
+        and statement.labels
+        and not select(statement, statement.labels)
+    ):
         absent.append(Finding("lookup", statement.terms, None, "No row has all of the values named."))
     return [review(statement, found) for found in (*general, *numbers, *conclusions, *lookups, *absent)]
 
 
 def _quantifies(statement: Statement, term: Term) -> bool:
-    return term.cue != "most" or (statement.segment(term)[0] is term and statement.neighbour(term, 1).text.endswith("s"))
+    return term.cue != "most" or (
+        statement.segment(term)[0] is term and statement.neighbour(term, 1).text.endswith("s")
+    )
 
 
 def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:
@@ -48,19 +77,34 @@ def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:
             if found.kind == "count" or (term in counts and found.holds is None):
                 used.update(count.filters(statement, term)[1])
             if found.kind == "share" and "rows" in found.calculation:
-                used.update(other for other in statement.segment(term) if other.figure and other.figure.is_limit)
+                used.update(
+                    other for other in statement.segment(term) if other.figure and other.figure.is_limit
+                )
             yield found
 
 
-def _conclusion(statement: Statement, term: Term, numbers: list[Finding], general: list[Finding]) -> Finding | None:
-    if has_cue(statement.clause(term), "supposed") or statement.is_row or any(term in finding.terms for finding in general):
+def _conclusion(
+    statement: Statement, term: Term, numbers: list[Finding], general: list[Finding]
+) -> Finding | None:
+    if (
+        has_cue(statement.clause(term), "supposed")
+        or statement.is_row
+        or any(term in finding.terms for finding in general)
+    ):
         return None
     if term.columns and term.cue not in COMPARATIVES and _is_column_name(statement, term):
         return None
     own = [f for f in numbers if f.stated and f.stated.clause == term.clause and f.kind != "count"]
     own.sort(key=lambda finding: abs(finding.stated.at - term.at) if finding.stated else 0)
     hinted: list[Column] = [f.sources[0][0] for f in own if f.sources and f.sources[0][0].is_measure][:1]
-    if any(f.stated and f.stated.segment == term.segment and f.stated.at < term.at and count.could_count(statement, f.stated) and not change.change_word(statement, f.stated) for f in numbers):
+    if any(
+        f.stated
+        and f.stated.segment == term.segment
+        and f.stated.at < term.at
+        and count.could_count(statement, f.stated)
+        and not change.change_word(statement, f.stated)
+        for f in numbers
+    ):
         return None
     if term.cue in SUPERLATIVES and not has_cue(statement.before(term), *COMPARATIVES, "versus"):
         return superlative.check(statement, term, hinted)
@@ -69,7 +113,11 @@ def _conclusion(statement: Statement, term: Term, numbers: list[Finding], genera
     if term.cue in (*COMPARATIVES, "before", "after"):
         return comparison.check(statement, term, hinted)
     measured = _measured(statement, term, own)
-    if term.cue in (*MOVES, "flat") or (term.text == "growth" and measured and not any(t.figure and t.figure.signed for t in statement.segment(term))):
+    if term.cue in (*MOVES, "flat") or (
+        term.text == "growth"
+        and measured
+        and not any(t.figure and t.figure.signed for t in statement.segment(term))
+    ):
         return trend.check(statement, term, hinted, measured)
     return None
 
@@ -78,15 +126,27 @@ def _is_column_name(statement: Statement, term: Term) -> bool:
     """`max` beside `price` is only the name of the column `max_price`."""
     beside = (statement.neighbour(term, 1), statement.neighbour(term, -1))
     spelled = [column for column in term.columns if f" {term.text} " in column.searchable_name]
-    return any(len(column.words) == 1 or any(column in other.columns for other in beside) for column in spelled)
+    return any(
+        len(column.words) == 1 or any(column in other.columns for other in beside) for column in spelled
+    )
 
 
 def _measured(statement: Statement, term: Term, own: list[Finding]) -> pairs.Pair | None:
     for finding in own:
-        if finding.holds and finding.stated and change.change_word(statement, finding.stated) is term and len(finding.sources) == 2:
+        if (
+            finding.holds
+            and finding.stated
+            and change.change_word(statement, finding.stated) is term
+            and len(finding.sources) == 2
+        ):
             (column, subject), (other, base) = finding.sources
             line = statement.table.timeline
             if line and column is other and line.order[min(subject)] < line.order[min(base)]:
                 subject, base = base, subject
-            return next(pairs.pair(column, frozenset(subject), frozenset(base), other if other is not column else None), None)
+            return next(
+                pairs.pair(
+                    column, frozenset(subject), frozenset(base), other if other is not column else None
+                ),
+                None,
+            )
     return None

@@ -1,12 +1,14 @@
 """Read an answer sentence by sentence against each result, remembering what it is talking about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from dbt_grounded.answers import limits
 from dbt_grounded.answers.calculations.evidence import Finding, values
 from dbt_grounded.answers.claims import findings
+from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Table
 from dbt_grounded.answers.reading.sentences import Sentence, sentences
 from dbt_grounded.answers.reading.words import listed, says_any, searchable
@@ -16,14 +18,19 @@ from dbt_grounded.answers.terms import Term, link
 from dbt_grounded.answers.verdict import STATEMENT, claim_of, unchecked
 
 _OFFERS = listed("offers")
+_TABLES_TRIED = 5
 
 
 class _Reader:
     """Follows the answer against one table."""
 
-    def __init__(self, index: int, table: Table, question: str, title: str, numbers: tuple[float, ...]) -> None:
+    def __init__(
+        self, index: int, table: Table, question: str, title: str, numbers: tuple[float, ...]
+    ) -> None:
         self.index, self.table = index, table
-        self.background = f" {searchable(' '.join([title, question, table.sql or '']).replace(chr(10), ' '))} "
+        # A question's words are no better understood than the answer's, which matters where wording must be strict.
+        said = [title, table.sql or "", question if table.is_regular or table.is_empty else ""]
+        self.background = f" {searchable(' '.join(' '.join(said).split()))} "
         asked = link(question[: limits.SENTENCE_CHARACTERS], table, "") if question else []
         self.topic = Setting(title=f" {searchable(title)} ", columns=_measures(asked), numbers=numbers)
         self.heading = Setting()
@@ -33,28 +40,45 @@ class _Reader:
         setting = self.topic
         if sentence.form in ("item", "row"):
             setting = replace(setting, subjects=self.heading.subjects, cues=self.heading.cues)
-        elif has_cue(terms[:2], "pronoun") and not (terms[1:] and terms[0].text in ("this", "these") and terms[1].counts_rows):
+        elif has_cue(terms[:2], "pronoun") and not (
+            terms[1:] and terms[0].text in ("this", "these") and terms[1].counts_rows
+        ):
             recent = self.topic.recent
             subject = tuple(label for label in recent if label.segment == recent[0].segment)
             setting = replace(setting, subjects=recent if terms[0].text in ("this", "that") else subject)
         statement = Statement(terms, self.table, setting, sentence.form == "row")
         self.topic = replace(self.topic, recent=setting.subjects or tuple(statement.labels))
-        if sentence.form == "heading" or (sentence.form == "item" and statement.labels and not statement.figures):
-            self.heading = Setting(tuple(statement.labels[:2] if len(statement.labels) < 3 else ()), cues=frozenset(t.cue for t in terms))
+        if sentence.form == "heading" or (
+            sentence.form == "item" and statement.labels and not statement.figures
+        ):
+            self.heading = Setting(
+                tuple(statement.labels[:2] if len(statement.labels) < 3 else ()),
+                cues=frozenset(t.cue for t in terms),
+            )
         elif sentence.form == "prose":
             self.heading = Setting()
         if sentence.form in ("heading", "prose"):
             self.topic = replace(self.topic, columns=_measures(terms) or self.topic.columns)
         return statement
 
+    def relevance(self, terms: Sequence[Term]) -> float:
+        """How much some words are about this table and its query."""
+        linked = sum(bool(term.rows) + bool(term.columns and not term.cue) for term in terms)
+        quoted = sum(f" {searchable(term.text)} " in self.background for term in terms if len(term.text) > 3)
+        return linked + quoted / 4 - sum(bool(term.foreign) for term in terms) / 2
 
-def _measures(terms: list[Term]) -> tuple:
+
+def _measures(terms: list[Term]) -> tuple[Column, ...]:
     return tuple(dict.fromkeys(c for term in terms if not term.cue for c in term.columns if c.is_measure))
 
 
 def read_claims(answer: str, tables: list[Table], question: str, title: str) -> Iterator[Claim]:
-    totals = tuple(v for table in tables if table.row_count == 1 for c in table.measures[:5] for v in values(c, [0]))
-    readers = [_Reader(i, table, question, title, totals * (table.row_count > 1)) for i, table in enumerate(tables)]
+    totals = tuple(
+        v for table in tables if table.row_count == 1 for c in table.measures[:5] for v in values(c, [0])
+    )
+    readers = [
+        _Reader(i, table, question, title, totals * (table.row_count > 1)) for i, table in enumerate(tables)
+    ]
     for sentence in sentences(answer):
         if len(sentence.text) > limits.SENTENCE_CHARACTERS:
             yield unchecked(sentence, answer, "number", "The sentence is too long to bind to rows.")
@@ -62,34 +86,40 @@ def read_claims(answer: str, tables: list[Table], question: str, title: str) -> 
             yield from _sentence_claims(sentence, readers, answer)
 
 
+class _Judgement(NamedTuple):
+    relevance: float
+    holds: bool | None
+    claim: Claim
+
+
 def _sentence_claims(sentence: Sentence, readers: list[_Reader], answer: str) -> list[Claim]:
-    """Any result may support a claim. Only the one that the sentence is most about may contradict it."""
     read = [(reader, reader.read(sentence)) for reader in reversed(readers)]
-    read.sort(key=lambda pair: _relevance(pair[1], pair[0].background), reverse=True)
-    chosen: dict[object, Claim] = {}
+    read.sort(key=lambda pair: pair[0].relevance(pair[1].terms), reverse=True)
+    judgements: dict[object, list[_Judgement]] = {}
     for position, (reader, statement) in enumerate(read[:_TABLES_TRIED]):
         for finding in findings(statement, sentence.text, reader.background):
             key = _identity(finding)
-            rescues = finding.holds and (key in chosen or not chosen) and _relevance(statement, reader.background) >= _relevance(read[0][1], read[0][0].background) - 1
-            if not position or (rescues and (key not in chosen or chosen[key].verdict != "supported")):
-                chosen[key] = claim_of(finding, sentence, set(statement.terms), reader.index, answer)
+            if not position or key in judgements or (finding.holds and not judgements):
+                claim = claim_of(finding, sentence, statement, reader.index, answer)
+                judgement = _Judgement(reader.relevance(finding.terms), finding.holds, claim)
+                judgements.setdefault(key, []).append(judgement)
+    claims = sorted(map(_settle, judgements.values()), key=lambda claim: claim.start)
     if sentence.form == "heading":
         # `Here are 3 takeaways:` only leads in.
-        return [claim for claim in chosen.values() if claim.verdict != "unverifiable"]
-    if not chosen and any(not term.is_filler and not term.cue for term in read[0][1].terms) and len(read[0][1].terms) > 2:
+        return [claim for claim in claims if claim.verdict != "unverifiable"]
+    terms = read[0][1].terms
+    if not claims and len(terms) > 2 and any(term.unknown or term.label or term.columns for term in terms):
         return [unchecked(sentence, answer, STATEMENT, "There is no arithmetic to check.")]
-    return sorted(chosen.values(), key=lambda claim: claim.start)
-
-
-_TABLES_TRIED = 5
+    return claims
 
 
 def _identity(finding: Finding) -> object:
+    """What makes findings from two results the same claim."""
     anchor = finding.stated or finding.cue
     return anchor.start if anchor else (finding.kind, finding.terms[-1].start)
 
 
-def _relevance(statement: Statement, background: str) -> float:
-    terms = statement.terms
-    in_query = sum(f" {searchable(term.text)} " in background for term in terms if len(term.text) > 3)
-    return sum(bool(term.rows) + bool(term.columns and not term.cue) for term in terms) + in_query / 4 - sum(bool(term.foreign) for term in terms) / 2
+def _settle(judgements: list[_Judgement]) -> Claim:
+    """Any result that a claim is about may support it. Only the one that it is most about may contradict it."""
+    best = max(judgements, key=lambda judgement: judgement.relevance)
+    return next((j for j in judgements if j.holds and j.relevance >= best.relevance - 1), best).claim

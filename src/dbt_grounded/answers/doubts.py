@@ -4,19 +4,30 @@ Sentences about money, counts and rates in a query's result follow few patterns,
 """
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from msgspec.structs import replace
 
-from dbt_grounded.answers.binding import kinds
+from dbt_grounded.answers.binding import kinds, own_columns, passing
+from dbt_grounded.answers.calculations.count import could_count
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.statement import Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 Doubt = Callable[[Statement, Finding], bool]
 
+_LINKING = ("was", "is", "were", "as", "the", "an", "a", "his", "their")
+_BEFORE_A_VALUE = ("was", "is", "were", "of", "from", "in", "by", "as", "at", "and", "against")
+_IGNORED_BY = {
+    "lookup": ("all", "only", "mean"),
+    "cell": ("all", "only", "not", "before", "after"),
+    "superlative": ("all", "only", "not", "both"),
+    "count": ("all", "most", "not", "before", "after", "both"),
+}
+
 
 def review(statement: Statement, finding: Finding) -> Finding:
-    is_metric = any(column.is_metric for column, _ in finding.sources)
+    is_metric = any(c.is_metric or (c.is_measure and c.is_from_query) for c, _ in finding.sources)
     if finding.holds is None or (statement.table.is_regular and is_metric):
         return finding
     for doubt, reason in (_OF_SUPPORT if finding.holds else _OF_CONTRADICTION).items():
@@ -29,19 +40,36 @@ def _has_unknown_words(statement: Statement, finding: Finding) -> bool:
     """In a table laid out for print, an unknown word is often a value that no row has."""
     is_strict = not statement.table.is_regular or finding.kind == "lookup"
     is_quoted = finding.calculation.startswith("within")
-    return is_strict and not is_quoted and any(_could_be_a_value(statement, term) for term in statement.clause(finding.terms[0]))
+    return (
+        is_strict
+        and not is_quoted
+        and any(_could_be_a_value(statement, term) for term in statement.clause(finding.terms[0]))
+    )
 
 
 def _could_be_a_value(statement: Statement, term: Term) -> bool:
     is_counted = any(statement.noun(figure) is term for figure in statement.figures)
-    return term.unknown and not is_counted and not term.text.endswith("ed")
+    before, after = statement.neighbour(term, -1), statement.neighbour(term, 1)
+    is_placed = (
+        bool(before.label or after.label or before.unknown or after.unknown) or before.text in _BEFORE_A_VALUE
+    )
+    return term.unknown and is_placed and not is_counted and not term.text.endswith("ed")
 
 
 def _figures_pick_the_row(statement: Statement, finding: Finding) -> bool:
     """`The side with 62 points won 3` names its row by another figure."""
+    measured = [
+        term
+        for term in statement.figures
+        if not (statement.table.is_regular and could_count(statement, term))
+    ]
     has_limit = any(term.figure and term.figure.is_limit for term in statement.figures)
     is_unnamed = not any(len(label.rows) == 1 for label in statement.labels)
-    return len(statement.figures) > 1 and (is_unnamed or has_limit) and finding.kind not in ("lookup", "count", "range", "trend")
+    return (
+        len(measured) > 1
+        and (is_unnamed or has_limit)
+        and finding.kind not in ("lookup", "count", "range", "trend")
+    )
 
 
 def _is_crowded(statement: Statement, finding: Finding) -> bool:
@@ -59,23 +87,70 @@ def _ranks_within_a_condition(statement: Statement, finding: Finding) -> bool:
 
 def _is_loosely_worded(statement: Statement, finding: Finding) -> bool:
     """Print uses `average`, `same` and `all` in senses that the check cannot tell apart."""
-    is_loose = finding.kind == "quantifier" or has_cue(statement.terms, "mean")
-    is_packed = finding.kind != "lookup" and any(c.is_mixed and c.numbers for c, _ in finding.sources)
-    if has_cue(statement.terms, "same") or (finding.kind == "quantifier" and has_cue(statement.terms, "none") and not finding.stated):
+    is_loose = finding.kind in ("quantifier", "sum") or has_cue(statement.terms, "mean", "only")
+    is_packed = finding.kind not in ("lookup", "count") and any(
+        c.is_mixed and not c.is_numeric for c, _ in finding.sources
+    )
+    if has_cue(statement.terms, "same") or (
+        finding.kind == "quantifier" and has_cue(statement.terms, "none") and not finding.stated
+    ):
         return True
-    return not statement.table.is_regular and (is_loose or (is_packed and finding.kind != "count"))
+    return not statement.table.is_regular and (is_loose or is_packed)
 
 
-def _ignores_all(statement: Statement, finding: Finding) -> bool:
-    """`All` and `only` say something of the rows that are not named, too."""
-    is_local = finding.kind in ("lookup", "cell") and has_cue(statement.terms, "all", "only")
-    return not statement.table.is_regular and is_local
+def _leaves_a_column_unused(statement: Statement, finding: Finding) -> bool:
+    """`Leeds was the away team`, where Leeds stands under `home team`."""
+    if finding.kind not in ("lookup", "cell"):
+        return False
+    used = {column for term in statement.labels if term.label for column in term.label.columns}
+    used.update(
+        column for term in statement.figures for column in own_columns(statement, term, term.figure)[0]
+    )
+    named = [term for term in statement.terms if term.columns and not term.cue and not term.counts_rows]
+    return any(used.isdisjoint(term.columns) for term in named)
+
+
+def _names_another_column(statement: Statement, finding: Finding) -> bool:
+    """`Leeds was the away team and York the home team`, when it was the other way round."""
+    for term in statement.labels:
+        for step in (1, -1):
+            words = (statement.neighbour(term, step * distance) for distance in range(1, 4))
+            link = list(takewhile(lambda word: word.text in _LINKING, words))
+            named = statement.neighbour(term, step * (len(link) + 1)).columns
+            is_linked = any(word.text != "the" for word in link)
+            if term.label and is_linked and named and not set(named) & set(term.label.columns):
+                return any(
+                    other.label and set(named) & set(other.label.columns) for other in statement.labels
+                )
+    return False
+
+
+def _figures_share_no_row(statement: Statement, finding: Finding) -> bool:
+    """With no row named, figures of different columns are said of one row."""
+    if finding.kind != "cell" or any(len(label.rows) == 1 for label in statement.labels):
+        return False
+    by_column = {tuple(own_columns(statement, term, term.figure)[0]): term for term in statement.figures}
+    return len(by_column) > 1 and not frozenset.intersection(
+        *(passing(statement, t) for t in by_column.values())
+    )
+
+
+def _ignores_an_operator(statement: Statement, finding: Finding) -> bool:
+    """Words such as `only` and `before` say something of rows that are not named, too."""
+    ignored = _IGNORED_BY.get(finding.kind, ())
+    is_ranked = finding.kind == "lookup" and any(
+        term.text in ("first", "second") for term in statement.figures
+    )
+    return is_ranked or has_cue(statement.terms, "vague", *(() if statement.table.is_regular else ignored))
 
 
 _UNCLEAR = "The sentence may mean something that was not worked out."
 _OF_SUPPORT: dict[Doubt, str] = {
     _has_unknown_words: "The sentence has words that match nothing in the data.",
-    _ignores_all: _UNCLEAR,
+    _leaves_a_column_unused: "A column is named that none of the values stands in.",
+    _names_another_column: "A value stands in another column than the one named.",
+    _figures_share_no_row: "No row has all of the figures.",
+    _ignores_an_operator: _UNCLEAR,
 }
 _OF_CONTRADICTION: dict[Doubt, str] = {
     _figures_pick_the_row: "It is not clear which row is meant.",

@@ -32,22 +32,38 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
     matches = [r for fit, r in fitting if fit == "match" and (r.firm or not firm or not figure.is_limit)]
     proofs = sorted((reading for reading in matches if reading.proves), key=lambda reading: not reading.firm)
     negated = statement.is_negated(term) and not count.could_count(statement, term)
-    if negated and has_cue(statement.before(term), "not") and firm and len(bound.rows) == 1 and statement.is_plain(term):
+    if (
+        negated
+        and has_cue(statement.before(term), "not")
+        and firm
+        and len(bound.rows) == 1
+        and statement.is_plain(term)
+    ):
         return _finding(term, terms, firm[0], not figure.admits(firm[0].value), figure)
     if proofs and not negated and not _has_other_currency(figure, proofs[0]):
         return _finding(term, terms, proofs[0], True, figure)
     is_close = any(fit == "near" for fit, _ in fitting) or (bool(matches) and not proofs)
-    meant = min(firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1), default=None)
+    meant = min(
+        firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1), default=None
+    )
     if not meant or negated or is_close or not _may_contradict(statement, term, figure, bound, meant):
-        return Finding("number", terms, None, "No calculation on the data is clearly the one meant.", stated=term)
+        return Finding(
+            "number", terms, None, "No calculation on the data is clearly the one meant.", stated=term
+        )
     return _finding(term, terms, meant, False, figure, _stands_in_other_row(figure, meant))
 
 
 def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
     if figure.unit == "ordinal":
         return not (rank.is_placing(statement, term) or bound.names_column)
-    if [other.text for other in statement.before(term)][:2] == ["of", "out"] and figure.value in _SCALES_OF_MARKS:
-        return not (statement.noun(term).columns or any(count.could_count(statement, t) for t in statement.figures if t is not term))
+    if [other.text for other in statement.before(term)][:2] == [
+        "of",
+        "out",
+    ] and figure.value in _SCALES_OF_MARKS:
+        return not (
+            statement.noun(term).columns
+            or any(count.could_count(statement, t) for t in statement.figures if t is not term)
+        )
     return figure.is_limit and is_relative(statement, term)
 
 
@@ -55,10 +71,15 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
     if figure.unit == "ordinal":
         yield from cell.readings(statement, term, figure, bound)
         yield from rank.readings(statement, term, bound)
-    elif count.could_count(statement, term) and not (figure.unit != "times" and change.change_word(statement, term)):
+    elif count.could_count(statement, term) and not (
+        figure.unit != "times" and change.change_word(statement, term)
+    ):
         yield from count.readings(statement, term, figure)
         # The noun may also be the answer's own word for a column.
-        for reading in (*cell.readings(statement, term, figure, bound), *aggregate.readings(statement, term, figure, bound)):
+        for reading in (
+            *cell.readings(statement, term, figure, bound),
+            *aggregate.readings(statement, term, figure, bound),
+        ):
             if len(bound.rows) == 1 or reading.kind == "sum" or figure.value > statement.table.row_count:
                 is_firm = reading.firm and _is_synonym(statement, term, bound)
                 yield replace(reading, firm=is_firm, proves=figure.value > 9 or is_firm)
@@ -80,8 +101,19 @@ def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
     """With one column of counts, `120 purchases` is about that column."""
     noun = statement.noun(term)
     measures = statement.table.measures
-    is_generic = len(measures) == 1 and measures[0].words <= _ANY_TALLY and not has_cue(statement.clause(term), "supposed")
-    return (is_generic or bound.names_column and statement.table.is_regular and bool(noun.label or not noun.text)) and term.figure is not None and term.figure.unit == ""
+    is_generic = (
+        len(measures) == 1
+        and measures[0].words <= _ANY_TALLY
+        and not has_cue(statement.clause(term), "supposed")
+    )
+    return (
+        (
+            is_generic
+            or (bound.names_column and statement.table.is_regular and bool(noun.label or not noun.text))
+        )
+        and term.figure is not None
+        and term.figure.unit == ""
+    )
 
 
 def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Binding, meant: Reading) -> bool:
@@ -93,17 +125,28 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
     table = statement.table
     if is_base(statement, term) and not table.timeline:
         return False
-    is_bare = not (figure.unit or bound.names_column or bound.labels or has_cue(around, "sum", "mean", "max", "min"))
+    is_bare = not (
+        figure.unit or bound.names_column or bound.labels or has_cue(around, "sum", "mean", "max", "min")
+    )
     if is_bare and table.row_count > 1 and abs(figure.value) < _SMALL:
         return False
     if not table.is_regular and _stands_in_other_column(statement, figure, meant):
         return False
     if [other.text for other in statement.before(term)][:2] == ["the", "of"] and meant.kind == "cell":
         return False
-    if has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum") or has_cue(around, "per") and meant.kind == "cell" and not any(t.cue == "per" and t.columns for t in around) and not meant.sources[0][0].named_like("averaged"):
+    if (has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum")) or (
+        has_cue(around, "per")
+        and meant.kind == "cell"
+        and not any(t.cue == "per" and t.columns for t in around)
+        and not meant.sources[0][0].named_like("averaged")
+    ):
         return False
-    is_generic = count.could_count(statement, term) and statement.table.is_regular and statement.noun(term).unknown
-    return (is_generic or statement.is_plain(term)) and not _follows_from_others(statement, term, figure, meant)
+    is_generic = (
+        count.could_count(statement, term) and statement.table.is_regular and statement.noun(term).unknown
+    )
+    return (is_generic or statement.is_plain(term)) and not _follows_from_others(
+        statement, term, figure, meant
+    )
 
 
 def _follows_from_others(statement: Statement, term: Term, figure: Figure, meant: Reading) -> bool:
@@ -112,7 +155,9 @@ def _follows_from_others(statement: Statement, term: Term, figure: Figure, meant
         return False
     others = [t.figure.value for t in statement.figures if t.figure and t is not term][:6]
     for a, b in permutations(others, 2):
-        results = [abs(a - b)] if figure.unit != "percent" else [abs(a - b) / b * 100, a / b * 100] if b else []
+        results = (
+            [abs(a - b)] if figure.unit != "percent" else [abs(a - b) / b * 100, a / b * 100] if b else []
+        )
         if not figure.is_limit and any(map(figure.admits, results)):
             return True
     return False
@@ -126,7 +171,9 @@ def _stands_in_other_column(statement: Statement, figure: Figure, meant: Reading
 
 
 def _has_other_currency(figure: Figure, reading: Reading) -> bool:
-    return any(column.currency and figure.currency not in ("", column.currency) for column, _ in reading.sources)
+    return any(
+        column.currency and figure.currency not in ("", column.currency) for column, _ in reading.sources
+    )
 
 
 def _stands_in_other_row(figure: Figure, meant: Reading) -> bool:
@@ -134,12 +181,26 @@ def _stands_in_other_row(figure: Figure, meant: Reading) -> bool:
         return False
     column = meant.sources[0][0]
     factor = factors(figure, column)[-1]
-    return any(number is not None and abs(number * factor - figure.value) <= figure.step / 2 for number in column.numbers)
+    return any(
+        number is not None and abs(number * factor - figure.value) <= figure.step / 2
+        for number in column.numbers
+    )
 
 
-def _finding(term: Term, terms: list[Term], reading: Reading, holds: bool, figure: Figure, other_row: bool = False) -> Finding:
+def _finding(
+    term: Term, terms: list[Term], reading: Reading, holds: bool, figure: Figure, other_row: bool = False
+) -> Finding:
     currency = reading.sources[0][0].currency if reading.sources else ""
     prefix = (currency or figure.currency) if figure.unit == "money" else ""
     value = prefix + show(reading.value) + {"percent": "%", "points": " points"}.get(figure.unit, "")
     how = f"{reading.calculation} = {value}"
-    return Finding(reading.kind, terms, holds, how, reading.sources, value, "wrong-row" if other_row else "wrong-value", term)
+    return Finding(
+        reading.kind,
+        terms,
+        holds,
+        how,
+        reading.sources,
+        value,
+        "wrong-row" if other_row else "wrong-value",
+        term,
+    )

@@ -81,7 +81,9 @@ def _is_name(run: list[str], table: Table, whole: bool, in_capitals: bool) -> bo
         return False
     if all(word[0].isdigit() for word in run):
         return True
-    telling = [word for word, root in zip(run, roots, strict=True) if root not in _COMMON and not word[0].isdigit()]
+    telling = [
+        word for word, root in zip(run, roots, strict=True) if root not in _COMMON and not word[0].isdigit()
+    ]
     return any(len(word) > 2 and not column_names(word, table) for word in telling)
 
 
@@ -97,31 +99,33 @@ def outcome_label(word: str, table: Table) -> Label | None:
     """`won` names the rows whose result starts with `W`."""
     starts = tuple(f" {searchable(other)} " for other in _OUTCOMES.get(word, ()))
     for column in table.columns if starts else ():
-        if rows := [row for name, rows in column.rows_by_name.items() if name.startswith(starts) for row in rows]:
+        if rows := [
+            row for name, rows in column.rows_by_name.items() if name.startswith(starts) for row in rows
+        ]:
             return Label(word, frozenset(rows), (column,))
     return None
 
 
 def period_label(name: str, when: Period, table: Table) -> Label | None:
-    """None when the table does not tell periods of that size apart, so that the date is only a setting."""
-    found: dict[Column, Rows] = {}
-    for column in table.columns:
-        held = column.rows_by_period
-        sample = next(iter(held), None)
-        if sample and sample.grain >= when.grain and (when.grain or sample.year):
-            found[column] = frozenset(chain.from_iterable(r for other, r in held.items() if when.holds(other)))
-    if not found:
-        spelled = f" {searchable(name)} "
-        columns = [column for column in table.columns if spelled in column.names]
-        if columns:
-            return _label(spelled, columns, [])
-        if when.grain and when.year and (year := period_label(name, Period(when.year), table)):
-            return year
-        return None
-    rows = frozenset().union(*found.values())
-    if when.grain and when.year and (year := period_label(name, Period(when.year), table)):
-        rows &= year.rows
-    return Label(name, rows, tuple(found), True, when)
+    """None when the table says nothing of time, so that the date is only a setting."""
+    columns = [column for column in table.columns if _tells_apart(column, when)]
+    year = period_label(name, Period(when.year), table) if when.year and when.grain else None
+    if columns:
+        groups = (rows for c in columns for other, rows in c.rows_by_period.items() if when.holds(other))
+        rows = frozenset(chain.from_iterable(groups))
+        return Label(name, rows & year.rows if year else rows, tuple(columns), True, when)
+    spelled = f" {searchable(name)} "
+    if columns := [column for column in table.columns if spelled in column.names]:
+        return _label(spelled, columns, [])
+    is_too_fine = when.grain and table.timeline and table.timeline.periods
+    if is_too_fine or any(column.has_unreadable_dates for column in table.columns):
+        return Label(name, frozenset(), ())
+    return year
+
+
+def _tells_apart(column: Column, when: Period) -> bool:
+    sample = next(iter(column.rows_by_period), None)
+    return sample is not None and sample.grain >= when.grain and bool(when.grain or sample.year)
 
 
 def key_label(columns: Sequence[Column], figure: Figure) -> Label | None:

@@ -71,7 +71,9 @@ def _request(model: "Model", material: dict[str, object]) -> _Reply:
 
     prompt = ModelRequest.user_text_prompt(msgspec.json.encode(material).decode(), instructions=_INSTRUCTIONS)
     try:
-        response = model_request_sync(model, [prompt], model_settings={"timeout": TIMEOUT_SECONDS}, instrument=False)
+        response = model_request_sync(
+            model, [prompt], model_settings={"timeout": TIMEOUT_SECONDS}, instrument=False
+        )
     except AgentRunError as error:
         raise GroundedError(f"The model `{model.model_name}` did not answer: {error}") from error
     text = response.text or ""

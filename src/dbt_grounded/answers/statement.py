@@ -59,7 +59,10 @@ class Statement:
         """A figure's own words. Those after it belong to the next figure of the segment, if there is one."""
         after = list(self.after(term))
         following = self.neighbour(term, len(after) + 1)
-        return [*self.before(term), *(after[:1] if following.figure and following.segment == term.segment else after)]
+        return [
+            *self.before(term),
+            *(after[:1] if following.figure and following.segment == term.segment else after),
+        ]
 
     def noun(self, term: Term) -> Term:
         """What a figure counts: the `orders` of `12 different orders`."""
@@ -73,7 +76,9 @@ class Statement:
         clause = self.clause(term)
         if not self.table.is_regular and not self.is_understood(unknown=1):
             return False
-        nearby = [t for t in clause if t.segment == term.segment or (t.at < term.at and not self._has_figure(t))]
+        nearby = [
+            t for t in clause if t.segment == term.segment or (t.at < term.at and not self._has_figure(t))
+        ]
         return (
             not has_cue(clause, "supposed")
             and not any(self._misleads(other, term) for other in nearby)
@@ -94,7 +99,9 @@ class Statement:
 
     def is_understood(self, unknown: int) -> bool:
         """Whether the whole sentence has at most so many words of no known meaning, and no unknown name."""
-        return sum(term.unknown for term in self.terms) <= unknown and all(t.foreign != "name" for t in self.terms)
+        return sum(term.unknown for term in self.terms) <= unknown and all(
+            t.foreign != "name" for t in self.terms
+        )
 
     def implied(self, columns: list[Column]) -> list[Column]:
         """Of columns that no word names, those that may be taken as meant."""

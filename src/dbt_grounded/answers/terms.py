@@ -12,7 +12,16 @@ from dbt_grounded.answers.data.table import Rows, Table
 from dbt_grounded.answers.labels import Label, column_names, key_label, name_at, outcome_label, period_label
 from dbt_grounded.answers.reading.dates import find_periods
 from dbt_grounded.answers.reading.numbers import Figure, find_figures
-from dbt_grounded.answers.reading.words import CUES, FILLER, WORD, fold, listed, listed_stems, searchable, stem
+from dbt_grounded.answers.reading.words import (
+    CUES,
+    FILLER,
+    WORD,
+    fold,
+    listed,
+    listed_stems,
+    searchable,
+    stem,
+)
 
 _ROW_NOUNS = listed_stems("rows")
 _MEASURE_NOUNS = listed_stems("measures")
@@ -87,7 +96,9 @@ class _Linker:
         index = 0
         while index < len(keys):
             start, end, _ = self.words[index]
-            size, label = name_at(keys, index, self.table, (index > 0 or end > 1) and self.text[start:end].isupper())
+            size, label = name_at(
+                keys, index, self.table, (index > 0 or end > 1) and self.text[start:end].isupper()
+            )
             if label:
                 yield start, self.words[index + size - 1][1], label
             index += size or 1
@@ -128,19 +139,29 @@ class _Linker:
         """Numbers that are part of a column's name, or of a phrase from the title or the question."""
         keys = self.keys
         for index in range(len(keys) - 1):
-            pair, start, end = " ".join(keys[index : index + 2]), self.words[index][0], self.words[index + 1][1]
+            pair, start, end = (
+                " ".join(keys[index : index + 2]),
+                self.words[index][0],
+                self.words[index + 1][1],
+            )
             if not (keys[index][0].isdigit() or keys[index + 1][0].isdigit()) or "$" in self.text[start:end]:
                 continue
             columns = tuple(c for c in self.table.columns if f" {pair} " in c.searchable_name)
             if columns and ":" not in self.text[start:end] and (term := self.take(start, end)):
                 term.columns = columns
-            elif self.is_background(pair) and not FILLER.intersection(map(stem, pair.split())) and pair[:3] != "top":
+            elif (
+                self.is_background(pair)
+                and not FILLER.intersection(map(stem, pair.split()))
+                and pair[:3] != "top"
+            ):
                 self.take(start, end)
 
     def periods(self) -> None:
         for start, end, when in find_periods(self.text):
             label = period_label(self.text[start:end], when, self.table)
-            columns = tuple(c for c in self.table.columns if c.heading_period and when.holds(c.heading_period))
+            columns = tuple(
+                c for c in self.table.columns if c.heading_period and when.holds(c.heading_period)
+            )
             is_number = self.text[start:end].isdigit() and not (label and label.rows) and not columns
             if is_number and self.is_amount(start, end):
                 continue
@@ -152,10 +173,23 @@ class _Linker:
     def is_amount(self, start: int, end: int) -> bool:
         """Whether 2015 is a quantity: it is one after `was`, or before a plural."""
         before, after = self.text[:start].lower().split()[-1:], self.text[end:].lower().split()[:1]
-        if before and before[0] in ("in", "for", "during", "since", "the", "year", "fiscal", "than", "vs", "vs."):
+        if before and before[0] in (
+            "in",
+            "for",
+            "during",
+            "since",
+            "the",
+            "year",
+            "fiscal",
+            "than",
+            "vs",
+            "vs.",
+        ):
             return False
         plural = bool(after) and after[0].rstrip(".,").endswith("s") and after[0] not in ("was", "is", "has")
-        stated = bool(before) and (before[0] in ("was", "is", "were", "at", "with", "had") or before[0][-1] == ":")
+        stated = bool(before) and (
+            before[0] in ("was", "is", "were", "at", "with", "had") or before[0][-1] == ":"
+        )
         return bool(before) and (plural or stated)
 
     def other_words(self) -> None:
@@ -209,7 +243,9 @@ def link(text: str, table: Table, background: str) -> list[Term]:
     terms = _join_ranks(_join_keys(_Linker(text, table, background).link()))
     for before, term, after in zip([None, *terms], terms, [*terms[1:], None], strict=False):
         # `One` is more often a pronoun or an article than a number.
-        counted = (before and before.text in ("only", "just", "exactly")) or (after and after.cue in ("more", "less"))
+        counted = (before and before.text in ("only", "just", "exactly")) or (
+            after and after.cue in ("more", "less")
+        )
         if term.text == "one" and not counted and not (after and any(c.is_measure for c in after.columns)):
             term.figure = None
     _narrow_labels(terms)
@@ -229,7 +265,9 @@ def _narrow_labels(terms: list[Term]) -> None:
         if term.label and len(term.label.columns) > 1:
             nearby = takewhile(lambda other: not other.label, reversed(terms[max(index - 4, 0) : index]))
             following = takewhile(lambda other: not other.label, terms[index + 1 : index + 4])
-            named = [[c for c in other.columns if c in term.label.columns] for other in chain(nearby, following)]
+            named = [
+                [c for c in other.columns if c in term.label.columns] for other in chain(nearby, following)
+            ]
             if column := next((columns[0] for columns in named if len(columns) == 1), None):
                 term.label = term.label.within(column)
 
@@ -261,7 +299,9 @@ def _join_ranks(terms: list[Term]) -> list[Term]:
         for other in chain(neighbours, terms[max(index - 1, 0) : index]):
             figure = other.figure
             if figure and not figure.bound and 1 < figure.value <= 100 and figure.step == 1:
-                is_size = not figure.unit and (other in neighbours or figure.spelled or terms[index - 2].text == "the")
+                is_size = not figure.unit and (
+                    other in neighbours or figure.spelled or terms[index - 2].text == "the"
+                )
                 if is_size or figure.unit == "ordinal":
                     term.top = int(figure.value if is_size else -figure.value)
                     joined.add(other)

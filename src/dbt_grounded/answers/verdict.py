@@ -6,6 +6,7 @@ from heapq import nsmallest
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.reading.sentences import Sentence
 from dbt_grounded.answers.result import MAX_CITED_CELLS, Cell, Claim, Verdict
+from dbt_grounded.answers.statement import Statement
 
 STATEMENT = "statement"
 """The kind of a claim that holds no arithmetic."""
@@ -13,9 +14,11 @@ _VERDICTS: dict[bool | None, Verdict] = {True: "supported", False: "contradicted
 _LONGEST_VALUE = 200
 
 
-def claim_of(finding: Finding, sentence: Sentence, own_terms: set[object], table: int, answer: str) -> Claim:
-    terms = [term for term in finding.terms if term in own_terms and term.cue not in ("pause", "stop")]
-    start, end = sentence.span(min(t.start for t in terms), max(t.end for t in terms)) if terms else sentence.span()
+def claim_of(finding: Finding, sentence: Sentence, statement: Statement, table: int, answer: str) -> Claim:
+    terms = [term for term in finding.terms if term in statement.terms and term.cue not in ("pause", "stop")]
+    start, end = (
+        sentence.span(min(t.start for t in terms), max(t.end for t in terms)) if terms else sentence.span()
+    )
     cells = {
         Cell(table, row, column.name, column.texts[row][:_LONGEST_VALUE] or None): None
         for column, rows in finding.sources
@@ -41,7 +44,9 @@ def claim_of(finding: Finding, sentence: Sentence, own_terms: set[object], table
 
 def unchecked(sentence: Sentence, answer: str, kind: str, reason: str) -> Claim:
     start, end = sentence.span()
-    return Claim(text=answer[start:end], start=start, end=end, verdict="unverifiable", kind=kind, calculation=reason)
+    return Claim(
+        text=answer[start:end], start=start, end=end, verdict="unverifiable", kind=kind, calculation=reason
+    )
 
 
 def overall(claims: Sequence[Claim]) -> tuple[Verdict, float]:

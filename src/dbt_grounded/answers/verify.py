@@ -41,7 +41,9 @@ def verify_data_grounding(
     limits.require(len(answer), limits.ANSWER_CHARACTERS, "characters in the answer")
     given = [] if data is None else find_tables(data)
     if data is not None and not given:
-        raise GroundedError("The data holds no table. Give JSON records, `columns` and `rows`, CSV or a drawn table.")
+        raise GroundedError(
+            "The data holds no table. Give JSON records, `columns` and `rows`, CSV or a drawn table."
+        )
     for table in given:
         table.sql = sql or table.sql
     tables = conversation.tables + given
@@ -51,5 +53,9 @@ def verify_data_grounding(
     if model is not None:
         claims = ask_model(model, claims, tables, question)
     verdict, score = overall(claims)
-    summaries = (TableSummary(tuple(c.name for c in table.columns), table.row_count, table.sql) for table in tables)
-    return Verification(verdict=verdict, score=score, claims=tuple(claims), tables=tuple(summaries), answer=answer)
+    summaries = (
+        TableSummary(tuple(c.name for c in table.columns), table.row_count, table.sql) for table in tables
+    )
+    return Verification(
+        verdict=verdict, score=score, claims=tuple(claims), tables=tuple(summaries), answer=answer
+    )

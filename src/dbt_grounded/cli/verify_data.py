@@ -15,7 +15,9 @@ _FILE = click.File("rb")
 
 
 @click.command()
-@click.option("--data", type=_FILE, multiple=True, help="Rows as JSON, CSV or a drawn table. May be repeated.")
+@click.option(
+    "--data", type=_FILE, multiple=True, help="Rows as JSON, CSV or a drawn table. May be repeated."
+)
 @click.option("--answer", help="The answer to check. With --messages, the last reply is the default.")
 @click.option("--question", help="What was asked.")
 @click.option("--messages", type=_FILE, help="A conversation in OpenAI's or Anthropic's format.")
@@ -81,7 +83,9 @@ def _run_batch(file: BinaryIO, style: str, model: "Model | None") -> int:
             text = _describe(result)
             fields = {"verdict": result.verdict, "score": result.score, "claims": result.claims}
         verdicts.add("error" if isinstance(result, str) else result.verdict)
-        click.echo(msgspec.json.encode({"id": outcome.id, **fields}) if style == "json" else f"{outcome.id}: {text}")
+        click.echo(
+            msgspec.json.encode({"id": outcome.id, **fields}) if style == "json" else f"{outcome.id}: {text}"
+        )
     if not verdicts:
         raise GroundedError(f"{file.name} holds no rows.")
     return 2 if "contradicted" in verdicts else int("error" in verdicts)

@@ -31,7 +31,9 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
     for column in bound.columns:
         for rows, where, firm in _scopes(statement, term, bound, bool(asked)):
             for name in _functions(asked, column):
-                is_firm = firm and (bool(asked) or column.is_additive) and name == _functions(asked, column)[0]
+                is_firm = (
+                    firm and (bool(asked) or column.is_additive) and name == _functions(asked, column)[0]
+                )
                 whole = not statement.table.is_partial or bound.is_narrowed or name in ("max", "min")
                 for value in _results(statement, name, column, rows, asked):
                     for factor in factors(figure, column):
@@ -75,7 +77,9 @@ def _functions(asked: list[Term], column: Column) -> list[str]:
     return names + ["sum"] * all(column in word.columns for word in asked)
 
 
-def _scopes(statement: Statement, term: Term, bound: Binding, asked: bool) -> Iterator[tuple[Rows, str, bool]]:
+def _scopes(
+    statement: Statement, term: Term, bound: Binding, asked: bool
+) -> Iterator[tuple[Rows, str, bool]]:
     body, around = statement.table.body, statement.around(term)
     if has_cue(around, "rest") or has_cue(statement.segment(term), "rest"):
         named = [*statement.labels, *statement.setting.subjects]
@@ -99,7 +103,9 @@ def _scopes(statement: Statement, term: Term, bound: Binding, asked: bool) -> It
         yield body, "", False
 
 
-def _results(statement: Statement, name: str, column: Column, rows: Rows, asked: list[Term]) -> Iterator[float]:
+def _results(
+    statement: Statement, name: str, column: Column, rows: Rows, asked: list[Term]
+) -> Iterator[float]:
     found = values(column, rows)
     if not found:
         return
@@ -127,12 +133,24 @@ def range_readings(statement: Statement, term: Term, figure: Figure, bound: Bind
             if len(found) < 2:
                 continue
             end, room = _FUNCTIONS[name](found), max(found) - min(found)
-            yield Reading("range", end, f"{name} of {column.name}", [(column, rows)], bound.names_column or column.is_additive)
+            yield Reading(
+                "range",
+                end,
+                f"{name} of {column.name}",
+                [(column, rows)],
+                bound.names_column or column.is_additive,
+            )
             # A range in round numbers is a sketch of the data.
             is_round = figure.step >= 1 and any(value % figure.step for value in found)
-            encloses = (figure.value < end) == (name == "min") and not has_cue(statement.clause(term), "range")
-            if encloses or (is_round and not column.is_additive and abs(end - figure.value) <= max(room / 4, 1)):
-                yield Reading("range", figure.value, f"{name} of {column.name}", [(column, rows)], proves=encloses)
+            encloses = (figure.value < end) == (name == "min") and not has_cue(
+                statement.clause(term), "range"
+            )
+            if encloses or (
+                is_round and not column.is_additive and abs(end - figure.value) <= max(room / 4, 1)
+            ):
+                yield Reading(
+                    "range", figure.value, f"{name} of {column.name}", [(column, rows)], proves=encloses
+                )
 
 
 def range_partner(statement: Statement, term: Term) -> Term | None:

@@ -16,7 +16,9 @@ _SEARCHED_ROWS = 200
 def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
     around = statement.around(term)
     if len(bound.rows) > 1 and has_cue(around, "mean", "median"):
-        yield from _each(figure, bound, [c for c in bound.columns if c.named_like("averaged")], bound.rows, False)
+        yield from _each(
+            figure, bound, [c for c in bound.columns if c.named_like("averaged")], bound.rows, False
+        )
         return
     single = len(bound.rows) == 1
     if single or not has_cue(around, *HIGH, *LOW) or any(other.top for other in around):
@@ -35,7 +37,9 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
 
 
 def _listed(bound: Binding) -> list[Term]:
-    return next((group for group in kinds(bound.labels) if len(group) > 1 and len(bound.rows) == len(group)), [])
+    return next(
+        (group for group in kinds(bound.labels) if len(group) > 1 and len(bound.rows) == len(group)), []
+    )
 
 
 def _each(figure: Figure, bound: Binding, columns: list[Column], rows: Rows, firm: bool) -> Iterator[Reading]:
@@ -53,7 +57,9 @@ def _each(figure: Figure, bound: Binding, columns: list[Column], rows: Rows, fir
             is_firm = firm and (len(rows) == 1 or figure.bound != "about") and column.is_numeric
             if len(rows) > 1 and not (bound.names_column or column.is_additive):
                 is_firm = False
-            yield Reading("cell", value, f"{column.name}{described(bound.labels)}", [(column, [row])], is_firm)
+            yield Reading(
+                "cell", value, f"{column.name}{described(bound.labels)}", [(column, [row])], is_firm
+            )
 
 
 def _elsewhere_in_row(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
@@ -67,5 +73,9 @@ def _elsewhere_in_row(statement: Statement, term: Term, figure: Figure, bound: B
         elif not column.periods and (not pinned or column in beside):
             for row in bound.rows:
                 if figure.value in numbers_in(column.texts[row]):
-                    proves = bool(bound.labels) or len(bound.rows) == 1
-                    yield Reading("cell", figure.value, f"within {column.name}", [(column, [row])], proves=proves)
+                    proves = (bool(bound.labels) or len(bound.rows) == 1) and (
+                        figure.value > 9 or len(bound.rows) == 1
+                    )
+                    yield Reading(
+                        "cell", figure.value, f"within {column.name}", [(column, [row])], proves=proves
+                    )

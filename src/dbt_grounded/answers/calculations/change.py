@@ -21,58 +21,113 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     if figure and figure.unit == "times":
         return term
     for other in list(statement.after(term))[:2]:
-        if (other.cue in (*_CHANGES, *COMPARATIVES[:4]) or other.text == "lead") and statement.neighbour(term, -1).text not in _LEVEL:
+        if (other.cue in (*_CHANGES, *COMPARATIVES[:4]) or other.text == "lead") and statement.neighbour(
+            term, -1
+        ).text not in _LEVEL:
             return other
         if not (other.columns or other.unknown):
             break
-    if lead and lead[0].text in _LEVEL and not (has_cue(lead, "gap") or (lead[0].text == "at" and has_cue(lead, "change"))):
+    if (
+        lead
+        and lead[0].text in _LEVEL
+        and not (has_cue(lead, "gap") or (lead[0].text == "at" and has_cue(lead, "change")))
+    ):
         return None
     if lead and lead[0].text == "by":
         earlier = [t for t in reversed(statement.clause(term)) if t.at < term.at]
         return next((t for t in earlier if t.cue in (*_CHANGES, *COMPARATIVES, "best", "worst")), term)
     found = next((other for other in lead if other.cue in _CHANGES), None)
-    if found and found.cue in MOVES and any(other.text in ("with", "after") for other in lead[: lead.index(found)]):
+    if (
+        found
+        and found.cue in MOVES
+        and any(other.text in ("with", "after") for other in lead[: lead.index(found)])
+    ):
         return None
     gap = next((t for t in statement.clause(term) if t.cue in ("gap", "change") and t.at < term.at), None)
-    if not found and gap and not any(t.figure for t in statement.terms[gap.at : term.at]) and statement.neighbour(term, -1).text != "(":
+    if (
+        not found
+        and gap
+        and not any(t.figure for t in statement.terms[gap.at : term.at])
+        and statement.neighbour(term, -1).text != "("
+    ):
         found = gap
-    return found or (term if figure and (figure.unit == "points" or term.text.startswith("+") or (figure.signed and figure.unit == "percent")) else None)
+    return found or (
+        term
+        if figure
+        and (
+            figure.unit == "points"
+            or term.text.startswith("+")
+            or (figure.signed and figure.unit == "percent")
+        )
+        else None
+    )
 
 
 def candidates(statement: Statement, word: Term, column: Column, columns: list[Column]) -> list[Pair]:
     """The pairs that a word of change or comparison most likely means."""
     after = [other for other in statement.clause(word) if other.at > word.at]
-    if has_cue(after[:5], "mean") and word.cue not in MOVES and (found := list(pairs.against_mean(statement, word, column))):
+    if (
+        has_cue(after[:5], "mean")
+        and word.cue not in MOVES
+        and (found := list(pairs.against_mean(statement, word, column)))
+    ):
         return found
     by_rows = list(pairs.between_rows(statement, word, column))
     by_time = list(pairs.over_time(statement, word, column))
     by_columns = list(pairs.between_columns(statement, word, columns))
     if word.cue in (*MOVES, "change", "flat"):
-        return by_time or by_columns or (by_rows if statement.figures and not statement.table.timeline else [])
+        return (
+            by_time or by_columns or (by_rows if statement.figures and not statement.table.timeline else [])
+        )
     if word.figure:
         return by_rows + by_time or by_columns
     timed = has_cue(after, "previous", "before") or not by_columns
     return by_rows or (by_time if timed else []) or by_columns
 
 
-def readings(statement: Statement, term: Term, figure: Figure, bound: Binding, word: Term) -> Iterator[Reading]:
+def readings(
+    statement: Statement, term: Term, figure: Figure, bound: Binding, word: Term
+) -> Iterator[Reading]:
     is_relative = figure.unit in ("percent", "times")
     columns, named = own_columns(statement, term, None if is_relative else figure)
     for column in statement.table.measures:
-        if column.named_like("change") and len(bound.rows) == 1 and (figure.unit == "percent") == bool(column.percent_factors):
+        if (
+            column.named_like("change")
+            and len(bound.rows) == 1
+            and (figure.unit == "percent") == bool(column.percent_factors)
+        ):
             for value in values(column, bound.rows):
                 for factor in factors(figure, column):
                     size = value if figure.signed else abs(value)
                     yield Reading("cell", size * factor, column.name, [(column, bound.rows)], True)
-    columns = columns if not all(c.named_like("change") for c in columns) else statement.implied(statement.table.measures)
+    columns = (
+        columns
+        if not all(c.named_like("change") for c in columns)
+        else statement.implied(statement.table.measures)
+    )
     columns = [c for c in columns if not c.named_like("change") and (c.is_measure or c.named_like("placing"))]
     spoken_of = has_cue(statement.clause(term), *SUPERLATIVES, "steady", "mean", "per", "all")
     for column in columns:
         likely = candidates(statement, word, column, columns)
         for found in likely:
-            yield from _measures(found, figure, word, firm=(named or len(columns) < 4) and (statement.table.is_regular or len(statement.labels) > 1 and word is not term) and (not spoken_of or len(statement.labels) > 0))
-        for found in (*pairs.any_named(statement, column), *_extremes(statement, column, bound, spoken_of or not likely)):
-            is_spread = not likely and word.cue == "gap" and has_cue(statement.clause(term), "max", "best") and has_cue(statement.clause(term), "min", "worst")
+            yield from _measures(
+                found,
+                figure,
+                word,
+                firm=(named or len(columns) < 4)
+                and (statement.table.is_regular or (len(statement.labels) > 1 and word is not term))
+                and (not spoken_of or len(statement.labels) > 0),
+            )
+        for found in (
+            *pairs.any_named(statement, column),
+            *_extremes(statement, column, bound, spoken_of or not likely),
+        ):
+            is_spread = (
+                not likely
+                and word.cue == "gap"
+                and has_cue(statement.clause(term), "max", "best")
+                and has_cue(statement.clause(term), "min", "worst")
+            )
             yield from _measures(found, figure, word, firm=is_spread)
         if spoken_of and not bound.labels:
             steps, _ = pairs.series(statement, word)
@@ -83,16 +138,37 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding, w
 
 def _extremes(statement: Statement, column: Column, bound: Binding, wanted: bool) -> Iterator[Pair]:
     """The highest against the lowest, and the subject against the rows next to it."""
-    found = sorted(values(column, statement.table.body), reverse=True) if wanted or has_cue(statement.terms, "next") else []
+    found = (
+        sorted(values(column, statement.table.body), reverse=True)
+        if wanted or has_cue(statement.terms, "next")
+        else []
+    )
     if len(found) > 1:
-        for subject, base in ((found[0], found[-1]), (found[0], found[1]), (found[-1], found[-2]), (found[0], sum(found[1:]))):
-            yield Pair(subject, base, f"{column.name} {show(subject)} against {show(base)}", [(column, statement.table.body)], column)
+        for subject, base in (
+            (found[0], found[-1]),
+            (found[0], found[1]),
+            (found[-1], found[-2]),
+            (found[0], sum(found[1:])),
+        ):
+            yield Pair(
+                subject,
+                base,
+                f"{column.name} {show(subject)} against {show(base)}",
+                [(column, statement.table.body)],
+                column,
+            )
 
 
 def _measures(found: Pair, figure: Figure, word: Term, firm: bool) -> Iterator[Reading]:
     gap = found.subject - found.base
     # Direction is a claim of its own, unless the figure carries it as a sign.
-    size = gap if figure.signed and word.cue not in ("fall", "gap") else -abs(gap) if figure.value < 0 else abs(gap)
+    size = (
+        gap
+        if figure.signed and word.cue not in ("fall", "gap")
+        else -abs(gap)
+        if figure.value < 0
+        else abs(gap)
+    )
     is_rate = bool(found.column.percent_factors)
     if figure.unit == "times" and found.base:
         yield Reading("ratio", found.subject / found.base, found.calculation, found.sources, firm)

@@ -17,11 +17,19 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
     admits = says_any(text, _NOTHING_FOUND) or has_cue(terms, "none", "not") or "empty" in text
     for term in statement.figures:
         figure, clause = term.figure, statement.clause(term)
-        if not figure or figure.unit == "ordinal" or has_cue(clause, "supposed") or term.text in ("one", "once") or stem(statement.noun(term).text) in _DURATIONS:
+        if (
+            not figure
+            or figure.unit == "ordinal"
+            or has_cue(clause, "supposed")
+            or term.text in ("one", "once")
+            or stem(statement.noun(term).text) in _DURATIONS
+        ):
             continue
         if not figure.value:
             yield Finding("empty", statement.segment(term), True, _NO_ROWS, stated=term)
-        elif f" {figure.value:.15g} " not in background and not (has_cue(statement.segment(term), "none", "not") or admits and figure.is_limit):
+        elif f" {figure.value:.15g} " not in background and not (
+            has_cue(statement.segment(term), "none", "not") or (admits and figure.is_limit)
+        ):
             yield Finding("empty", statement.segment(term), False, _NO_ROWS, (), "no value", "no-data", term)
     if admits:
         yield Finding("empty", terms, True, _NO_ROWS)
@@ -33,10 +41,22 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
 def check_denial(statement: Statement, text: str) -> Finding | None:
     """`The query returned no rows`, of a result that has some."""
     table, terms = statement.table, statement.terms
-    if not says_any(text, _NOTHING_FOUND) or not has_cue(terms, "none", "not") or statement.labels or statement.figures:
+    if (
+        not says_any(text, _NOTHING_FOUND)
+        or not has_cue(terms, "none", "not")
+        or statement.labels
+        or statement.figures
+    ):
         return None
-    is_zero = table.row_count == 1 and all(column.numbers == [0] for column in table.measures) and table.measures
-    if not is_zero and any(term.unknown and term.text not in ("matching", "unfortunately", "sorry") or term.cue == "rest" for term in terms):
+    is_zero = (
+        table.row_count == 1 and all(column.numbers == [0] for column in table.measures) and table.measures
+    )
+    if not is_zero and any(
+        (term.unknown and term.text not in ("matching", "unfortunately", "sorry")) or term.cue == "rest"
+        for term in terms
+    ):
         return None
     count = f"{table.row_count:,} rows"
-    return Finding("empty", terms, bool(is_zero), f"The result has {count}.", [(table.columns[0], table.body)], count)
+    return Finding(
+        "empty", terms, bool(is_zero), f"The result has {count}.", [(table.columns[0], table.body)], count
+    )

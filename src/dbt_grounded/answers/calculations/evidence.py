@@ -49,7 +49,9 @@ def amount(column: Column, rows: Iterable[int], averaged: bool = False) -> float
     found = values(column, rows)
     if not found:
         return None
-    return sum(found) / (len(found) if averaged or column.percent_factors or column.named_like("averaged") else 1)
+    return sum(found) / (
+        len(found) if averaged or column.percent_factors or column.named_like("averaged") else 1
+    )
 
 
 def described(labels: Iterable[Term]) -> str:

@@ -7,42 +7,70 @@ from dbt_grounded.answers.calculations.evidence import Finding, label_sources
 from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
+_SPANNING = ("from", "to", "between", "over", "through")
+
 
 def check(statement: Statement, clause: list[Term]) -> Finding | None:
     # A name from the title is what the whole table is about.
-    labels = [term for term in clause if term.label and (term.label.period or f" {term.label.name} " not in statement.setting.title)]
+    labels = [
+        term
+        for term in clause
+        if term.label and (term.label.period or f" {term.label.name} " not in statement.setting.title)
+    ]
     groups = kinds(labels)
-    if has_cue(clause, *OPERATORS, "none", "except", "only", "supposed", "majority", "rest", "distinct") or len(labels) < 2:
+    if (
+        has_cue(clause, *OPERATORS, "none", "except", "only", "supposed", "majority", "rest", "distinct")
+        or len(labels) < 2
+    ):
         return None
     if len(groups) < 2 and not (labels[0].label and len(labels[0].label.columns) > 1):
         return None
     apart = _apart(groups, labels)
     sources, negated = label_sources(apart or labels), has_cue(clause, "not")
     if not apart:
-        is_clear = statement.is_understood(unknown=1 + statement.table.is_regular) and not has_cue(clause, "next", "vague")
+        is_clear = statement.is_understood(unknown=1 + statement.table.is_regular) and not has_cue(
+            clause, "next", "vague"
+        )
         if not is_clear or (negated and (len(labels) > 2 or any(term.unknown for term in clause))):
             return None
-        return Finding("lookup", clause, not negated, "The values stand in one row.", sources, error="wrong-row")
+        return Finding(
+            "lookup", clause, not negated, "The values stand in one row.", sources, error="wrong-row"
+        )
     names = " and ".join(term.label.name for term in apart if term.label)
     if not _is_one_fact(statement, labels, apart):
         doubt = f"No row has both {names}, but the sentence may not say that one does."
-        return None if statement.table.is_regular and statement.figures else Finding("lookup", clause, None, doubt)
+        return (
+            None
+            if statement.table.is_regular and statement.figures
+            else Finding("lookup", clause, None, doubt)
+        )
     first, second = apart
     column = second.label.columns[0] if second.label and second.label.columns else None
-    expected = ", ".join(dict.fromkeys(column.texts[row] for row in sorted(first.rows)[:5])) if column else None
+    expected = (
+        ", ".join(dict.fromkeys(column.texts[row] for row in sorted(first.rows)[:5])) if column else None
+    )
     return Finding("lookup", clause, negated, f"No row has both {names}.", sources, expected, "wrong-row")
 
 
 def _is_one_fact(statement: Statement, labels: list[Term], apart: list[Term]) -> bool:
     """Long sentences string several rows together, in ways that are easy to pair wrongly."""
-    if not all(term.rows for term in apart) and (len(labels) > 3 or not any(len(term.rows) == 1 for term in apart)):
+    if not all(term.rows for term in apart) and (
+        len(labels) > 3 or not any(len(term.rows) == 1 for term in apart)
+    ):
         return False
     if not all(term.label and (term.label.is_whole or " " in term.label.name) for term in apart):
+        return False
+    if any(
+        term.label and term.label.period and statement.neighbour(term, -1).text in _SPANNING for term in apart
+    ):
         return False
     lists = [group for group in kinds(labels) if len(group) > 1]
     if not lists:
         is_whole = all(term.label and term.label.is_whole for term in apart)
-        return statement.is_understood(unknown=1 + is_whole) and not (has_cue(statement.terms, "not") and len(labels) > 2)
+        is_compound = any(term.text == "and" for term in statement.terms)
+        return statement.is_understood(unknown=1 + is_whole - is_compound) and not (
+            has_cue(statement.terms, "not") and len(labels) > 2
+        )
     is_listed = len(lists) == 1 and all(is_list(statement, *two) for two in pairwise(lists[0]))
     return is_listed and len(labels) - len(lists[0]) <= 2 and statement.is_understood(unknown=1)
 
@@ -60,6 +88,8 @@ def _apart(groups: list[list[Term]], labels: list[Term]) -> list[Term]:
         for one, other in couples:
             if not one.rows & other.rows:
                 return [one, other]
-    if all(len(group) == 1 for group in groups) and not frozenset.intersection(*(term.rows for term in labels)):
+    if all(len(group) == 1 for group in groups) and not frozenset.intersection(
+        *(term.rows for term in labels)
+    ):
         return [labels[0], labels[-1]]
     return []

@@ -24,7 +24,9 @@ class Pair(Struct, frozen=True):
     column: Column
 
 
-def pair(column: Column, subject: Rows, base: Rows, base_column: Column | None = None, averaged: bool = False) -> Iterator[Pair]:
+def pair(
+    column: Column, subject: Rows, base: Rows, base_column: Column | None = None, averaged: bool = False
+) -> Iterator[Pair]:
     other = base_column or column
     left, right = amount(column, subject, averaged), amount(other, base, averaged)
     if left is not None and right is not None and (subject != base or other is not column):
@@ -37,7 +39,9 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
     for scope in (statement.clause(term), statement.terms):
         labels = [other for other in scope if other.label]
         groups = kinds([*statement.setting.subjects, *labels])
-        for group in sorted(groups, key=lambda g: min((t.at for t in g if t in labels and t.at > term.at), default=999)):
+        for group in sorted(
+            groups, key=lambda g: min((t.at for t in g if t in labels and t.at > term.at), default=999)
+        ):
             right = [other for other in group if other in labels and other.at > term.at]
             left = [other for other in group if other not in right]
             if not left and len(right) > 1:
@@ -55,7 +59,19 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
 def _implied_sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], list[Term]] | None:
     """`So South is ahead`, where only one other was spoken of."""
     own = [label for label in statement.labels if label.segment == term.segment]
-    if len(own) != 1 or term.cue not in COMPARATIVES or own[0].at > term.at or has_cue(statement.terms[term.at :], "mean", "rest", "versus") or any(t.columns and not t.cue and t.at == term.at + 1 + (statement.neighbour(term, 1).cue == "pronoun") and t.columns[0].named_like("planned") for t in statement.terms):
+    if (
+        len(own) != 1
+        or term.cue not in COMPARATIVES
+        or own[0].at > term.at
+        or has_cue(statement.terms[term.at :], "mean", "rest", "versus")
+        or any(
+            t.columns
+            and not t.cue
+            and t.at == term.at + 1 + (statement.neighbour(term, 1).cue == "pronoun")
+            and t.columns[0].named_like("planned")
+            for t in statement.terms
+        )
+    ):
         return None
     for pool in (statement.labels, statement.setting.recent):
         others = {t.rows: t for t in pool if t.rows != own[0].rows and len(kinds([t, own[0]])) == 1}
@@ -88,21 +104,49 @@ def against_mean(statement: Statement, term: Term, column: Column) -> Iterator[P
 def between_columns(statement: Statement, term: Term, columns: list[Column]) -> Iterator[Pair]:
     """`revenue beat target`, or this year's column against last year's."""
     rows = select(statement, own_labels(statement, term)[0])
-    later = [c for other in statement.clause(term) if other.at > term.at and not other.cue for c in other.columns if c.is_measure]
-    earlier = [c for other in statement.clause(term) if other.at < term.at and not other.cue for c in other.columns if c.is_measure]
-    dated = sorted((c for c in statement.table.measures if c.heading_period), key=lambda c: c.heading_period or ())
-    if len(dated) > 1 and not (term.cue in ("more", "less", "better", "worse")):
+    later = [
+        c
+        for other in statement.clause(term)
+        if other.at > term.at and not other.cue
+        for c in other.columns
+        if c.is_measure
+    ]
+    earlier = [
+        c
+        for other in statement.clause(term)
+        if other.at < term.at and not other.cue
+        for c in other.columns
+        if c.is_measure
+    ]
+    dated = sorted(
+        (c for c in statement.table.measures if c.heading_period), key=lambda c: c.heading_period or ()
+    )
+    if len(dated) > 1 and term.cue not in ("more", "less", "better", "worse"):
         family = [c for c in dated if columns and _topic(c) == _topic(columns[0])] or dated
-        said = [c for c in family if any(c in t.columns and any(map(str.isdigit, t.text)) for t in statement.clause(term))]
+        said = [
+            c
+            for c in family
+            if any(c in t.columns and any(map(str.isdigit, t.text)) for t in statement.clause(term))
+        ]
         if len(said) == 1 and family.index(said[0]):
             said = [family[family.index(said[0]) - 1], *said]
         ends = said if len(said) > 1 else family
         yield from pair(ends[-1], rows, rows, ends[0])
         return
-    bases = [c for c in statement.table.measures if c.named_like("earlier") or (c.named_like("planned") and c in later)]
+    bases = [
+        c
+        for c in statement.table.measures
+        if c.named_like("earlier") or (c.named_like("planned") and c in later)
+    ]
     for base in dict.fromkeys([*(c for c in bases if c in later), *later[-1:], *bases]):
-        subjects = [c for c in (*reversed(earlier), *later, *statement.table.measures) if c is not base and _is_like(c, base)]
-        if subjects and (base in bases or (subjects[0] in earlier + later and subjects[0].is_metric == base.is_metric)):
+        subjects = [
+            c
+            for c in (*reversed(earlier), *later, *statement.table.measures)
+            if c is not base and _is_like(c, base)
+        ]
+        if subjects and (
+            base in bases or (subjects[0] in earlier + later and subjects[0].is_metric == base.is_metric)
+        ):
             yield from pair(subjects[0], rows, rows, base)
 
 
@@ -111,7 +155,9 @@ def _topic(column: Column) -> set[str]:
 
 
 def _is_like(column: Column, other: Column) -> bool:
-    return bool(column.percent_factors) == bool(other.percent_factors) and (column.is_money == other.is_money or other.named_like("earlier") or other.named_like("planned"))
+    return bool(column.percent_factors) == bool(other.percent_factors) and (
+        column.is_money == other.is_money or other.named_like("earlier") or other.named_like("planned")
+    )
 
 
 def series(statement: Statement, term: Term) -> tuple[list[Rows], list[Term]]:
@@ -119,7 +165,9 @@ def series(statement: Statement, term: Term) -> tuple[list[Rows], list[Term]]:
     timeline = statement.table.timeline
     if not timeline:
         return [], []
-    timed = [t for t in (*statement.setting.subjects, *statement.labels) if t.label and timeline in t.label.columns]
+    timed = [
+        t for t in (*statement.setting.subjects, *statement.labels) if t.label and timeline in t.label.columns
+    ]
     own = own_labels(statement, term)[0]
     steps: dict[int, set[int]] = {}
     for row in select(statement, [label for label in own if label not in timed]):
@@ -148,7 +196,10 @@ def over_time(statement: Statement, term: Term, column: Column) -> Iterator[Pair
     if len(named) > 1:
         old, new = sorted(spans[t] for t in named[:2])
         yield from change(new, old)
-    if len(named) == 1 or not has_cue(statement.terms, "versus") and all(t.text not in ("from", "between") for t in statement.clause(term)):
+    if len(named) == 1 or (
+        not has_cue(statement.terms, "versus")
+        and all(t.text not in ("from", "between") for t in statement.clause(term))
+    ):
         span = spans[named[0]]
         lead = statement.neighbour(named[0], -1) if named[0] in statement.terms else term
         if lead.cue in ("since", "after", "versus") or lead.text in ("from", "over") or not span[0]:
@@ -159,7 +210,9 @@ def over_time(statement: Statement, term: Term, column: Column) -> Iterator[Pair
             if lead.text in ("by", "through", "to") or lead.cue == "before":
                 yield from change(span, [0])
             yield from change(span, [index - len(span) for index in span])
-            if "year" in " ".join(t.text for t in statement.clause(term)) or any(t.text == "yoy" for t in statement.terms):
+            if "year" in " ".join(t.text for t in statement.clause(term)) or any(
+                t.text == "yoy" for t in statement.terms
+            ):
                 for back in (12, 4):
                     yield from change(span, [index - back for index in span])
 
@@ -173,8 +226,18 @@ def _nearest_periods(statement: Statement, term: Term, named: list[Term]) -> lis
     if own:
         position = inside.index(own[0])
         is_base = statement.neighbour(own[0], -1).text in ("from", "over", "since", "vs")
-        joined = [t for t in inside[position + 1 : position + 2] if statement.neighbour(own[0], -1).text == "between" or has_cue(statement.terms[own[0].at : t.at], "versus") or "from" in [o.text for o in statement.terms[own[0].at : t.at]]]
-        return own + (joined or [t for t in named if t is not own[0] and (t not in inside or t.at < own[0].at)][-1:] or ([t for t in named if t is not own[0]] if is_base else []))
+        joined = [
+            t
+            for t in inside[position + 1 : position + 2]
+            if statement.neighbour(own[0], -1).text == "between"
+            or has_cue(statement.terms[own[0].at : t.at], "versus")
+            or "from" in [o.text for o in statement.terms[own[0].at : t.at]]
+        ]
+        return own + (
+            joined
+            or [t for t in named if t is not own[0] and (t not in inside or t.at < own[0].at)][-1:]
+            or ([t for t in named if t is not own[0]] if is_base else [])
+        )
     return sorted(named, key=lambda t: (t not in inside, t.at > term.at, abs(t.at - term.at)))[:2]
 
 

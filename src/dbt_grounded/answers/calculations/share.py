@@ -16,7 +16,12 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
     if figure.unit == "percent":
         yield from _shares(statement, term, bound)
     around = statement.around(term)
-    if figure.unit == "percent" or has_cue(statement.clause(term), "per", "mean", "all") or not bound.names_column or any(t.unknown or t.text == "ratio" for t in around):
+    if (
+        figure.unit == "percent"
+        or has_cue(statement.clause(term), "per", "mean", "all")
+        or not bound.names_column
+        or any(t.unknown or t.text == "ratio" for t in around)
+    ):
         yield from _quotients(statement, term, figure, bound)
 
 
@@ -34,23 +39,38 @@ def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Readin
     for condition in conditions(statement, term):
         rows &= passing(statement, condition)
     parts = [rows, *([table.body - rows] if has_cue(statement.segment(term), "rest", "not") else [])]
-    if len(statement.labels) > 1 and has_cue(statement.clause(term), "sum") or bound.is_loose:
-        parts += [select(statement, statement.labels), *(label.rows for label in (*statement.labels, *statement.setting.subjects))]
+    if (len(statement.labels) > 1 and has_cue(statement.clause(term), "sum")) or bound.is_loose:
+        parts += [
+            select(statement, statement.labels),
+            *(label.rows for label in (*statement.labels, *statement.setting.subjects)),
+        ]
     wholes = [table.body, *(label.rows for label in bound.labels if label.rows > rows)]
     is_listed = not (bound.columns or table.timeline or any(t.unknown for t in around))
     firm = (said or is_listed) and rows < table.body and not table.is_partial and not has_cue(around, "rest")
     for part in parts:
         for whole in wholes:
-            for column in dict.fromkeys([*columns, *(c for c in table.measures if c.is_additive and not names_whole)]):
+            for column in dict.fromkeys(
+                [*columns, *(c for c in table.measures if c.is_additive and not names_whole)]
+            ):
                 size, total = sum(values(column, part)), sum(values(column, whole))
                 if total and (part != whole or statement.is_row):
                     how = f"{column.name}{described(bound.labels)}: {show(size)} of {show(total)}"
-                    yield Reading("share", size / total * 100, how, [(column, part), (column, whole - part)], firm and column in columns)
+                    yield Reading(
+                        "share",
+                        size / total * 100,
+                        how,
+                        [(column, part), (column, whole - part)],
+                        firm and column in columns,
+                    )
                 for other in filter(None, statement.setting.numbers):
-                    yield Reading("share", size / other * 100, f"{show(size)} of {show(other)}", [(column, part)])
+                    yield Reading(
+                        "share", size / other * 100, f"{show(size)} of {show(other)}", [(column, part)]
+                    )
             if whole and (len(part) > 1 or not columns) and part != whole:
                 how = f"{len(part)} of {len(whole)} rows"
-                yield Reading("share", len(part) / len(whole) * 100, how, [(table.columns[0], part)], firm and of_whole)
+                yield Reading(
+                    "share", len(part) / len(whole) * 100, how, [(table.columns[0], part)], firm and of_whole
+                )
 
 
 def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
@@ -70,10 +90,18 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
             elif not (bound.columns and bound.names_column and len(bound.rows) == 1):
                 yield Reading("ratio", ratio * 100, how, sources, proves=not figure.is_limit)
                 if top.is_money and bottom.is_money:
-                    yield Reading("ratio", (1 - ratio) * 100, f"1 - {how}", sources, proves=not figure.is_limit)
+                    yield Reading(
+                        "ratio", (1 - ratio) * 100, f"1 - {how}", sources, proves=not figure.is_limit
+                    )
     for column in bound.columns if len(bound.rows) > 1 and figure.unit == "percent" else ():
         for weight in measures:
-            both = [(a, b) for r in bound.rows if (a := column.numbers[r]) is not None and (b := weight.numbers[r])]
+            both = [
+                (a, b)
+                for r in bound.rows
+                if (a := column.numbers[r]) is not None and (b := weight.numbers[r])
+            ]
             if total := sum(b for _, b in both):
                 value = sum(a * b for a, b in both) / total * column.percent_factors[-1]
-                yield Reading("mean", value, f"{column.name} weighted by {weight.name}", [(column, bound.rows)])
+                yield Reading(
+                    "mean", value, f"{column.name} weighted by {weight.name}", [(column, bound.rows)]
+                )

@@ -27,14 +27,22 @@ class _Contest(Struct, frozen=True):
     entries: list[_Entry]
 
 
-def check(statement: Statement, term: Term, hinted: list[Column], highest: bool | None = None) -> Finding | None:
+def check(
+    statement: Statement, term: Term, hinted: list[Column], highest: bool | None = None
+) -> Finding | None:
     """`hinted` are the columns of the clause's figures, which say what is ranked when no word does."""
     labels = _subjects(statement, term)
     if not labels or statement.table.row_count < 2:
         return None
     clause = statement.clause(term)
-    unsure = Finding("superlative", [*labels, term], None, "It is not clear what is ranked, or among which rows.")
-    if has_cue(statement.segment(term), "vague", "next", "except", "rest", "after") and highest is None or has_cue(clause, "except", "majority") or not select(statement, labels):
+    unsure = Finding(
+        "superlative", [*labels, term], None, "It is not clear what is ranked, or among which rows."
+    )
+    if (
+        (has_cue(statement.segment(term), "vague", "next", "except", "rest", "after") and highest is None)
+        or has_cue(clause, "except", "majority")
+        or not select(statement, labels)
+    ):
         return unsure
     if any(other.text == "relative to" for other in clause):
         return unsure
@@ -53,17 +61,27 @@ def check(statement: Statement, term: Term, hinted: list[Column], highest: bool 
         main = [finding for finding in outcomes if finding.sources[0][0].is_money][:1]
         if not (main and main[0].holds):
             return unsure
-    if not outcomes or ((not held or is_packed) and not statement.is_plain(term)) or (is_packed and statement.figures):
+    if (
+        not outcomes
+        or ((not held or is_packed) and not statement.is_plain(term))
+        or (is_packed and statement.figures)
+    ):
         return unsure
     if statement.is_negated(term) and (highest is None or has_cue(statement.before(term), "not")):
-        return unsure if held and len(held) < len(outcomes) else Finding("superlative", unsure.terms, not held, outcomes[0].calculation, outcomes[0].sources)
+        return (
+            unsure
+            if held and len(held) < len(outcomes)
+            else Finding("superlative", unsure.terms, not held, outcomes[0].calculation, outcomes[0].sources)
+        )
     return (held or outcomes)[0]
 
 
 def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> Finding | None:
     """`North is highest, followed by South`."""
     leads = cued(statement.terms[: term.at], *HIGH, *LOW)
-    runner_up = statement.neighbour(term, 1) if statement.neighbour(term, 1).label else statement.neighbour(term, 2)
+    runner_up = (
+        statement.neighbour(term, 1) if statement.neighbour(term, 1).label else statement.neighbour(term, 2)
+    )
     if len(leads) != 1 or leads[0].top or len(kinds(statement.labels)) != 1 or not runner_up.label:
         return None
     ahead = [label for label in statement.labels if label.at < term.at]
@@ -74,7 +92,11 @@ def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> F
         for high in _directions(statement, leads[0], contest.column)
     ]
     is_clear = ahead and (hinted or len(own_columns(statement, leads[0])[0]) == 1)
-    return replace(max(outcomes, key=lambda one: bool(one.holds)), terms=[term, runner_up]) if outcomes and is_clear else None
+    return (
+        replace(max(outcomes, key=lambda one: bool(one.holds)), terms=[term, runner_up])
+        if outcomes and is_clear
+        else None
+    )
 
 
 def _subjects(statement: Statement, term: Term) -> list[Term]:
@@ -82,6 +104,9 @@ def _subjects(statement: Statement, term: Term) -> list[Term]:
     following = [other for other in statement.labels if other.at > term.at and other.clause == term.clause]
     if not any(other.at < term.at for other in statement.labels) and following and not labels:
         return own_labels(statement, following[0])[0]
+    others = [label for label in statement.labels if label.clause == term.clause and label not in labels]
+    if len(kinds(labels + others)) == len(labels + others) and not statement.table.is_regular:
+        return labels + others
     if term.top > 0:
         return [other for other in statement.clause(term) if other.label]
     return labels
@@ -93,7 +118,9 @@ def _roles(statement: Statement, labels: list[Term]) -> Iterator[tuple[list[Term
     found = False
     for group in groups:
         scope = select(statement, [label for label in labels if label not in group])
-        if not scope <= select(statement, group) and not any(len(t.rows) == 1 for t in labels if t not in group):
+        if not scope <= select(statement, group) and not any(
+            len(t.rows) == 1 for t in labels if t not in group
+        ):
             found = True
             yield group, scope
     if not found and groups:
@@ -102,33 +129,54 @@ def _roles(statement: Statement, labels: list[Term]) -> Iterator[tuple[list[Term
 
 def _directions(statement: Statement, term: Term, column: Column) -> list[bool]:
     high = term.cue in (*HIGH, "common", "latest")
-    if has_cue(list(statement.after(term))[:3], "fall") or (term.text in ("fastest", "quickest") and not has_cue(statement.segment(term), "rise", "change")):
+    if has_cue(list(statement.after(term))[:3], "fall") or (
+        term.text in ("fastest", "quickest") and not has_cue(statement.segment(term), "rise", "change")
+    ):
         return [not high]
-    if column.named_like("placing"):
+    if column.named_like("placing") and term.cue != "common":
         return [not high]
     if term.cue in ("best", "worst") and column.named_like("unwelcome"):
         return [not high] if term.text in ("best", "worst") else [high, not high]
     return [high]
 
 
-def _contests(statement: Statement, term: Term, group: list[Term], scope: Rows, hinted: list[Column]) -> Iterator[_Contest]:
+def _contests(
+    statement: Statement, term: Term, group: list[Term], scope: Rows, hinted: list[Column]
+) -> Iterator[_Contest]:
     label, table = group[0].label, statement.table
     if not label or not label.columns:
         return
     key, after = label.columns[0], list(statement.after(term))
     groups = {name: frozenset(rows) for name, rows in rows_by(key, scope).items()}
     if term.cue in ("latest", "earliest"):
-        if (line := table.timeline) and (term.text not in ("last", "final") or (after and after[0].counts_rows)):
-            yield _Contest(line.name, line, [_Entry(line.order[row], key.texts[row], frozenset([row])) for row in scope])
+        if (line := table.timeline) and (
+            term.text not in ("last", "final") or (after and after[0].counts_rows)
+        ):
+            yield _Contest(
+                line.name, line, [_Entry(line.order[row], key.texts[row], frozenset([row])) for row in scope]
+            )
         return
     columns, named = own_columns(statement, term)
     noun = next((other for other in after if other.columns or other.counts_rows or other.unknown), term)
-    counts = term.cue == "common" or (term.text in ("most", "fewest", "more") and not any(c.is_measure for c in noun.columns) and not any(c.is_measure for c in columns if named))
-    if counts and (table.is_regular or not noun.unknown) and len(groups) < len(scope) and (term.cue == "common" or not any(c.is_additive for c in columns)):
+    counts = term.cue == "common" or (
+        term.text in ("most", "fewest", "more")
+        and not any(c.is_measure for c in noun.columns)
+        and not any(c.is_measure for c in columns if named)
+    )
+    if (
+        counts
+        and (table.is_regular or not noun.unknown)
+        and len(groups) < len(scope)
+        and (term.cue == "common" or not any(c.is_additive for c in columns))
+    ):
         if label.is_whole:
-            yield _Contest("number of rows", key, [_Entry(len(rows), name, rows) for name, rows in groups.items()])
+            yield _Contest(
+                "number of rows", key, [_Entry(len(rows), name, rows) for name, rows in groups.items()]
+            )
         return
-    if has_cue([*after[:3], statement.neighbour(term, -1), statement.neighbour(term, -2)], *MOVES, "change", "gap"):
+    if has_cue(
+        [*after[:3], statement.neighbour(term, -1), statement.neighbour(term, -2)], *MOVES, "change", "gap"
+    ):
         yield from _changes(statement, key, groups, columns)
         return
     if has_cue(after[:3], "per") and not any(t.columns for t in cued(after, "per")):
@@ -142,37 +190,72 @@ def _contests(statement: Statement, term: Term, group: list[Term], scope: Rows, 
     columns = [c for c in columns if c.named_like("placing") or not (c.is_key or "no" in c.words)]
     averaged = has_cue(statement.segment(term), "mean")
     for column in columns:
-        if len(groups) < len(scope) and (column.is_additive or averaged or column.percent_factors or has_cue(after, "sum")):
+        if len(groups) < len(scope) and (
+            column.is_additive or averaged or column.percent_factors or has_cue(after, "sum")
+        ):
             totals = ((amount(column, rows, averaged), name, rows) for name, rows in groups.items())
-            yield _Contest(column.name, column, [_Entry(total, name, rows) for total, name, rows in totals if total is not None])
+            yield _Contest(
+                column.name,
+                column,
+                [_Entry(total, name, rows) for total, name, rows in totals if total is not None],
+            )
             if averaged or has_cue(after, "sum"):
                 continue
         numbers = column.numbers
-        yield _Contest(column.name, column, [_Entry(n, key.texts[row], frozenset([row])) for row in scope if (n := numbers[row]) is not None])
+        yield _Contest(
+            column.name,
+            column,
+            [_Entry(n, key.texts[row], frozenset([row])) for row in scope if (n := numbers[row]) is not None],
+        )
 
 
-def _changes(statement: Statement, key: Column, groups: dict[str, Rows], columns: list[Column]) -> Iterator[_Contest]:
+def _changes(
+    statement: Statement, key: Column, groups: dict[str, Rows], columns: list[Column]
+) -> Iterator[_Contest]:
     """`The biggest drop`, by a column of changes or from one period to the next."""
     table = statement.table
     for column in table.measures:
         if column.named_like("change"):
-            yield _Contest(column.name, column, [_Entry(total, name, rows) for name, rows in groups.items() if (total := amount(column, rows)) is not None])
+            yield _Contest(
+                column.name,
+                column,
+                [
+                    _Entry(total, name, rows)
+                    for name, rows in groups.items()
+                    if (total := amount(column, rows)) is not None
+                ],
+            )
             return
     dated = sorted((c for c in table.measures if c.heading_period), key=lambda c: c.heading_period or ())
     for column in columns[:1] if len(dated) == 2 else columns:
         if len(dated) == 2:
-            moves = [(name, rows, amount(dated[0], rows), amount(dated[1], rows)) for name, rows in groups.items()]
+            moves = [
+                (name, rows, amount(dated[0], rows), amount(dated[1], rows)) for name, rows in groups.items()
+            ]
         elif key is table.timeline:
             steps = sorted(groups.items(), key=lambda item: key.order[min(item[1])])
-            moves = [(name, rows, amount(column, old), amount(column, rows)) for (_, old), (name, rows) in zip(steps, steps[1:], strict=False)]
+            moves = [
+                (name, rows, amount(column, old), amount(column, rows))
+                for (_, old), (name, rows) in zip(steps, steps[1:], strict=False)
+            ]
         else:
             continue
         known = [(name, rows, old, new) for name, rows, old, new in moves if old and new is not None]
-        yield _Contest(f"change in {column.name}", column, [_Entry(new - old, name, rows) for name, rows, old, new in known])
-        yield _Contest(f"growth in {column.name}", column, [_Entry(new / old - 1, name, rows) for name, rows, old, new in known])
+        yield _Contest(
+            f"change in {column.name}",
+            column,
+            [_Entry(new - old, name, rows) for name, rows, old, new in known],
+        )
+        yield _Contest(
+            f"growth in {column.name}",
+            column,
+            [_Entry(new / old - 1, name, rows) for name, rows, old, new in known],
+        )
 
 
-def _judge(statement: Statement, term: Term, group: list[Term], contest: _Contest, high: bool, within: Rows) -> Finding:
+def _judge(
+    statement: Statement, term: Term, group: list[Term], contest: _Contest, high: bool, within: Rows
+) -> Finding:
     order = sorted(contest.entries, key=lambda entry: entry.value, reverse=high)
     size = min(max(term.top, 1 if term.top else len(group)), len(order))
     places = order[-term.top - 1 : -term.top] if term.top < 0 else order[:size]
@@ -185,4 +268,6 @@ def _judge(statement: Statement, term: Term, group: list[Term], contest: _Contes
     place = f"number {-term.top} from the " if term.top < 0 else ""
     how = f"{place}{'highest' if high else 'lowest'} {contest.measure}: {best}"
     expected = ", ".join(entry.name for entry in winners[:5])
-    return Finding("superlative", [*group, term], holds, how, [*sources, (contest.column, named)], expected, "wrong-row")
+    return Finding(
+        "superlative", [*group, term], holds, how, [*sources, (contest.column, named)], expected, "wrong-row"
+    )

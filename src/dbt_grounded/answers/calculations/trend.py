@@ -18,30 +18,69 @@ _FLAT = 0.05
 def check(statement: Statement, term: Term, hinted: list[Column], measured: Pair | None) -> Finding | None:
     """`measured` is the pair that the word's own figure matched, as in `up 5%`."""
     segment, clause = statement.segment(term), statement.clause(term)
-    if has_cue([statement.neighbour(term, step) for step in (-3, -2, -1, 1, 2)], *SUPERLATIVES[:5]) and not measured:
+    if (
+        has_cue([statement.neighbour(term, step) for step in (-3, -2, -1, 1, 2)], *SUPERLATIVES[:5])
+        and not measured
+    ):
         return None
-    if term.text in ("up", "down") and statement.neighbour(term, -1).text in ("break", "broken", "breaks", "sum", "set", "picked", "end", "ended"):
+    if term.text in ("up", "down") and statement.neighbour(term, -1).text in (
+        "break",
+        "broken",
+        "breaks",
+        "sum",
+        "set",
+        "picked",
+        "end",
+        "ended",
+    ):
         return None
     columns, named = own_columns(statement, term)
     columns = [c for c in (columns if named else hinted or columns) if not c.named_like("change")] or columns
-    if not (named or hinted or statement.labels or has_cue(segment, "pronoun", "steady") or any(t.text == "trend" for t in segment)):
+    if not (
+        named
+        or hinted
+        or statement.labels
+        or has_cue(segment, "pronoun", "steady")
+        or any(t.text == "trend" for t in segment)
+    ):
         return None
     unsure = Finding("trend", segment, None, "It is not clear what moved, or between which periods.")
     is_steady = has_cue(segment, "steady")
-    found = [] if is_steady else [measured] if measured else _stated(statement, term, columns) or _from_change_column(statement, term)
+    found = (
+        []
+        if is_steady
+        else [measured]
+        if measured
+        else _stated(statement, term, columns) or _from_change_column(statement, term)
+    )
     for column in columns if not found else ():
-        found += _steps(statement, term, column) if is_steady else _likeliest(statement, term, column, columns)
-    if not found or has_cue(segment, "vague", "only", "except") or (has_cue(segment, "all", "majority", "most") and not is_steady) or (is_steady and has_cue(clause, "except")):
+        found += (
+            _steps(statement, term, column) if is_steady else _likeliest(statement, term, column, columns)
+        )
+    if (
+        not found
+        or has_cue(segment, "vague", "only", "except")
+        or (has_cue(segment, "all", "majority", "most") and not is_steady)
+        or (is_steady and has_cue(clause, "except"))
+    ):
         return unsure if found else None
     outcomes = [_holds(term, one) for one in found]
     holds = all(outcomes) != statement.is_negated(term)
     wavers = len(set(outcomes)) > 1 and (len(columns) > 1 or not is_steady)
-    if is_steady and term.cue != "flat" and any(t.text in ("steadily", "consistently") for t in segment) and outcomes.count(False) * 6 <= len(outcomes) and not all(outcomes):
+    if (
+        is_steady
+        and term.cue != "flat"
+        and any(t.text in ("steadily", "consistently") for t in segment)
+        and outcomes.count(False) * 6 <= len(outcomes)
+        and not all(outcomes)
+    ):
         wavers = True
     if wavers or (not holds and not statement.is_plain(term)):
         return unsure
     shown = found[outcomes.index(False) if False in outcomes else 0]
-    moved = "rose" if shown.subject > shown.base else "fell" if shown.subject < shown.base else "did not change"
+    moved = (
+        "rose" if shown.subject > shown.base else "fell" if shown.subject < shown.base else "did not change"
+    )
     return Finding("trend", segment, holds, shown.calculation, shown.sources, moved)
 
 
@@ -49,7 +88,9 @@ def _holds(term: Term, found: Pair) -> bool:
     if term.cue == "flat":
         return abs(found.subject - found.base) <= abs(found.base) * _FLAT
     rises = term.cue in ("rise", "improve", "change")
-    if found.column.named_like("placing") or (term.cue in ("improve", "worsen") and found.column.named_like("unwelcome")):
+    if found.column.named_like("placing") or (
+        term.cue in ("improve", "worsen") and found.column.named_like("unwelcome")
+    ):
         rises = not rises
     return found.subject > found.base if rises else found.subject < found.base
 
@@ -59,7 +100,11 @@ def _likeliest(statement: Statement, term: Term, column: Column, columns: list[C
     _, timed = pairs.series(statement, term)
     turns = [t for t in cued(statement.terms, *MOVES, "flat", "max", "min") if t.cue != term.cue]
     several = any(column in own_columns(statement, turn)[0] for turn in turns)
-    if several and not any(label.segment == term.segment for label in timed) and not has_cue(statement.segment(term), "sum"):
+    if (
+        several
+        and not any(label.segment == term.segment for label in timed)
+        and not has_cue(statement.segment(term), "sum")
+    ):
         # `Rose at first, then fell`: which stretch each word means is not said.
         return _steps(statement, term, column) + found[:1]
     if has_cue(statement.clause(term), "latest", "previous") and not timed:
@@ -76,13 +121,19 @@ def _steps(statement: Statement, term: Term, column: Column) -> list[Pair]:
         if len(inside) > 1:
             steps = steps[inside[0] : inside[-1] + 1]
         elif inside:
-            steps = steps[inside[0] :] if statement.neighbour(own[0], -1).text == "from" else steps[: inside[0] + 1]
+            steps = (
+                steps[inside[0] :]
+                if statement.neighbour(own[0], -1).text == "from"
+                else steps[: inside[0] + 1]
+            )
     return [one for old, new in pairwise(steps) for one in pairs.pair(column, new, old)]
 
 
 def _stated(statement: Statement, term: Term, columns: list[Column]) -> list[Pair]:
     """`From 5 to 3` and `3, down from 5` give the direction themselves."""
-    figures = [other for other in statement.clause(term) if other.figure and not change_word(statement, other)]
+    figures = [
+        other for other in statement.clause(term) if other.figure and not change_word(statement, other)
+    ]
     starts = [other for other in figures if statement.neighbour(other, -1).text == "from"]
     if len(figures) != 2 or len(starts) != 1 or not columns or len(cued(statement.clause(term), *MOVES)) > 1:
         return []

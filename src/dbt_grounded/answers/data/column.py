@@ -12,10 +12,26 @@ from dbt_grounded.answers.reading.dates import Period, day_comes_first, find_per
 from dbt_grounded.answers.reading.numbers import CURRENCIES, DIGITS, SCALES, spellings
 from dbt_grounded.answers.reading.words import listed, listed_stems, searchable, stems
 
-_MISSING = {spell(word) for word in listed("missing") for spell in (str.lower, str.upper, str.title)} | {"", "NaN"}
+_MISSING = {spell(word) for word in listed("missing") for spell in (str.lower, str.upper, str.title)} | {
+    "",
+    "NaN",
+}
 _NAMED = {
     kind: listed_stems(kind)
-    for kind in ("rate", "percent", "money", "tally", "averaged", "key", "placing", "unwelcome", "change", "earlier", "planned", "portion")
+    for kind in (
+        "rate",
+        "percent",
+        "money",
+        "tally",
+        "averaged",
+        "key",
+        "placing",
+        "unwelcome",
+        "change",
+        "earlier",
+        "planned",
+        "portion",
+    )
 }
 _NUMBER = re.compile(
     rf"(\()?([-\u2212\u2013+])? ?(?:[$€£¥₹]|USD|EUR|GBP)?\s?(-)?({DIGITS})([eE][-+]?\d\d?)?([kKMB])?"
@@ -74,7 +90,9 @@ class Column:
         """Numbers with notes among them, or text with scores and times in it."""
         if self.is_numeric:
             return not all(map(_NUMBER.fullmatch, self._sample))
-        return not self.periods and sum(bool(_PACKED.search(text)) for text in self._sample) * 3 > len(self._sample)
+        return not self.periods and sum(bool(_PACKED.search(text)) for text in self._sample) * 3 > len(
+            self._sample
+        )
 
     @cached_property
     def is_unique(self) -> bool:
@@ -93,7 +111,9 @@ class Column:
         if set(map(type, self.values)) <= {int, float, Decimal, type(None)}:
             return [_finite(value) for value in self.values]
         joined = "\n".join(self.texts)
-        comma = bool(_OTHER_STYLE.search(joined)) or (self._decimal_comma and not re.search(r"\.(?!\d{3}\b)", joined))
+        comma = bool(_OTHER_STYLE.search(joined)) or (
+            self._decimal_comma and not re.search(r"\.(?!\d{3}\b)", joined)
+        )
         if not comma:
             try:
                 return [_finite(text.translate(_SYMBOLS) or None) for text in self.texts]
@@ -122,6 +142,10 @@ class Column:
         return [read[text] for text in self.texts]
 
     @cached_property
+    def has_unreadable_dates(self) -> bool:
+        return self.periods is None and day_comes_first(self._sample) is None
+
+    @cached_property
     def rows_by_period(self) -> dict[Period, list[int]]:
         groups = defaultdict(list)
         for row, when in enumerate(self.periods or ()):
@@ -135,7 +159,12 @@ class Column:
         if not self.periods:
             return [int(number or 0) for number in self.numbers]
         held = list(self.rows_by_period)
-        wraps = not held[0].year and sum(a > b for a, b in pairwise(held)) == 1 and held[-1] < held[0] and len(held) > 2
+        wraps = (
+            not held[0].year
+            and sum(a > b for a, b in pairwise(held)) == 1
+            and held[-1] < held[0]
+            and len(held) > 2
+        )
         places = {when: place for place, when in enumerate(held if wraps else sorted(held))}
         return [places[when] if when else -1 for when in self.periods]
 
@@ -206,6 +235,11 @@ class Column:
     @property
     def is_money(self) -> bool:
         return bool(self.currency) or (self.named_like("money") and not self.percent_factors)
+
+    @property
+    def is_from_query(self) -> bool:
+        """Typed values or a name in snake case come from a database, not from a page."""
+        return "_" in self.name or any(isinstance(value, int | float | Decimal) for value in self.values[:3])
 
     @property
     def is_metric(self) -> bool:

@@ -30,7 +30,9 @@ def read_conversation(messages: Sequence[Mapping[str, Any]]) -> Conversation:
     for message in messages:
         texts, parts = [], list(_parts(message))
         for part in parts:
-            call = str(part.get("tool_use_id") or part.get("tool_call_id") or part.get("call_id") or part.get("id"))
+            call = str(
+                part.get("tool_use_id") or part.get("tool_call_id") or part.get("call_id") or part.get("id")
+            )
             if part.get("type") in _CALLS:
                 function = part["function"] if isinstance(part.get("function"), Mapping) else part
                 queries[call] = sql_in(function.get("input") or function.get("arguments"))
@@ -63,7 +65,10 @@ def _parts(message: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
         yield message
     elif isinstance(content, str):
         yield {"text": content}
-    for blocks in (content if message.get("role") not in ("tool", "function") else None, message.get("tool_calls")):
+    for blocks in (
+        content if message.get("role") not in ("tool", "function") else None,
+        message.get("tool_calls"),
+    ):
         if isinstance(blocks, list):
             yield from (block for block in blocks if isinstance(block, Mapping))
 

@@ -84,9 +84,13 @@ def _in_text(text: str, depth: int) -> list[Table]:
             return [Table(["value"], [[text]])]
         if " " in text:
             return []
-    table = aligned_table(text) if not re.search("[,;\t]", text.partition("\n")[0]) and "\t" not in text else None
+    table = (
+        aligned_table(text) if not re.search("[,;\t]", text.partition("\n")[0]) and "\t" not in text else None
+    )
     table = table or delimited_table(text)
-    is_prose = table and any(len(column.name.split()) > 8 or column.name.endswith(":") for column in table.columns)
+    is_prose = table and any(
+        len(column.name.split()) > 8 or column.name.endswith(":") for column in table.columns
+    )
     is_word = table and len(table.columns) == 1 and not table.row_count
     return [table] if table and not is_prose and not is_word else []
 
@@ -113,9 +117,15 @@ def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[Table]:
 def _without_rows(data: Mapping[Any, Any], depth: int) -> list[Table]:
     """Lists by column, a wrapper around results, or a single record."""
     values = list(data.values())
-    if values and all(isinstance(v, list) and len(v) == len(values[0]) and not any(map(_is_nested, v)) for v in values):
+    if values and all(
+        isinstance(v, list) and len(v) == len(values[0]) and not any(map(_is_nested, v)) for v in values
+    ):
         return [Table(list(map(str, data)), list(zip(*values, strict=True)))]
-    inner = [v for key, v in data.items() if _is_nested(v) or (key in (*_ROW_KEYS, "output") and isinstance(v, str))]
+    inner = [
+        v
+        for key, v in data.items()
+        if _is_nested(v) or (key in (*_ROW_KEYS, "output") and isinstance(v, str))
+    ]
     if tables := [table for value in inner if value for table in find_tables(value, depth + 1)]:
         return tables
     return [_records([data])] if set(data) - _ABOUT_THE_CALL else []
@@ -143,7 +153,9 @@ def _is_nested(value: object) -> bool:
 
 
 def _is_result(item: Mapping[Any, Any]) -> bool:
-    return (item.get("type") == "text" and "text" in item) or any(_is_nested(item.get(key)) for key in _ROW_KEYS[:5])
+    return (item.get("type") == "text" and "text" in item) or any(
+        _is_nested(item.get(key)) for key in _ROW_KEYS[:5]
+    )
 
 
 def _with_header(header: Sequence[Any], rows: Sequence[Any]) -> Table:

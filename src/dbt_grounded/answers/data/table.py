@@ -11,8 +11,13 @@ from dbt_grounded.errors import GroundedError
 
 Rows = frozenset[int]
 
-_TOTAL = {spell(word) for word in listed("total_rows") for spell in (str.lower, str.upper, str.title, str.capitalize)}
+_TOTAL = {
+    spell(word)
+    for word in listed("total_rows")
+    for spell in (str.lower, str.upper, str.title, str.capitalize)
+}
 _FOOTER_ROWS = 5
+_WIDEST_RESULT = 12
 _LIMIT = re.compile(r"\b(?:limit|top|fetch first)\s+(\d{1,9})\b", re.IGNORECASE)
 
 
@@ -24,10 +29,12 @@ class Table:
         limits.require(len(names) * len(rows), limits.CELLS, "cells")
         for number, row in enumerate(rows, 1):
             if len(row) != len(names):
-                raise GroundedError(f"Row {number} has {len(row)} values, but there are {len(names)} columns.")
+                raise GroundedError(
+                    f"Row {number} has {len(row)} values, but there are {len(names)} columns."
+                )
         values = list(zip(*rows, strict=True)) or [()] * len(names)
         self.columns = [Column(name, cells, decimal_comma) for name, cells in zip(names, values, strict=True)]
-        self.row_count = len(rows)
+        self.row_count = len(rows) if names else 0
         self.sql: str | None = None
         self.truncated = False
 
@@ -46,7 +53,13 @@ class Table:
     @cached_property
     def is_regular(self) -> bool:
         """As a query gives it: a few measures, and no figures packed into text. Wording may then be freer."""
-        return 0 < len(self.measures) <= 6 and len(self.columns) <= 10 and not any(c.is_mixed for c in self.columns)
+        if any(column.is_from_query for column in self.measures):
+            return len(self.columns) <= _WIDEST_RESULT
+        return (
+            0 < len(self.measures) <= 6
+            and len(self.columns) <= 10
+            and not any(c.is_mixed for c in self.columns)
+        )
 
     @cached_property
     def groupings(self) -> list[Column]:

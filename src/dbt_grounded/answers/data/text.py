@@ -13,7 +13,9 @@ _BAR = re.compile(r"(?<!\\)[|│┃║┆]")
 _RULE = re.compile(r"[-=\s|+:\u2500-\u257f]+")
 _STROKE = re.compile(r"[-=─━═╌]")
 _GAP = re.compile(r"\s{2,}")
-_SQL_TYPE = re.compile(r"varchar|u?int\d*|bigint|double|float|boolean|date|timestamp.*|decimal.*|str|[if]\d\d|")
+_SQL_TYPE = re.compile(
+    r"varchar|u?int\d*|bigint|double|float|boolean|date|timestamp.*|decimal.*|str|[if]\d\d|"
+)
 _FOOTER = re.compile(r"\(?\d+ rows?\b.*|\[\d+ rows x.*")
 _ELLIPSIS = {"...", "…", "·", "⋮", ".."}
 _DELIMITERS = ",;\t|"
@@ -55,7 +57,11 @@ def delimited_table(text: str) -> Table | None:
     filled = [sum(map(bool, row)) for row in rows]
     width = Counter(len(row) for row in rows if len(row) > 1).most_common(1)[0][0]
     fullest = max(filled[:20])
-    start = next(i for i, row in enumerate(rows) if filled[i] == fullest or (filled[i] > fullest / 2 and filled[i] > 1 and len(row) >= width))
+    start = next(
+        i
+        for i, row in enumerate(rows)
+        if filled[i] == fullest or (filled[i] > fullest / 2 and filled[i] > 1 and len(row) >= width)
+    )
     rows = rows[start:]
     while len(rows[-1]) == 1 and len(rows) > 1:
         rows.pop()
@@ -90,7 +96,11 @@ def _barred_rows(lines: list[str]) -> list[list[str]]:
 
 def _table(rows: list[list[str]], decimal_comma: bool = False) -> Table:
     header, *rest = rows
-    rest = [row for row in rest if row != header and not (row[0][:1] in "(0123456789" and _FOOTER.fullmatch(row[0]))]
+    rest = [
+        row
+        for row in rest
+        if row != header and not (row[0][:1] in "(0123456789" and _FOOTER.fullmatch(row[0]))
+    ]
     body = [row for row in rest if not _ELLIPSIS.issuperset(row)]
     table = Table(header, body, decimal_comma)
     table.truncated = len(body) < len(rest)

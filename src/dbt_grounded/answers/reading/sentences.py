@@ -11,7 +11,9 @@ Form = Literal["prose", "item", "row", "heading"]
 
 _LINE = re.compile(r"[^\r\n]+")
 _MARKER = re.compile(r"\s*(?:(?P<heading>#{1,6})|(?P<item>[-*+•]|(?P<number>\d{1,3})[.)])|>)\s+")
-_MARKUP = re.compile(r"[*`]+|\\(?=[$%_*])|(?<!\w)_+|(?<!_)_++(?!\w)|\]\([^()\s]{0,500}\)|https?://\S+|\[\^?\d{1,2}\]")
+_MARKUP = re.compile(
+    r"[*`]+|\\(?=[$%_*])|(?<!\w)_+|(?<!_)_++(?!\w)|\]\([^()\s]{0,500}\)|https?://\S+|\[\^?\d{1,2}\]"
+)
 _END = re.compile(r"(?<=[.!?])[\"')\u201d]?\s+(?=[^\sa-z])")
 _ABBREVIATION = re.compile(
     r"(?:\b(?:[A-Z]|vs|approx|[Nn]o|Mrs?|Ms|Dr|St|Jr|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)|\b(?:Inc|Corp|Co|Ltd)(?=\. [(\-\u2013\u2014$\d]))\.\s"
@@ -80,7 +82,9 @@ def _split(line: Sentence) -> Iterator[Sentence]:
         if end.start() not in abbreviated:
             yield line.part(start, end.end(), form)
             start = end.end()
-    leads_in = line.text.endswith(":") or (all_bold and line.text[-1:] != ".") or (marker and marker["heading"])
+    leads_in = (
+        line.text.endswith(":") or (all_bold and line.text[-1:] != ".") or (marker and marker["heading"])
+    )
     yield line.part(start, len(line.text), "heading" if leads_in else form)
 
 

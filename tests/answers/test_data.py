@@ -1,0 +1,121 @@
+import json
+
+import duckdb
+import pytest
+
+from dbt_grounded.answers import verify_data_grounding
+
+RECORDS = [{"region": "North", "revenue": 1200.5}, {"region": "South", "revenue": 800}]
+SQL = "select region, revenue from sales"
+FORMS = {
+    "records": RECORDS,
+    "columns and rows": {
+        "columns": [{"name": "region"}, {"name": "revenue"}],
+        "rows": [["North", 1200.5], ["South", 800]],
+    },
+    "lists by column": {"region": ["North", "South"], "revenue": [1200.5, 800]},
+    "wrapped": json.dumps({"status": "ok", "result": {"data": RECORDS}}),
+    "json after prose": f"Query returned 2 rows:\n{json.dumps(RECORDS, indent=2)}",
+    "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "python": "[{'region': 'North', 'revenue': Decimal('1200.50')}, {'region': 'South', 'revenue': 800}]",
+    "csv": 'region,revenue\nNorth,"$1,200.50"\nSouth,$800\n',
+    "saved by a spreadsheet": "\ufeffSales report;\r\n;\r\nRegion;Revenue\r\nNorth;1.200,50\r\n\r\nSouth;800\r\n",
+    "tabs": "region\trevenue\nNorth\t1200.5\nSouth\t800",
+    "markdown": "Results:\n\n| region | revenue |\n|:--|--:|\n| North | 1,200.50 |\n| South | 800 |",
+    "psql": " region | revenue\n--------+---------\n North  |  1200.5\n South  |     800\n(2 rows)",
+    "mysql": "+--------+---------+\n| region | revenue |\n+--------+---------+\n| North | 1200.5 |\n| South | 800 |\n+--------+---------+",
+    "pandas": "  region  revenue\n0  North   1200.5\n1  South    800.0",
+    "duckdb": str(duckdb.sql("from (values ('North', 1200.5), ('South', 800)) t(region, revenue)")),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_result_reads_alike(form):
+    result = verify_data_grounding("Total revenue was $3,000.", FORMS[form])
+    assert [table.row_count for table in result.tables] == [2]
+    assert [(claim.verdict, claim.expected) for claim in result.claims] == [("contradicted", "$2,000.5")]
+
+
+def test_dates_that_could_be_read_two_ways_are_not_guessed():
+    data = "day,orders\n01/02/2024,5\n02/01/2024,9"
+    assert verify_data_grounding("There were 700 orders on February 1, 2024.", data).verdict == "unverifiable"
+
+
+def openai(*results):
+    messages = [{"role": "user", "content": "How are sales?"}]
+    for index, (sql, content) in enumerate(results):
+        call = {
+            "id": f"c{index}",
+            "type": "function",
+            "function": {"name": "run", "arguments": json.dumps({"q": sql})},
+        }
+        messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": f"c{index}", "content": json.dumps(content)})
+    return messages
+
+
+CONVERSATIONS = {
+    "chat completions": openai((SQL, RECORDS)),
+    "responses": [
+        {"type": "function_call", "call_id": "c", "arguments": json.dumps({"sql": SQL})},
+        {"type": "function_call_output", "call_id": "c", "output": json.dumps(RECORDS)},
+    ],
+    "anthropic": [
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": "t", "name": "run", "input": {"sql": SQL}}],
+        },
+        {
+            "role": "user",
+            "content": [
+                {
+                    "type": "tool_result",
+                    "tool_use_id": "t",
+                    "content": [{"type": "text", "text": FORMS["csv"]}],
+                }
+            ],
+        },
+    ],
+    "pasted": [{"role": "user", "content": f"```sql\n{SQL}\n```\n{FORMS['markdown']}"}],
+}
+
+
+@pytest.mark.parametrize("form", CONVERSATIONS)
+def test_a_conversation_gives_the_rows_the_sql_and_the_answer(form):
+    result = verify_data_grounding(
+        messages=[*CONVERSATIONS[form], {"role": "assistant", "content": "South made $900."}]
+    )
+    assert [table.sql for table in result.tables] == [SQL]
+    assert [(claim.verdict, claim.expected) for claim in result.claims] == [("contradicted", "$800")]
+
+
+def test_each_claim_is_held_to_the_result_that_it_is_about():
+    messages = openai(
+        (SQL, RECORDS),
+        ("select count(*) as customers from c", [{"customers": 42}]),
+        ("select amount from refunds", []),
+    )
+    result = verify_data_grounding(
+        "South made $800. We have 45 customers. Refunds came to $300.", messages=messages
+    )
+    assert [(claim.error, [cell.table for cell in claim.cells]) for claim in result.claims] == [
+        (None, [0]),
+        ("wrong-value", [1]),
+        ("no-data", []),
+    ]
+
+
+def test_one_sentence_may_draw_on_two_results():
+    messages = openai((SQL, RECORDS), ("select count(*) as customers from c", [{"customers": 42}]))
+    assert (
+        verify_data_grounding(
+            "South had revenue of $800, and we have 42 customers.", messages=messages
+        ).verdict
+        == "supported"
+    )
+
+
+def test_a_failed_query_and_the_assistants_own_table_are_not_evidence():
+    messages = [*openai((SQL, {"error": "timeout"})), {"role": "assistant", "content": FORMS["markdown"]}]
+    result = verify_data_grounding(messages=messages)
+    assert (result.verdict, result.tables) == ("unverifiable", ())
