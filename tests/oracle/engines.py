@@ -1,7 +1,9 @@
 """The engines that every test run asks."""
 
+import math
 import re
 import threading
+import time
 from typing import NamedTuple
 
 import duckdb
@@ -70,7 +72,16 @@ class DuckDB(Engine):
     )
 
     def __init__(self):
+        self.deadline = math.inf
         self.connect()
+        threading.Thread(target=self.watch, daemon=True).start()
+
+    def watch(self):
+        """DuckDB has no time limit of its own."""
+        while True:
+            time.sleep(1)
+            if time.monotonic() > self.deadline:
+                self.connection.interrupt()
 
     def connect(self):
         settings = {"threads": 1, "memory_limit": "1GB", "enable_external_access": False}
@@ -79,15 +90,14 @@ class DuckDB(Engine):
         self.load()
 
     def execute(self, sql):
-        timer = threading.Timer(SECONDS, self.connection.interrupt)
-        timer.start()
+        self.deadline = time.monotonic() + SECONDS
         try:
             return fetched(self.connection.execute(sql))
         except (duckdb.InternalException, duckdb.FatalException):
             self.connect()  # These leave the database unusable.
             raise
         finally:
-            timer.cancel()
+            self.deadline = math.inf
 
 
 class Postgres(Engine):
