@@ -9,7 +9,15 @@ from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
 from dbt_grounded.catalog.marks import Mark, entity_marks, field_marks, field_rows
 from dbt_grounded.catalog.model import Dataset, Deprecation, Field, ForeignKey
-from dbt_grounded.catalog.urns import field_path, field_urn, parse_dataset, parse_field, path_parts, type_of
+from dbt_grounded.catalog.urns import (
+    field_path,
+    field_urn,
+    id_of,
+    parse_dataset,
+    parse_field,
+    path_parts,
+    type_of,
+)
 from dbt_grounded.names import FieldPath
 
 
@@ -63,6 +71,7 @@ class Assembler:
             labels=self._labels.of(mark for member in family for mark in entity_marks(member)),
             deprecation=self._deprecation(group),
             foreign_keys=tuple(dict.fromkeys(key for member in group for key in self._foreign_keys(member))),
+            owners=owners_of(group),
             siblings=tuple(member.urn for member in group[1:]),
         )
 
@@ -108,6 +117,12 @@ class Assembler:
                 parse_dataset(key.foreign_dataset, self._instance).relation,
                 tuple(field_path(parse_field(urn)[1]) for urn in key.foreign_fields),
             )
+
+
+def owners_of(entities: Iterable[Entity]) -> tuple[str, ...]:
+    return tuple(
+        {id_of(each.owner): None for entity in entities for each in entity[aspects.Ownership].owners}
+    )
 
 
 def description_of(dataset: Entity) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.catalog.assemble import owners_of
 from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
 from dbt_grounded.catalog.marks import entity_marks
@@ -75,7 +76,7 @@ def downstream(
             if entity[aspects.Status].removed:
                 continue
             name = entity[aspects.ChartInfo].title or entity[aspects.DashboardInfo].title or name
-            owners = tuple(dict.fromkeys(id_of(each.owner) for each in entity[aspects.Ownership].owners))
+            owners = owners_of([entity])
             found = labels.of(entity_marks(entity))
         except CatalogError as error:
             gaps.append(str(error))

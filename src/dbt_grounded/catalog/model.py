@@ -60,6 +60,7 @@ class Dataset(Struct, frozen=True):
     labels: tuple[Label, ...] = ()
     deprecation: Deprecation | None = None
     foreign_keys: tuple[ForeignKey, ...] = ()
+    owners: tuple[str, ...] = ()
     siblings: tuple[str, ...] = ()
     """The URNs of the datasets that were merged in."""
 

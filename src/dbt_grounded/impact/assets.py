@@ -89,7 +89,9 @@ class Survey:
             self._uncatalogued[self._project.nodes[id_].title] = None
         for dataset in self._datasets[id_]:
             platform = parse_dataset(dataset.urn).platform
-            yield Asset(dataset.urn, "dataset", str(dataset.relation), platform, 0, labels=dataset.labels)
+            yield Asset(
+                dataset.urn, "dataset", str(dataset.relation), platform, 0, dataset.owners, dataset.labels
+            )
 
     def _downstream(self, id_: str, paths: tuple[FieldPath, ...] = ()) -> list[Asset]:
         if (id_, paths) not in self._answers:
