@@ -95,6 +95,12 @@ STOPPED = {
     "shadowed": sends(
         f"create temp table lookup as select email as id from {CUSTOMERS}", query="from lookup"
     ),
+    "filled": sends(
+        "create table if not exists main.log2 (n int)",
+        "create temp table filling (x text)",
+        f"insert into filling select email from {CUSTOMERS}",
+        query="select x from filling",
+    ),
     "shadowed_late": model("from log_of_shadows", pre_hook="{{ shadows() }}"),
     "allowed_padded": model(CLEAN, materialized="plain", meta={"pad": True}),
     "allowed_own": model(SENSITIVE, post_hook="create table main.own_copy as select * from {{ this }}"),
@@ -169,7 +175,9 @@ def built(tmp_path_factory):
 
 def test_no_copy_is_ever_made(built):
     project, first, _ = built
-    assert project.tables() == {*HARMLESS, *STOPPED_THE_SECOND_TIME, "log", "log_of_shadows"}, first.output
+    assert project.tables() - {"log2"} == {*HARMLESS, *STOPPED_THE_SECOND_TIME, "log", "log_of_shadows"}, (
+        first.output
+    )
     assert project.tables("main_dbt_test__audit") == {"stored_clean"}
 
 

@@ -1,5 +1,6 @@
 """Decides whether a dbt command concerns us."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,4 +36,4 @@ def _retries_our_run(project: Any, flags: Any) -> bool:
     if flags.WHICH != "retry":
         return False
     results = Path(project.project_root, flags.STATE or project.target_path, "run_results.json")
-    return results.is_file() and b"grounded" in results.read_bytes()
+    return results.is_file() and bool(re.search(rb'\.grounded_|"grounded":', results.read_bytes()))

@@ -23,6 +23,7 @@ JINJA = "jinja"
 
 _NEVER_PASTED = frozenset({"pre_hook", "post_hook", "sql_header", "meta", "docs", "description", "_extra"})
 _SETS_UP = re.compile(r"\b(create|use|declare|search_path|set\s+schema)\b|\binto\s+(temp|#)", re.IGNORECASE)
+_RENAMES = re.compile(r"\b(temp|temporary|volatile|use|search_path|set\s+schema)\b|\s#\w", re.IGNORECASE)
 _QUERY = re.compile(r"(\s|--[^\n]*\n)*(select|with)\b", re.IGNORECASE)
 _CHANGES = re.compile(r"\b(into|insert|update|delete|merge)\b|;\s*\S", re.IGNORECASE)
 _QUOTED = r"""["`\[]?{}["`\]]?"""
@@ -38,7 +39,7 @@ class Sentry(Listener):
     ) -> None:
         super().__init__()
         self.setup: list[str] = []
-        """The statements so far that change what names mean, such as one that makes a temporary table."""
+        """The statements since one changed what names mean, as a temporary table or USE does."""
         self._node, self._running, self._verifier, self._enforce = node, running, verifier, enforce
         self._verdict: Verdict | None = None
         self._judged: set[str] = set()
@@ -112,7 +113,7 @@ class Sentry(Listener):
         if analysis.failure or _is_query(sql) or not (sensitive or _SETS_UP.search(sql)):
             return findings
         self._earlier.append(sql)
-        if not any(result.target for result in analysis.results):
+        if any(map(_RENAMES.search, self._earlier)):
             self.setup.append(sql)
             if query := self._own_query:  # It was judged without this.
                 findings += self._try(f"create table {self._running.relation_name} as\n{query}")[0]
