@@ -59,6 +59,17 @@ def test_a_ref_has_the_columns_of_its_current_sql(shop):
     assert verdict(report, "mart").score == pytest.approx(2 / 3)
 
 
+def test_columns_that_only_a_build_renders_come_from_the_catalog(shop):
+    shop.catalog.table("shop.main.pivoted", "id, gold #pii, silver")
+    code = "select id {% if flags.WHICH == 'build' %}, ...{% endif %} from {{ ref('stg') }}"
+    shop.model("pivoted", code, compiled_code="select id from main.stg")
+    shop.model("mart", "select id, silver, count(nope) as n from {{ ref('pivoted') }} group by all")
+    assert findings(shop.verify()) == {
+        ("mart", "sensitive-output", "silver"),
+        ("mart", "unknown-column", "nope"),
+    }
+
+
 def test_duplicate_names_are_read_as_duckdb_stores_them(shop):
     shop.model("twice", "select id as x, email as x from {{ ref('stg') }}", folder="staging")
     shop.model("mart", "select x_1 as y from {{ ref('twice') }}")

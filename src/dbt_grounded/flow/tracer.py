@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 
 from dbt_grounded.flow.cache import AnalysisCache
 from dbt_grounded.flow.classify import Classifier
@@ -97,6 +97,8 @@ class Tracer:
         table.shape = (
             self._known_shape(node, catalogued) if opaque or not readable else _shape(node, readable, scripts)
         )
+        if not opaque and "flags.WHICH" in node.code:
+            _add_columns_of_other_commands(table, catalogued, read)
         table.doubts = tuple(
             dict.fromkeys(catalogued.doubts + tuple(d for input_ in read for d in input_.doubts))
         )
@@ -172,6 +174,17 @@ def _created(scripts: tuple[Script, ...], propagation: Propagation) -> dict[Rela
 
 def _column(output: Output) -> Column:
     return Column(output.name, tuple(map(_column, output.fields)) if output.fields else ())
+
+
+def _add_columns_of_other_commands(table: Table, catalogued: Table, inputs: list[Table]) -> None:
+    """A model that asks which command is running may have columns under `build` that `compile` leaves out."""
+    if table.shape and catalogued.shape:
+        names = {column.name.lower() for column in table.shape.columns}
+        others = [column for column in catalogued.shape.columns if column.name.lower() not in names]
+        table.shape = Shape((*table.shape.columns, *others), table.shape.open)
+        for column, input_ in product(others, inputs):
+            for _, taint in input_.taints:
+                table.taints.add((column.name.lower(),), taint.through(f"{table.title}.*"))
 
 
 def _add_key_taints(node: Node, taints: Taints) -> None:
