@@ -8,6 +8,7 @@ from msgspec import Struct
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.names import Relation
 from dbt_grounded.project.settings import RuleName
+from dbt_grounded.sql.facts import Reference
 
 Status = Literal["pass", "warn", "fail", "unverified"]
 Level = Literal["error", "warn"]
@@ -107,6 +108,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """How many fell in each bucket."""
     scripts: tuple[str, ...] = ()
     """The SQL that was checked."""
+    mentions: tuple[tuple[Reference, ...], ...] = ()
+    """The references in each of those scripts."""
 
     @property
     def blocked(self) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dbt_grounded.extract.embedded import Embedded
 from dbt_grounded.findings import Exposure, Finding, Status, Verdict
 from dbt_grounded.flow.trace import Trace
 from dbt_grounded.project.model import Node
@@ -58,6 +59,8 @@ def status_of(findings: list[Finding]) -> Status:
 
 def _located(findings: list[Finding], trace: Trace, directory: Path) -> list[Finding]:
     """Each finding with its place in the file that a person edits."""
+    if isinstance(trace.node, Embedded):
+        return list(map(trace.node.locate, findings))
     # A run hook's file is dbt_project.yml, where a search for the name would find some other hook.
     if trace.node.kind == "operation" or not any(finding.spot for finding in findings):
         return findings

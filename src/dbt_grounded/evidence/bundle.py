@@ -18,6 +18,7 @@ from dbt_grounded.catalog.writeback import Receipt
 from dbt_grounded.evidence import seal
 from dbt_grounded.evidence.seal import Run, stays_inside, to_json
 from dbt_grounded.evidence.stamps import Stamp, read_stamps
+from dbt_grounded.extract.embedded import Embedded
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.flow.trace import Trace
 from dbt_grounded.pipeline import Verifier
@@ -150,6 +151,8 @@ def _stored(node: Node, judged: bool) -> Node:
     """A node that the run never came to matters only by its name and its columns."""
     if node.kind == "seed" and not stays_inside(node.file):
         return replace(node, file=f"outside/{node.id}.csv")
+    if isinstance(node, Embedded):  # Its code is a whole program, and sql.json has all that was read of it.
+        return Node(id=node.id, name=node.name, kind=node.kind, path=node.path, file=node.file)
     return node if judged else replace(node, code="")
 
 

@@ -1,0 +1,1 @@
+"""Finds the SQL in files of other languages, one module a language. Nothing in them is run."""
