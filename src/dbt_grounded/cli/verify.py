@@ -25,7 +25,10 @@ def command(
     evidence: Path | None,
     **where: Any,
 ) -> int:
-    """Check a compiled dbt project against the catalog; or FILES, which are SQL files or folders of them."""
+    """Check a compiled dbt project against the catalog.
+
+    Or check FILES: SQL files, Airflow DAGs, PySpark jobs, LookML views, or folders of them.
+    """
     from dbt_grounded.pipeline import Verifier
     from dbt_grounded.project.config import emergency_switch
     from dbt_grounded.session import Where, open_project, select
@@ -34,7 +37,7 @@ def command(
     selected = select(project, patterns) if patterns else None
     verifier = Verifier(project, catalog, settings, selected=selected, warn_only=emergency_switch() != "on")
     report = verifier.verify(progress)
-    emit(render(report, format_), output)
+    emit(render(report, format_, project.directory), output)
     if evidence:
         from dbt_grounded.evidence import bundle
 

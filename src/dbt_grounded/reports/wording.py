@@ -1,9 +1,14 @@
 """What several formats say alike."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
-from dbt_grounded.findings import Report
+from dbt_grounded.findings import Finding, Report, Verdict
+
+MOST_TRAILS = 3
+QUOTED_NAME = re.compile(r"(?<!`)`([^`]+)`(?!`)")
+STATUS_WORDS = {"pass": "passed", "warn": "with warnings", "fail": "failed", "unverified": "unverified"}
 
 
 def count(number: int, noun: str) -> str:
@@ -21,16 +26,26 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 def tally(report: Report) -> str:
     """`12 models: 10 passed, 2 failed.`"""
     statuses = Counter[str](model.status for model in report.models)
-    words = {"pass": "passed", "warn": "with warnings", "fail": "failed", "unverified": "unverified"}
-    parts = [f"{statuses[status]:,} {word}" for status, word in words.items() if statuses[status]]
+    parts = [f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status]]
     known = sum(finding.waiver == "baseline" for model in report.models for finding in model.waived)
     noun = "file" if all(model.kind == "file" for model in report.models) else "model"
     baseline = f" The baseline holds {count(known, 'finding')}." if known else ""
     return f"{count(len(report.models), noun)}: {', '.join(parts)}.{baseline}"
 
 
+def gravest_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
+    """Every finding. An outage comes once, with the number of other models that it struck."""
+    alike: dict[object, list[tuple[Verdict, Finding]]] = {}
+    for model in report.models:
+        for index, finding in enumerate(model.findings):
+            key = finding.summary if finding.outage else (model.id, index)
+            alike.setdefault(key, []).append((model, finding))
+    once = ((*group[0], len(group) - 1) for group in alike.values())
+    return sorted(once, key=lambda each: (each[1].severity, not each[1].outage))
+
+
 def by_origin(report: Report) -> list[str]:
-    """A line for each origin that several findings share, the widest first: one fix upstream mends them all."""
+    """A line for each origin that several findings share, the widest first: one fix mends them all."""
     reached: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
     for model in report.models:
         for finding in model.findings:

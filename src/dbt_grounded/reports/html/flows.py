@@ -1,0 +1,116 @@
+"""Lays out, for each sensitive column, the tree of all that it reaches."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from dbt_grounded.findings import Report, Trail
+
+_MOST_ENDS = 80
+_LONGEST_LABEL = 40
+_LETTER, _PADDING, _HEIGHT, _ROW, _GAP = 7.3, 24, 40, 48, 44
+_GRAVITY = ("error", "warn", "allowed")
+
+
+class Box(Struct):
+    """A column on the way. `state` is `origin`, a severity, `allowed`, or `passing` if it is not reported."""
+
+    table: str
+    column: str
+    parent: "Box | None" = None
+    state: str = "passing"
+    model: str = ""
+    children: dict[str, "Box"] = {}
+    x: int = 0
+    y: int = 0
+    width: int = 0
+
+
+class Picture(Struct):
+    origin: str
+    classification: str
+    state: str
+    reached: int
+    refused: int
+    left_out: int
+    boxes: list[Box]
+    width: int
+    height: int
+
+
+class _End(Struct):
+    state: str
+    model: str
+    trail: Trail
+
+
+def pictures(report: Report) -> list[Picture]:
+    """Those that end in an error come first."""
+    by_origin: dict[tuple[str, str], dict[tuple[str, ...], _End]] = {}
+    for classification, end in _ends(report):
+        by_origin.setdefault((end.trail.origin, classification), {}).setdefault(end.trail.hops, end)
+    drawn = (_picture(*key, list(ends.values())) for key, ends in by_origin.items())
+    return sorted(drawn, key=lambda each: (_GRAVITY.index(each.state), -each.reached, each.origin))
+
+
+def _ends(report: Report) -> Iterator[tuple[str, _End]]:
+    for model in report.models:
+        for finding in (*model.findings, *model.implied, *model.waived):
+            state = "allowed" if finding.waiver else finding.severity
+            for trail in finding.trails if finding.rule == "sensitive-output" else ():
+                yield finding.classification, _End(state, model.id, trail)
+        for exposure in model.exposures:
+            for trail in exposure.trails:
+                yield exposure.classification, _End("allowed", model.id, trail)
+
+
+def _picture(origin: str, classification: str, ends: list[_End]) -> Picture:
+    ends.sort(key=lambda end: (_GRAVITY.index(end.state), len(end.trail.hops), end.trail.hops))
+    by_hops = {end.trail.hops: end for end in ends}
+    root = _box(origin, None)
+    root.state = "origin"
+    for end in ends[:_MOST_ENDS]:
+        box = root
+        for depth, hop in enumerate(end.trail.hops, 1):
+            if hop not in box.children:
+                child = box.children[hop] = _box(hop, box)
+                if known := by_hops.get(end.trail.hops[:depth]):
+                    child.state, child.model = known.state, known.model
+            box = box.children[hop]
+    boxes = _placed(root)
+    return Picture(
+        origin,
+        classification,
+        ends[0].state,
+        reached=len(ends),
+        refused=sum(end.state != "allowed" for end in ends),
+        left_out=max(0, len(ends) - sum(bool(box.model) for box in boxes) - (() in by_hops)),
+        boxes=boxes,
+        width=max(box.x + box.width for box in boxes) + 2,
+        height=max(box.y for box in boxes) + _HEIGHT + 2,
+    )
+
+
+def _box(name: str, parent: Box | None) -> Box:
+    table, _, column = name.rpartition(".")
+    table, column = (
+        text if len(text) <= _LONGEST_LABEL else f"…{text[1 - _LONGEST_LABEL :]}" for text in (table, column)
+    )
+    return Box(table, column, parent)
+
+
+def _placed(root: Box) -> list[Box]:
+    """A step downstream is a column. A box shares its row with its first child."""
+    level, x = [root], 1
+    while level:
+        width = int(max(len(text) for box in level for text in (box.table, box.column)) * _LETTER) + _PADDING
+        for box in level:
+            box.x, box.width = x, width
+        level, x = [child for box in level for child in box.children.values()], x + width + _GAP
+    boxes, waiting, row = [], [root], 0
+    while waiting:
+        boxes.append(box := waiting.pop())
+        box.y = 1 + row * _ROW
+        row += not box.children
+        waiting += reversed(box.children.values())
+    return boxes

@@ -1,0 +1,65 @@
+"""SARIF 2.1.0, for code scanning."""
+
+import json
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.reports.wording import MOST_TRAILS
+from dbt_grounded.rules import RULES
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LEVELS = {"error": "error", "warn": "warning"}
+
+
+def render(report: Report) -> str:
+    findings = [(model, finding) for model in report.models for finding in model.findings]
+    driver = {"name": "dbt-grounded", "version": version("dbt-grounded"), "rules": list(map(_rule, RULES))}
+    invocation = {
+        "executionSuccessful": bool(report.models) and not any(finding.outage for _, finding in findings),
+        "toolExecutionNotifications": [{"level": "note", "message": _text(each)} for each in report.notices],
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(model, finding) for model, finding in findings],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
+
+
+def _rule(name: str) -> dict[str, Any]:
+    documentation = (RULES[name].__doc__ or name).strip()
+    summary = _text(documentation.partition("\n")[0])
+    return {"id": name, "shortDescription": summary, "fullDescription": summary, "help": _text(documentation)}
+
+
+def _result(model: Verdict, finding: Finding) -> dict[str, Any]:
+    # Code scanning drops a result that has no line.
+    region = {"startLine": finding.line or 1}
+    if finding.column:
+        region |= {"startColumn": finding.column, "endColumn": finding.column + max(finding.width, 1)}
+    file = PurePath(model.file or model.name)
+    identity = (model.id, finding.rule, finding.name.lower(), finding.classification, finding.target)
+    location = {
+        "physicalLocation": {
+            "artifactLocation": {"uri": file.as_uri() if file.is_absolute() else quote(file.as_posix())},
+            "region": region,
+        },
+        "logicalLocations": [{"name": model.name, "fullyQualifiedName": model.id}],
+    }
+    return {
+        "ruleId": finding.rule,
+        "level": _LEVELS[finding.severity],
+        "message": _text("\n".join((finding.summary, *finding.details(MOST_TRAILS)))),
+        "locations": [location],
+        "partialFingerprints": {"finding/v1": sha256(json.dumps(identity).encode()).hexdigest()},
+    }
+
+
+def _text(text: str) -> dict[str, str]:
+    """Even in plain text, SARIF reads `{0}` as a placeholder and `[a](b)` as a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
