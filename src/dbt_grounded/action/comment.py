@@ -1,0 +1,105 @@
+"""Keeps one comment on a pull request for each dbt project."""
+
+import os
+from itertools import count
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import requests
+from msgspec import Struct
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from dbt_grounded.errors import GroundedError
+
+_PAGE = 100
+
+
+class _PullRequest(Struct):
+    number: int
+
+
+class _Event(Struct):
+    pull_request: _PullRequest | None = None
+
+
+class _User(Struct):
+    login: str
+    type: str
+
+
+class _Comment(Struct):
+    id: int
+    body: str = ""
+    user: _User | None = None
+
+
+def keep_comment(body: str, project_dir: Path, token: str) -> None:
+    """Does nothing outside a pull request. Raises GroundedError when GitHub refuses."""
+    event = os.environ.get("GITHUB_EVENT_PATH")
+    pull_request = msgspec.json.decode(Path(event).read_bytes(), type=_Event).pull_request if event else None
+    if not pull_request:
+        return
+    if not token:
+        raise GroundedError("`github-token` is empty.")
+    marker = f"<!-- dbt-grounded {quote(project_dir.as_posix())} -->\n"
+    try:
+        _GitHub(token).keep(pull_request.number, marker, marker + body)
+    except requests.HTTPError as error:
+        status = error.response.status_code
+        hint = " The token needs `pull-requests: write`, which a fork's does not get." * (
+            status in (403, 404)
+        )
+        raise GroundedError(f"GitHub answered {status}.{hint}") from None
+    except (requests.RequestException, msgspec.DecodeError) as error:
+        raise GroundedError(f"GitHub gave no usable answer ({type(error).__name__}).") from None
+
+
+class _GitHub:
+    def __init__(self, token: str) -> None:
+        self._api = os.environ["GITHUB_API_URL"].rstrip("/")
+        self._issues = f"/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
+        self._session = requests.Session()
+        self._session.headers.update(
+            {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+        )
+        # A POST that failed may have been applied, and repeating it would make a second comment.
+        retry = Retry(
+            3,
+            allowed_methods=("GET", "PATCH"),
+            status_forcelist=(429, 500, 502, 503, 504),
+            backoff_factor=0.5,
+        )
+        self._session.mount(self._api, HTTPAdapter(max_retries=retry))
+
+    def keep(self, number: int, marker: str, body: str) -> None:
+        comments = f"{self._issues}/{number}/comments"
+        ours = self._find(comments, marker)
+        if not ours:
+            self._request("POST", comments, json={"body": body})
+        elif ours.body != body:
+            self._request("PATCH", f"{self._issues}/comments/{ours.id}", json={"body": body})
+
+    def _find(self, comments: str, marker: str) -> _Comment | None:
+        """Anyone can write the marker, and could go on editing a comment of theirs that we took for ours."""
+        for page in count(1):
+            reply = self._request("GET", comments, params={"per_page": _PAGE, "page": page})
+            for comment in msgspec.json.decode(reply.content, type=list[_Comment]):
+                if comment.body.startswith(marker) and comment.user and self._is_us(comment.user):
+                    return comment
+            if "next" not in reply.links:
+                break
+        return None
+
+    def _is_us(self, user: _User) -> bool:
+        try:
+            return msgspec.json.decode(self._request("GET", "/user").content, type=_User).login == user.login
+        except requests.HTTPError:  # A workflow's or an app's token is no user.
+            return user.type == "Bot"
+
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
+        reply = self._session.request(method, self._api + path, timeout=20, **options)
+        reply.raise_for_status()
+        return reply
