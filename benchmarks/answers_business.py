@@ -38,7 +38,7 @@ WORDINGS = {
         "{a} recorded [{ca}/{cb}] {c}.",
         "On average, each {kind} generated [{mean}/{mean_off}] in {m}.",
         "{a} accounts for [{share}/{share_off}] of total {m}.",
-        "Here is the {m} by {kind}:\n\n- **{a}**: {va}\n- **{b}**: [{vb}/{vb_off}]\n\nWant the top 10 as well?",
+        "Here is the {m} by {kind}:\n\n- **{a}**: {va}\n- **{b}**: [{vb}/{vb_off}]\n\nWant the top 10?",
         "Looking at the results, {a} shows a {r} of [{ra}/{rb}], compared with {rb} for {b}.",
         "| {kind} | {m} | {c} |\n|---|---|---|\n| {a} | {va} | {ca} |\n| {b} | {vb} | [{cb}/{cb_off}] |",
         "{hi} made [{gap}/{gap_off}] more in {m} than {lo}.",

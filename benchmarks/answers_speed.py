@@ -10,7 +10,8 @@ from dbt_grounded.answers import verify_data_grounding
 
 ANSWER = (
     "Total revenue was $5.1M across 10,000 orders. Customer 4711 had the highest revenue, at $999.50. "
-    "North accounts for 25% of revenue. Revenue rose 3% from January to February, and the average quantity was 5."
+    "North accounts for 25% of revenue. "
+    "Revenue rose 3% from January to February, and the average quantity was 5."
 )
 
 
@@ -39,9 +40,7 @@ def main():
     times = sorted(
         milliseconds(lambda c=c: verify_data_grounding(c.answer, c.data)) for c in cases("seen", 20)
     )
-    print(
-        f"typical answer: median {median(times):.2f} ms, 99th percentile {times[len(times) * 99 // 100]:.2f} ms"
-    )
+    print(f"typical answer: median {median(times):.2f} ms, slowest {times[-1]:.2f} ms")
     for count in (10, 10_000, 100_000):
         rows = orders(count)
         text = "\n".join(",".join(map(str, row)) for row in [rows[0], *(row.values() for row in rows)])

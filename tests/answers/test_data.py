@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 
 import duckdb
 import pytest
@@ -17,13 +18,13 @@ FORMS = {
     "wrapped": json.dumps({"status": "ok", "result": {"data": RECORDS}}),
     "json after prose": f"Query returned 2 rows:\n{json.dumps(RECORDS, indent=2)}",
     "json lines": "\n".join(map(json.dumps, RECORDS)),
-    "python": "[{'region': 'North', 'revenue': Decimal('1200.50')}, {'region': 'South', 'revenue': 800}]",
+    "python": repr([{**row, "revenue": Decimal(str(row["revenue"]))} for row in RECORDS]),
     "csv": 'region,revenue\nNorth,"$1,200.50"\nSouth,$800\n',
-    "saved by a spreadsheet": "\ufeffSales report;\r\n;\r\nRegion;Revenue\r\nNorth;1.200,50\r\n\r\nSouth;800\r\n",
+    "spreadsheet": "\ufeffSales report;\r\n;\r\nRegion;Revenue\r\nNorth;1.200,50\r\n\r\nSouth;800\r\n",
     "tabs": "region\trevenue\nNorth\t1200.5\nSouth\t800",
     "markdown": "Results:\n\n| region | revenue |\n|:--|--:|\n| North | 1,200.50 |\n| South | 800 |",
     "psql": " region | revenue\n--------+---------\n North  |  1200.5\n South  |     800\n(2 rows)",
-    "mysql": "+--------+---------+\n| region | revenue |\n+--------+---------+\n| North | 1200.5 |\n| South | 800 |\n+--------+---------+",
+    "mysql": "+---+---+\n| region | revenue |\n+---+---+\n| North | 1200.5 |\n| South | 800 |\n+---+---+",
     "pandas": "  region  revenue\n0  North   1200.5\n1  South    800.0",
     "duckdb": str(duckdb.sql("from (values ('North', 1200.5), ('South', 800)) t(region, revenue)")),
 }

@@ -79,8 +79,10 @@ def test_bad_input_is_refused_with_its_cause(answer, data, message):
         verify_data_grounding(answer, data)
 
 
-PIECES = """North South orders churn total average highest top 3 120 $5 18.1% 0 than more up from to in March 2024 Q1 and , ; ( )
-not all only no of the between per second half twice followed by rose fell each other - | ** . week 1e9 respectively"""
+PIECES = """North South orders churn total average highest top 3 120 $5 18.1% 0
+than more up from to in March 2024 Q1 and , ; ( )
+not all only no of the between per second half twice followed by rose fell
+each other - | ** . week 1e9 respectively"""
 CELLS = st.sampled_from(
     [None, 0, 1, -2.5, 120, float("nan"), 10**400, True, "", "North", "South", "5%", "2024-03-01", "Q1", [1]]
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from dbt_grounded.answers import figures
-from dbt_grounded.answers.binding import select
+from dbt_grounded.answers.binding.rows import select
 from dbt_grounded.answers.calculations import (
     change,
     comparison,
@@ -18,7 +18,6 @@ from dbt_grounded.answers.calculations import (
     trend,
 )
 from dbt_grounded.answers.calculations.evidence import Finding
-from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.doubts import review
 from dbt_grounded.answers.statement import COMPARATIVES, MOVES, SUPERLATIVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
@@ -29,43 +28,29 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
         return list(empty.check(statement, text, background))
     if denial := empty.check_denial(statement, text):
         return [denial]
-    general = [
-        found
-        for term in cued(statement.terms, *quantifier.QUANTIFIERS)
-        if _quantifies(statement, term) and (found := quantifier.check(statement, term))
-    ]
+    quantifiers = cued(statement.terms, *quantifier.QUANTIFIERS)
+    general = [found for term in quantifiers if (found := quantifier.check(statement, term))]
     numbers = list(_numbers(statement, {finding.stated for finding in general}))
     conclusions = [
         replace(found, cue=term)
         for term in statement.terms
         if term.cue and (found := _conclusion(statement, term, numbers, general))
     ]
-    judged = {finding.terms[0].clause for finding in (*general, *conclusions)} | {
-        f.terms[0].clause for f in numbers if f.kind in ("count", "share", "sum", "mean")
-    }
-    clauses = {term.clause: term for term in statement.labels if term.clause not in judged}
-    lookups = [
-        found for term in clauses.values() if (found := lookup.check(statement, statement.clause(term)))
-    ]
-    absent = [
-        Finding("number", [term], None, "The data has no such value.", stated=term)
-        for term in statement.labels
-        if not term.rows and term.text[0].isdigit()
-    ]
-    if (
-        not statement.table.is_regular
-        and not lookups
-        and statement.labels
-        and not select(statement, statement.labels)
-    ):
-        absent.append(Finding("lookup", statement.terms, None, "No row has all of the values named."))
-    return [review(statement, found) for found in (*general, *numbers, *conclusions, *lookups, *absent)]
-
-
-def _quantifies(statement: Statement, term: Term) -> bool:
-    return term.cue != "most" or (
-        statement.segment(term)[0] is term and statement.neighbour(term, 1).text.endswith("s")
+    over_rows = [finding for finding in numbers if finding.kind in ("count", "share", "sum", "mean")]
+    lookups = _lookups(
+        statement, {finding.terms[0].clause for finding in (*general, *conclusions, *over_rows)}
     )
+    return [review(statement, found) for found in (*general, *numbers, *conclusions, *lookups)]
+
+
+def _lookups(statement: Statement, judged: set[int]) -> list[Finding]:
+    """What the labels assert by themselves, outside the clauses in which they only choose rows."""
+    clauses = {term.clause: term for term in statement.labels if term.clause not in judged}
+    found = [one for term in clauses.values() if (one := lookup.check(statement, statement.clause(term)))]
+    if not (found or statement.table.is_regular or select(statement, statement.labels)):
+        found.append(Finding("lookup", statement.terms, None, "No row has all of the values named."))
+    absent = [term for term in statement.labels if not term.rows and term.text[0].isdigit()]
+    return found + [Finding("number", [t], None, "The data has no such value.", stated=t) for t in absent]
 
 
 def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:
@@ -86,26 +71,11 @@ def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:
 def _conclusion(
     statement: Statement, term: Term, numbers: list[Finding], general: list[Finding]
 ) -> Finding | None:
-    if (
-        has_cue(statement.clause(term), "supposed")
-        or statement.is_row
-        or any(term in finding.terms for finding in general)
-    ):
-        return None
-    if term.columns and term.cue not in COMPARATIVES and _is_column_name(statement, term):
+    if not _concludes(statement, term) or any(term in finding.terms for finding in general):
         return None
     own = [f for f in numbers if f.stated and f.stated.clause == term.clause and f.kind != "count"]
     own.sort(key=lambda finding: abs(finding.stated.at - term.at) if finding.stated else 0)
-    hinted: list[Column] = [f.sources[0][0] for f in own if f.sources and f.sources[0][0].is_measure][:1]
-    if any(
-        f.stated
-        and f.stated.segment == term.segment
-        and f.stated.at < term.at
-        and count.could_count(statement, f.stated)
-        and not change.change_word(statement, f.stated)
-        for f in numbers
-    ):
-        return None
+    hinted = [f.sources[0][0] for f in own if f.sources and f.sources[0][0].is_measure][:1]
     if term.cue in SUPERLATIVES and not has_cue(statement.before(term), *COMPARATIVES, "versus"):
         return superlative.check(statement, term, hinted)
     if term.text == "followed by":
@@ -113,13 +83,21 @@ def _conclusion(
     if term.cue in (*COMPARATIVES, "before", "after"):
         return comparison.check(statement, term, hinted)
     measured = _measured(statement, term, own)
-    if term.cue in (*MOVES, "flat") or (
-        term.text == "growth"
-        and measured
-        and not any(t.figure and t.figure.signed for t in statement.segment(term))
-    ):
+    # `Growth of 5%` is a rise, but `growth of -5%` gives its own direction.
+    is_signed = any(other.figure and other.figure.signed for other in statement.segment(term))
+    if term.cue in (*MOVES, "flat") or (term.text == "growth" and measured and not is_signed):
         return trend.check(statement, term, hinted, measured)
     return None
+
+
+def _concludes(statement: Statement, term: Term) -> bool:
+    if statement.is_row or has_cue(statement.clause(term), "supposed"):
+        return False
+    if term.cue not in COMPARATIVES and _is_column_name(statement, term):
+        return False
+    # `3 regions grew` is a count's condition.
+    earlier = [other for other in statement.segment(term) if other.at < term.at]
+    return not any(count.could_count(statement, t) and not change.change_word(statement, t) for t in earlier)
 
 
 def _is_column_name(statement: Statement, term: Term) -> bool:

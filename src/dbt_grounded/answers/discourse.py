@@ -10,11 +10,12 @@ from dbt_grounded.answers.calculations.evidence import Finding, values
 from dbt_grounded.answers.claims import findings
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.linking import link
 from dbt_grounded.answers.reading.sentences import Sentence, sentences
-from dbt_grounded.answers.reading.words import listed, says_any, searchable
+from dbt_grounded.answers.reading.words import WORD, listed, says_any, searchable
 from dbt_grounded.answers.result import Claim
 from dbt_grounded.answers.statement import Setting, Statement, has_cue
-from dbt_grounded.answers.terms import Term, link
+from dbt_grounded.answers.terms import Term
 from dbt_grounded.answers.verdict import STATEMENT, claim_of, unchecked
 
 _OFFERS = listed("offers")
@@ -28,7 +29,7 @@ class _Reader:
         self, index: int, table: Table, question: str, title: str, numbers: tuple[float, ...]
     ) -> None:
         self.index, self.table = index, table
-        # A question's words are no better understood than the answer's, which matters where wording must be strict.
+        # Where wording must be strict, a word is no better understood for standing in the question.
         said = [title, table.sql or "", question if table.is_regular or table.is_empty else ""]
         self.background = f" {searchable(' '.join(' '.join(said).split()))} "
         asked = link(question[: limits.SENTENCE_CHARACTERS], table, "") if question else []
@@ -80,7 +81,8 @@ def read_claims(answer: str, tables: list[Table], question: str, title: str) -> 
         _Reader(i, table, question, title, totals * (table.row_count > 1)) for i, table in enumerate(tables)
     ]
     for sentence in sentences(answer):
-        if len(sentence.text) > limits.SENTENCE_CHARACTERS:
+        numbers = sum(word[0].isdigit() for word in WORD.findall(sentence.text))
+        if len(sentence.text) > limits.SENTENCE_CHARACTERS or numbers > limits.SENTENCE_NUMBERS:
             yield unchecked(sentence, answer, "number", "The sentence is too long to bind to rows.")
         elif not sentence.text.endswith("?") and not says_any(sentence.text[:30], _OFFERS):
             yield from _sentence_claims(sentence, readers, answer)
@@ -120,6 +122,6 @@ def _identity(finding: Finding) -> object:
 
 
 def _settle(judgements: list[_Judgement]) -> Claim:
-    """Any result that a claim is about may support it. Only the one that it is most about may contradict it."""
+    """Any result that a claim is about may support it, but only the closest may contradict it."""
     best = max(judgements, key=lambda judgement: judgement.relevance)
     return next((j for j in judgements if j.holds and j.relevance >= best.relevance - 1), best).claim

@@ -8,7 +8,9 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from dbt_grounded.answers.binding import kinds, own_columns, passing
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.conditions import passing
+from dbt_grounded.answers.binding.rows import kinds
 from dbt_grounded.answers.calculations.count import could_count
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.statement import Statement, has_cue

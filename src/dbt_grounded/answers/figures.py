@@ -5,7 +5,9 @@ from itertools import permutations
 
 from msgspec.structs import replace
 
-from dbt_grounded.answers.binding import Binding, bind, factors, is_base, is_relative
+from dbt_grounded.answers.binding.columns import factors
+from dbt_grounded.answers.binding.conditions import is_relative
+from dbt_grounded.answers.binding.figure import Binding, bind, is_base
 from dbt_grounded.answers.calculations import aggregate, cell, change, count, rank, share
 from dbt_grounded.answers.calculations.evidence import Finding, Reading
 from dbt_grounded.answers.data.column import numbers_in
@@ -120,8 +122,8 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
     if meant.kind == "count" or (meant.kind == "range" and bound.names_column and figure.step < 1):
         return True
     around = statement.around(term)
-    if any(column.currency and figure.currency not in ("", column.currency) for column, _ in meant.sources):
-        return figure.admits(meant.value)
+    if _has_other_currency(figure, meant):
+        return figure.admits(meant.value)  # Otherwise it may have been converted.
     table = statement.table
     if is_base(statement, term) and not table.timeline:
         return False
@@ -141,12 +143,10 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
         and not meant.sources[0][0].named_like("averaged")
     ):
         return False
-    is_generic = (
-        count.could_count(statement, term) and statement.table.is_regular and statement.noun(term).unknown
-    )
-    return (is_generic or statement.is_plain(term)) and not _follows_from_others(
-        statement, term, figure, meant
-    )
+    if _follows_from_others(statement, term, figure, meant):
+        return False
+    is_synonym = table.is_regular and statement.noun(term).unknown and count.could_count(statement, term)
+    return is_synonym or statement.is_plain(term)
 
 
 def _follows_from_others(statement: Statement, term: Term, figure: Figure, meant: Reading) -> bool:

@@ -8,6 +8,7 @@ CELLS = 2_000_000
 COLUMNS = 1_000
 RESULTS = 100
 NESTING = 20
+SENTENCE_NUMBERS = 60
 SENTENCE_CHARACTERS = 2_000
 """A longer sentence is left unverifiable, since binding compares its parts with each other."""
 

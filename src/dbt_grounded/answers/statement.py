@@ -48,6 +48,10 @@ class Statement:
         at = term.at + offset
         return self.terms[at] if 0 <= at < len(self.terms) else NOWHERE
 
+    def lead(self, term: Term) -> str:
+        """The word just before."""
+        return self.neighbour(term, -1).text
+
     def before(self, term: Term) -> Iterator[Term]:
         """Back to the previous figure or the start of the segment, nearest first."""
         return _until_break(reversed(self.terms[: term.at]), term)

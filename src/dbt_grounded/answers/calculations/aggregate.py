@@ -1,9 +1,12 @@
 """Sums, means, medians, extremes and the ends of a range."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from statistics import fmean, median
 
-from dbt_grounded.answers.binding import Binding, factors, ranked, select
+from dbt_grounded.answers.binding.columns import factors
+from dbt_grounded.answers.binding.figure import Binding
+from dbt_grounded.answers.binding.rows import ranked, select
 from dbt_grounded.answers.calculations.evidence import Reading, described, values
 from dbt_grounded.answers.calculations.groups import totals_by
 from dbt_grounded.answers.data.column import Column
@@ -155,7 +158,7 @@ def range_readings(statement: Statement, term: Term, figure: Figure, bound: Bind
 
 def range_partner(statement: Statement, term: Term) -> Term | None:
     figures = [other for other in statement.clause(term) if other.figure]
-    for low, high in zip(figures, figures[1:], strict=False):
+    for low, high in pairwise(figures):
         if term in (low, high):
             lead = [other.text for other in statement.before(low)][:4]
             joint = [other.text for other in statement.terms[low.at + 1 : high.at]]

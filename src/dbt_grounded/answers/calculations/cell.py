@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from dbt_grounded.answers.binding import Binding, factors, fits, kinds, select
+from dbt_grounded.answers.binding.columns import factors, fits
+from dbt_grounded.answers.binding.figure import Binding
+from dbt_grounded.answers.binding.rows import kinds, select
 from dbt_grounded.answers.calculations.evidence import Reading, described
 from dbt_grounded.answers.data.column import Column, numbers_in
 from dbt_grounded.answers.data.table import Rows

@@ -1,9 +1,11 @@
 """Differences, growth and multiples."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
-from dbt_grounded.answers.binding import Binding, factors, own_columns
-from dbt_grounded.answers.calculations import pairs
+from dbt_grounded.answers.binding.columns import factors, own_columns
+from dbt_grounded.answers.binding.figure import Binding
+from dbt_grounded.answers.calculations import pairs, periods
 from dbt_grounded.answers.calculations.evidence import Reading, values
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
@@ -48,7 +50,7 @@ def change_word(statement: Statement, term: Term) -> Term | None:
         not found
         and gap
         and not any(t.figure for t in statement.terms[gap.at : term.at])
-        and statement.neighbour(term, -1).text != "("
+        and statement.lead(term) != "("
     ):
         found = gap
     return found or (
@@ -73,7 +75,7 @@ def candidates(statement: Statement, word: Term, column: Column, columns: list[C
     ):
         return found
     by_rows = list(pairs.between_rows(statement, word, column))
-    by_time = list(pairs.over_time(statement, word, column))
+    by_time = list(periods.over_time(statement, word, column))
     by_columns = list(pairs.between_columns(statement, word, columns))
     if word.cue in (*MOVES, "change", "flat"):
         return (
@@ -130,8 +132,8 @@ def readings(
             )
             yield from _measures(found, figure, word, firm=is_spread)
         if spoken_of and not bound.labels:
-            steps, _ = pairs.series(statement, word)
-            for old, new in zip(steps[:60], steps[1:], strict=False):
+            steps, _ = periods.series(statement, word)
+            for old, new in pairwise(steps[:60]):
                 for found in pairs.pair(column, new, old):
                     yield from _measures(found, figure, word, firm=False)
 

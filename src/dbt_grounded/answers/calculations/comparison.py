@@ -1,6 +1,7 @@
 """More than, less than and the same as."""
 
-from dbt_grounded.answers.binding import own_columns, own_labels, select
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.rows import own_labels, select
 from dbt_grounded.answers.calculations import pairs, superlative
 from dbt_grounded.answers.calculations.change import candidates
 from dbt_grounded.answers.calculations.evidence import Finding, label_sources

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dbt_grounded.answers.binding import own_columns, passing, select
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.conditions import passing
+from dbt_grounded.answers.binding.rows import select
 from dbt_grounded.answers.calculations.evidence import Reading, described, label_sources
+from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import Figure
 from dbt_grounded.answers.reading.words import listed_stems, stem
@@ -13,6 +16,7 @@ from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 _OUTCOMES = listed_stems("outcome")
+_UNAPPLIED = (*OPERATORS, "vague", "rest", "all", "per", "mean", "share", "supposed", "none")
 _POINTING = ("the", "these", "those", "our", "your")
 
 
@@ -22,30 +26,19 @@ def could_count(statement: Statement, term: Term) -> bool:
     if not figure or not figure.is_whole:
         return False
     if figure.unit == "times":
-        return not has_cue(statement.after(term), "more", "less", "same", "versus") and noun.text not in (
-            "as",
-            "the",
-            "that",
-        )
-    lead = list(statement.before(term))
-    if noun.text.endswith("ed") and (limit := statement.neighbour(noun, 1).figure) and limit.is_limit:
+        compares = has_cue(statement.after(term), "more", "less", "same", "versus")
+        return not compares and noun.text not in ("as", "the", "that")
+    if noun.text.endswith("ed") and statement.neighbour(noun, 1).is_limit:
         return True  # `3 scored above 4`
-    if any(column.is_measure for column in noun.columns) or noun.text in ("across", "this"):
+    if noun.measures or noun.text in ("across", "this"):
         return False
+    lead = list(statement.before(term))
     if noun.text in ("of", "out", "are", "were") or _is_whole_set(statement, term):
-        return not any(column.is_measure for other in lead[:3] for column in other.columns)
-    numbered = (
-        any(other.text in ("number", "count") for other in lead)
-        and not own_columns(statement, term, figure)[1]
-    )
-    return bool(
-        noun.columns
-        or noun.label
-        or noun.unknown
-        or noun.counts_rows
-        or numbered
-        or (noun.text.endswith("s") and noun.text not in ("was", "is", "as", "has"))
-    )
+        return not any(other.measures for other in lead[:3])
+    if noun.columns or noun.label or noun.unknown or noun.counts_rows or noun.is_plural:
+        return True
+    says_number = any(other.text in ("number", "count") for other in lead)
+    return says_number and not own_columns(statement, term, figure)[1]
 
 
 def _is_whole_set(statement: Statement, term: Term) -> bool:
@@ -58,117 +51,92 @@ def _is_whole_set(statement: Statement, term: Term) -> bool:
 
 def filters(statement: Statement, term: Term) -> tuple[list[Term], list[Term]]:
     """The labels and the figures that say which rows are counted."""
-    counts = [
-        other
-        for other in statement.figures
-        if could_count(statement, other) and not _is_whole_set(statement, other)
-    ]
-    terms = statement.clause(term)
-    if len([other for other in counts if other.clause == term.clause]) > 1:
-        terms = statement.segment(term)
-    is_named_set = _is_whole_set(statement, term) or statement.neighbour(term, -1).text in _POINTING
-    limits = [
-        other
-        for other in terms
-        if other.figure
-        and other is not term
-        and not could_count(statement, other)
-        and other.segment == term.segment
-        and (other.at > term.at or not is_named_set)
-        and not _is_whole_set(statement, other)
-        and (
-            other.figure.is_limit
-            or (
-                other.at > term.at
-                and not is_named_set
-                and own_columns(statement, other, other.figure)[1]
-                and not has_cue(statement.around(other), "sum", "mean", "share")
-            )
-        )
-    ]
-    return [other for other in terms if other.label], limits
+    clause, segment = statement.clause(term), statement.segment(term)
+    counts = [t for t in clause if could_count(statement, t) and not _is_whole_set(statement, t)]
+    labels = [other for other in (segment if len(counts) > 1 else clause) if other.label]
+    return labels, [other for other in segment if other is not term and _is_condition(statement, other, term)]
+
+
+def _is_condition(statement: Statement, other: Term, count: Term) -> bool:
+    if not other.figure or could_count(statement, other) or _is_whole_set(statement, other):
+        return False
+    # `The 4 stores made $9` says something of the stores, and does not choose among them.
+    is_given = _is_whole_set(statement, count) or statement.lead(count) in _POINTING
+    if other.is_limit:
+        return other.at > count.at or not is_given
+    is_total = has_cue(statement.around(other), "sum", "mean", "share")
+    return (
+        other.at > count.at
+        and not is_given
+        and not is_total
+        and own_columns(statement, other, other.figure)[1]
+    )
 
 
 def readings(statement: Statement, term: Term, figure: Figure) -> Iterator[Reading]:
-    table, noun = statement.table, statement.noun(term)
+    table = statement.table
     labels, limits = filters(statement, term)
-    rows = select(statement, labels)
-    for limit in limits:
-        rows &= passing(statement, limit)
-    segment = statement.segment(term)
-    if has_cue(segment, "not", "except"):
+    rows = select(statement, labels).intersection(*(passing(statement, limit) for limit in limits))
+    if has_cue(statement.segment(term), "not", "except"):
         rows = table.body - rows
-    whole_set = _is_whole_set(statement, term)
-    counted = [
-        c
-        for other in (noun, *([] if noun.unknown else list(statement.after(term))[:3]))
-        for c in other.columns
-        if not c.is_measure
-    ]
-    firm = not whole_set and _is_firm(statement, term, labels, limits, bool(counted))
-    where = described(labels) + "".join(f" with {limit.text}" for limit in limits)
-    is_partly_read = any(
-        not (other.label or other.columns) and stem(other.text) in _OUTCOMES
-        for other in statement.clause(term)
-    )
-    # One row for one name, or a name that plays several parts, is not what a count is about.
-    is_partly_read |= not limits and any(_is_one_of_a_kind(label) for label in labels) and len(labels) == 1
-    is_partly_read |= any(label.label and len(label.label.columns) > 1 for label in labels) and any(
-        t.unknown and t is not noun for t in segment
-    )
-    for reading in _counts(statement, rows, where, counted, firm, term, labels):
-        yield replace(reading, firm=False, proves=False) if is_partly_read else reading
-    if whole_set or statement.neighbour(term, -1).text in _POINTING:
-        is_sure = (
-            table.is_regular
-            and whole_set
-            and bool(counted)
-            and not labels
-            and not table.is_partial
-            and table.row_count > 1
-        )
-        yield from _counts(statement, table.body, "", counted, is_sure, term, [])
+    is_whole_set = _is_whole_set(statement, term)
+    proves = not _is_partly_read(statement, term, labels, limits)
+    firm = proves and not is_whole_set and _is_firm(statement, term, figure, labels, limits)
+    for reading in _counts(statement, term, rows, labels, limits):
+        yield replace(reading, firm=firm and reading.firm, proves=proves and reading.proves)
+
+    if is_whole_set or statement.lead(term) in _POINTING:
+        is_complete = table.is_regular and not table.is_partial and table.row_count > 1
+        firm = is_complete and is_whole_set and not labels and bool(_counted(statement, term))
+        for reading in _counts(statement, term, table.body, [], []):
+            yield replace(reading, firm=firm and reading.firm)
         for label in labels:
             yield Reading("count", len(label.rows), f"rows{described([label])}", label_sources([label]))
     if has_cue(statement.around(term), "rest"):
         taken = sum(other.top for other in statement.terms if other.top > 0) or len(statement.labels) or 1
         yield Reading("count", len(table.body) - taken, "the other rows", [])
     if len(statement.labels) == figure.value > 1:
-        yield Reading(
-            "count", figure.value, "the names listed", label_sources(statement.labels), proves=False
-        )
+        yield Reading("count", figure.value, "the names listed", [], proves=False)
+
+
+def _counted(statement: Statement, term: Term) -> list[Column]:
+    """The columns whose values the noun names: `3 regions`."""
+    noun = statement.noun(term)
+    words = [noun] if noun.unknown else [noun, *list(statement.after(term))[:3]]
+    return [column for word in words for column in word.columns if not column.is_measure]
 
 
 def _counts(
-    statement: Statement, rows: Rows, where: str, counted: list, firm: bool, term: Term, labels: list[Term]
+    statement: Statement, term: Term, rows: Rows, labels: list[Term], limits: list[Term]
 ) -> Iterator[Reading]:
-    first = statement.table.columns[0]
-    distinct = has_cue(statement.after(term), "distinct")
-    for column in counted:
+    where = described(labels) + "".join(f" with {limit.text}" for limit in limits)
+    counted, distinct = _counted(statement, term), has_cue(statement.after(term), "distinct")
+
+    def different(column: Column, firm: bool, proves: bool) -> Reading:
         size = len({column.texts[row] for row in rows} - {""})
-        yield Reading(
-            "count",
-            size,
-            f"different values of {column.name}{where}",
-            [(column, rows)],
-            firm and (distinct or not labels),
+        return Reading(
+            "count", size, f"different values of {column.name}{where}", [(column, rows)], firm, proves
         )
+
+    for column in counted:
+        yield different(column, firm=distinct or not labels, proves=True)
     if not (distinct and counted):
-        yield Reading(
-            "count",
-            len(rows),
-            f"rows{where}",
-            label_sources(labels)[:1] if len(labels) == 1 else [(first, rows)],
-            firm,
-        )
-    for column in statement.table.groupings if not counted and not labels else ():
-        yield Reading(
-            "count",
-            len({column.texts[row] for row in rows}),
-            f"different values of {column.name}",
-            [(column, rows)],
-            proves=False,
-        )
+        cited = label_sources(labels) or [(statement.table.columns[0], rows)]
+        yield Reading("count", len(rows), f"rows{where}", [(cited[0][0], rows)], firm=True)
+    for column in () if counted or labels else statement.table.groupings:
+        yield different(column, firm=False, proves=False)
+
+
+def _is_partly_read(statement: Statement, term: Term, labels: list[Term], limits: list[Term]) -> bool:
+    """Whether even a count that matches would be chance."""
+    if any(not (t.label or t.columns) and stem(t.text) in _OUTCOMES for t in statement.clause(term)):
+        return True
+    if len(labels) == 1 and not limits and _is_one_of_a_kind(labels[0]):
+        return True
+    plays_several_parts = any(label.label and len(label.label.columns) > 1 for label in labels)
+    return plays_several_parts and any(
+        t.unknown and t is not statement.noun(term) for t in statement.segment(term)
+    )
 
 
 def _is_one_of_a_kind(term: Term) -> bool:
@@ -176,53 +144,36 @@ def _is_one_of_a_kind(term: Term) -> bool:
 
 
 def _is_firm(
-    statement: Statement, term: Term, labels: list[Term], limits: list[Term], names_column: bool
+    statement: Statement, term: Term, figure: Figure, labels: list[Term], limits: list[Term]
 ) -> bool:
-    """Any word that was not understood could be a condition that was not applied."""
-    table, noun, clause = statement.table, statement.noun(term), statement.clause(term)
-    value = term.figure.value if term.figure else 0
-    others = [other for other in clause if other is not noun]
-    if (
-        table.is_partial
-        or table.row_count == 1
-        or has_cue(others, *OPERATORS, "vague", "rest", "all", "per", "mean", "share", "supposed", "none")
-    ):
-        return False
-    if any(other.foreign or (other.label and not other.rows) for other in clause):
+    table, noun = statement.table, statement.noun(term)
+    if table.is_partial or table.row_count == 1 or _has_unused_condition(statement, term, limits):
         return False
     if labels and not limits and all(map(_is_one_of_a_kind, labels)):
         return False
-    unexplained = sum(
-        other.unknown or (other.figure is not None and other.clause != term.clause) for other in others
-    )
-    if (
-        not table.is_regular
-        and len([t for t in statement.figures if t not in limits and not _is_whole_set(statement, t)]) > 2
-    ):
+    if len(labels) == 1 and labels[0].rows >= table.body:
         return False
-    used = {column for limit in limits for column in own_columns(statement, limit, limit.figure)[0]}
-    stray = any(
-        c.is_measure
-        for other in others
-        if not other.cue and not used.intersection(other.columns)
-        for c in other.columns
-    )
-    if any(
-        t.figure and t is not term and t not in limits and not could_count(statement, t)
-        for t in statement.segment(term)
-    ):
+    figures = [t for t in statement.figures if t not in limits and not _is_whole_set(statement, t)]
+    if not table.is_regular and max(len(labels), len(figures)) > 2:
         return False
-    if (any(label.rows >= table.body for label in labels) and len(labels) == 1) or (
-        not table.is_regular and len(labels) > 2
-    ):
-        return False
+    unknown = sum(other.unknown for other in statement.clause(term) if other is not noun)
+    names_column = bool(_counted(statement, term))
     if labels or limits:
-        return (
-            unexplained <= table.is_regular + bool(limits) + (noun.counts_rows or names_column)
-            and not stray
-            and (names_column or value <= table.row_count + 2)
-        )
-    is_near = table.is_regular or value <= table.row_count * 1.5
+        allowed = table.is_regular + bool(limits) + (noun.counts_rows or names_column)
+        return unknown <= allowed and (names_column or figure.value <= table.row_count + 2)
+    is_near = table.is_regular or figure.value <= table.row_count * 1.5
+    return is_near and not unknown and (names_column or not noun.unknown)
+
+
+def _has_unused_condition(statement: Statement, term: Term, limits: list[Term]) -> bool:
+    """Whether the clause has a word, a column or a figure that may choose rows, and was not applied."""
+    clause = statement.clause(term)
+    others = [other for other in clause if other is not statement.noun(term)]
+    used = {column for limit in limits for column in own_columns(statement, limit, limit.figure)[0]}
+    figures = [t for t in statement.segment(term) if t.figure and t is not term and t not in limits]
     return (
-        is_near and not unexplained and not stray and (names_column or noun.counts_rows or not noun.unknown)
+        has_cue(others, *_UNAPPLIED)
+        or any(other.foreign or (other.label and not other.rows) for other in clause)
+        or any(other.measures and not other.cue and used.isdisjoint(other.columns) for other in others)
+        or not all(could_count(statement, other) for other in figures)
     )

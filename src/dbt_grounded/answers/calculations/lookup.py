@@ -2,7 +2,7 @@
 
 from itertools import combinations, pairwise
 
-from dbt_grounded.answers.binding import is_list, kinds
+from dbt_grounded.answers.binding.rows import is_list, kinds
 from dbt_grounded.answers.calculations.evidence import Finding, label_sources
 from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
 from dbt_grounded.answers.terms import Term
@@ -60,9 +60,7 @@ def _is_one_fact(statement: Statement, labels: list[Term], apart: list[Term]) ->
         return False
     if not all(term.label and (term.label.is_whole or " " in term.label.name) for term in apart):
         return False
-    if any(
-        term.label and term.label.period and statement.neighbour(term, -1).text in _SPANNING for term in apart
-    ):
+    if any(term.label and term.label.period and statement.lead(term) in _SPANNING for term in apart):
         return False
     lists = [group for group in kinds(labels) if len(group) > 1]
     if not lists:

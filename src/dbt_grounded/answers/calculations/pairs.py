@@ -5,7 +5,7 @@ from itertools import combinations
 
 from msgspec import Struct
 
-from dbt_grounded.answers.binding import kinds, own_labels, select, with_list
+from dbt_grounded.answers.binding.rows import kinds, own_labels, select, with_list
 from dbt_grounded.answers.calculations.evidence import Source, amount, described, values
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
@@ -22,6 +22,11 @@ class Pair(Struct, frozen=True):
     calculation: str
     sources: list[Source]
     column: Column
+
+    @property
+    def direction(self) -> int:
+        """1 when the subject is higher, -1 when it is lower, else 0."""
+        return (self.subject > self.base) - (self.subject < self.base)
 
 
 def pair(
@@ -59,19 +64,10 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
 def _implied_sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], list[Term]] | None:
     """`So South is ahead`, where only one other was spoken of."""
     own = [label for label in statement.labels if label.segment == term.segment]
-    if (
-        len(own) != 1
-        or term.cue not in COMPARATIVES
-        or own[0].at > term.at
-        or has_cue(statement.terms[term.at :], "mean", "rest", "versus")
-        or any(
-            t.columns
-            and not t.cue
-            and t.at == term.at + 1 + (statement.neighbour(term, 1).cue == "pronoun")
-            and t.columns[0].named_like("planned")
-            for t in statement.terms
-        )
-    ):
+    if len(own) != 1 or term.cue not in COMPARATIVES or own[0].at > term.at:
+        return None
+    names_a_plan = any(c.named_like("planned") for word in statement.after(term) for c in word.columns)
+    if names_a_plan or has_cue(statement.terms[term.at :], "mean", "rest", "versus"):
         return None
     for pool in (statement.labels, statement.setting.recent):
         others = {t.rows: t for t in pool if t.rows != own[0].rows and len(kinds([t, own[0]])) == 1}
@@ -102,52 +98,34 @@ def against_mean(statement: Statement, term: Term, column: Column) -> Iterator[P
 
 
 def between_columns(statement: Statement, term: Term, columns: list[Column]) -> Iterator[Pair]:
-    """`revenue beat target`, or this year's column against last year's."""
-    rows = select(statement, own_labels(statement, term)[0])
-    later = [
-        c
-        for other in statement.clause(term)
-        if other.at > term.at and not other.cue
-        for c in other.columns
-        if c.is_measure
-    ]
-    earlier = [
-        c
-        for other in statement.clause(term)
-        if other.at < term.at and not other.cue
-        for c in other.columns
-        if c.is_measure
-    ]
-    dated = sorted(
-        (c for c in statement.table.measures if c.heading_period), key=lambda c: c.heading_period or ()
-    )
-    if len(dated) > 1 and term.cue not in ("more", "less", "better", "worse"):
-        family = [c for c in dated if columns and _topic(c) == _topic(columns[0])] or dated
-        said = [
-            c
-            for c in family
-            if any(c in t.columns and any(map(str.isdigit, t.text)) for t in statement.clause(term))
-        ]
-        if len(said) == 1 and family.index(said[0]):
-            said = [family[family.index(said[0]) - 1], *said]
-        ends = said if len(said) > 1 else family
+    """`Revenue beat target`, or this year's column against last year's."""
+    rows, measures = select(statement, own_labels(statement, term)[0]), statement.table.measures
+    if len(statement.table.dated_measures) > 1 and term.cue not in ("more", "less", "better", "worse"):
+        ends = _dated_columns(statement, term, columns)
         yield from pair(ends[-1], rows, rows, ends[0])
         return
-    bases = [
-        c
-        for c in statement.table.measures
-        if c.named_like("earlier") or (c.named_like("planned") and c in later)
-    ]
+    words = [other for other in statement.clause(term) if not other.cue]
+    earlier = [column for word in words if word.at < term.at for column in word.measures]
+    later = [column for word in words if word.at > term.at for column in word.measures]
+    bases = [c for c in measures if c.named_like("earlier") or (c.named_like("planned") and c in later)]
     for base in dict.fromkeys([*(c for c in bases if c in later), *later[-1:], *bases]):
-        subjects = [
-            c
-            for c in (*reversed(earlier), *later, *statement.table.measures)
-            if c is not base and _is_like(c, base)
-        ]
-        if subjects and (
-            base in bases or (subjects[0] in earlier + later and subjects[0].is_metric == base.is_metric)
+        alike = (c for c in (*reversed(earlier), *later, *measures) if c is not base and _is_like(c, base))
+        subject = next(alike, None)
+        if subject and (
+            base in bases or (subject in earlier + later and subject.is_metric == base.is_metric)
         ):
-            yield from pair(subjects[0], rows, rows, base)
+            yield from pair(subject, rows, rows, base)
+
+
+def _dated_columns(statement: Statement, term: Term, columns: list[Column]) -> list[Column]:
+    """Those whose periods the clause names, in time order. One alone is set against the one before it."""
+    dated = statement.table.dated_measures
+    family = [column for column in dated if columns and _topic(column) == _topic(columns[0])] or dated
+    dates = [word for word in statement.clause(term) if any(map(str.isdigit, word.text))]
+    said = [column for column in family if any(column in word.columns for word in dates)]
+    if len(said) == 1 and family.index(said[0]):
+        return [family[family.index(said[0]) - 1], *said]
+    return said if len(said) > 1 else family
 
 
 def _topic(column: Column) -> set[str]:
@@ -158,87 +136,6 @@ def _is_like(column: Column, other: Column) -> bool:
     return bool(column.percent_factors) == bool(other.percent_factors) and (
         column.is_money == other.is_money or other.named_like("earlier") or other.named_like("planned")
     )
-
-
-def series(statement: Statement, term: Term) -> tuple[list[Rows], list[Term]]:
-    """The subject's rows at each step of time, and the periods that the clause names."""
-    timeline = statement.table.timeline
-    if not timeline:
-        return [], []
-    timed = [
-        t for t in (*statement.setting.subjects, *statement.labels) if t.label and timeline in t.label.columns
-    ]
-    own = own_labels(statement, term)[0]
-    steps: dict[int, set[int]] = {}
-    for row in select(statement, [label for label in own if label not in timed]):
-        steps.setdefault(timeline.order[row], set()).add(row)
-    return [frozenset(steps[time]) for time in sorted(steps) if time >= 0], timed
-
-
-def over_time(statement: Statement, term: Term, column: Column) -> Iterator[Pair]:
-    """The likeliest pair comes first: two periods named, else one against the step before, else the ends."""
-    steps, timed = series(statement, term)
-    spans = {t: found for t in timed if (found := [i for i, rows in enumerate(steps) if rows & t.rows])}
-    if len(steps) < 2 or len(spans) < len(timed):
-        return
-
-    def change(new: list[int], old: list[int]) -> Iterator[Pair]:
-        if min(old) >= 0:
-            yield from pair(column, *(frozenset().union(*(steps[i] for i in span)) for span in (new, old)))
-
-    named = [t for t in spans if len(spans[t]) < len(steps)]
-    if not named:
-        yield from change([len(steps) - 1], [0])
-        yield from change([len(steps) - 1], [len(steps) - 2])
-        return
-    if len(named) > 1:
-        named = _nearest_periods(statement, term, named)
-    if len(named) > 1:
-        old, new = sorted(spans[t] for t in named[:2])
-        yield from change(new, old)
-    if len(named) == 1 or (
-        not has_cue(statement.terms, "versus")
-        and all(t.text not in ("from", "between") for t in statement.clause(term))
-    ):
-        span = spans[named[0]]
-        lead = statement.neighbour(named[0], -1) if named[0] in statement.terms else term
-        if lead.cue in ("since", "after", "versus") or lead.text in ("from", "over") or not span[0]:
-            yield from change([len(steps) - 1], span)
-            if span[-1] + 1 < len(steps):
-                yield from change([span[-1] + 1], span)
-        else:
-            if lead.text in ("by", "through", "to") or lead.cue == "before":
-                yield from change(span, [0])
-            yield from change(span, [index - len(span) for index in span])
-            if "year" in " ".join(t.text for t in statement.clause(term)) or any(
-                t.text == "yoy" for t in statement.terms
-            ):
-                for back in (12, 4):
-                    yield from change(span, [index - back for index in span])
-
-
-def _nearest_periods(statement: Statement, term: Term, named: list[Term]) -> list[Term]:
-    """The periods of the term's own phrase, else the nearest ones outside it."""
-    inside = [t for t in named if t in statement.terms]
-    own = [t for t in inside if t.segment == term.segment]
-    if len(own) > 1:
-        return sorted(own, key=lambda t: (t.at < term.at, abs(t.at - term.at)))[:2]
-    if own:
-        position = inside.index(own[0])
-        is_base = statement.neighbour(own[0], -1).text in ("from", "over", "since", "vs")
-        joined = [
-            t
-            for t in inside[position + 1 : position + 2]
-            if statement.neighbour(own[0], -1).text == "between"
-            or has_cue(statement.terms[own[0].at : t.at], "versus")
-            or "from" in [o.text for o in statement.terms[own[0].at : t.at]]
-        ]
-        return own + (
-            joined
-            or [t for t in named if t is not own[0] and (t not in inside or t.at < own[0].at)][-1:]
-            or ([t for t in named if t is not own[0]] if is_base else [])
-        )
-    return sorted(named, key=lambda t: (t not in inside, t.at > term.at, abs(t.at - term.at)))[:2]
 
 
 def any_named(statement: Statement, column: Column) -> Iterator[Pair]:

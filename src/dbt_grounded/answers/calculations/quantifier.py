@@ -1,91 +1,87 @@
 """All, most, none and only."""
 
-from dbt_grounded.answers.binding import conditions, kinds, own_columns, passing, select
-from dbt_grounded.answers.calculations.evidence import Finding, label_sources
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.conditions import conditions, passing
+from dbt_grounded.answers.binding.rows import kinds, select
+from dbt_grounded.answers.calculations.evidence import Finding, Source, label_sources
+from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.statement import OPERATORS, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 QUANTIFIERS = ("all", "none", "majority", "only", "most")
+_SCOPING = ("of", "across", "among", "in", "for", "over", "at")
 
 
 def check(statement: Statement, term: Term) -> Finding | None:
     clause, table = statement.clause(term), statement.table
-    limits = [
-        t
-        for t in conditions(statement, term)
-        if t.at > term.at and len(own_columns(statement, t, t.figure)[0]) == 1
-    ]
-    lead = statement.neighbour(term, -1).text
-    if (
-        lead in ("of", "across", "among", "in", "for", "over", "at")
-        and (not limits or lead == "of")
-        and statement.neighbour(term, 1).at < len(statement.terms) - 2
-    ):
-        return None
-    if (
-        has_cue(clause, *(cue for cue in OPERATORS if cue != term.cue), "sum", "mean", "vague", "share")
-        or table.row_count < 2
-    ):
-        return None
+    limits = [t for t in conditions(statement, term) if t.at > term.at and len(_columns(statement, t)) == 1]
     exception = next(iter(cued(statement.terms, "except")), None)
-    excepted = [t for t in statement.labels if exception and t.at > exception.at]
-    labels = [t for t in clause if t.label and t not in excepted]
-    if any(t.figure and t not in limits and (t.at != term.at + 1 or term.cue != "all") for t in clause):
+    excepted = [label for label in statement.labels if exception and label.at > exception.at]
+    labels = [other for other in clause if other.label and other not in excepted]
+    if (
+        not _quantifies(statement, term, limits)
+        or (exception and not excepted)
+        or not all(t.rows for t in labels)
+    ):
         return None
-    groups = kinds(labels)
     if limits:
         meets = frozenset.intersection(*(passing(statement, limit) for limit in limits))
-        scope, sources = (
-            select(statement, labels),
-            [(own_columns(statement, limits[0], limits[0].figure)[0][0], table.body)],
-        )
-    elif any(t.cue in ("none", "majority") for t in clause if t is not term) or (
-        term.cue == "none" and not table.is_regular and any(t.columns for t in statement.after(term))
-    ):
-        return None
-    elif (
-        groups and (len(groups) > 1 or term.cue != "only") and not (term.cue == "all" and len(groups[0]) > 1)
-    ):
-        meets = select(statement, groups[-1])
-        scope, sources = select(statement, [t for t in labels if t not in groups[-1]]), label_sources(labels)
+        sources: list[Source] = [(_columns(statement, limits[0])[0], table.body)]
+        scope = select(statement, labels)
+    elif predicate := _predicate(statement, term, labels):
+        meets, sources = select(statement, predicate), label_sources(labels)
+        scope = select(statement, [label for label in labels if label not in predicate])
     else:
         return None
-    if excepted:
-        scope -= select(statement, excepted)
-    if not scope or (exception and not excepted) or any(not label.rows for label in labels):
+    scope -= select(statement, excepted) if excepted else frozenset()
+    if not scope or (term.cue == "only" and scope == table.body):
         return None
-    inside = len(scope & meets)
+
+    inside, stated = len(scope & meets), next(iter(limits), None)
     if term.cue == "only":
-        if scope == table.body:
-            return None
-        holds = (scope >= meets > frozenset() and all(label.rows & meets for label in labels)) or (
-            not limits
-            and scope <= meets
-            and labels[0].at < term.at
-            and statement.neighbour(term, -1).text != "the"
-        )
+        # `Only A did it`, or else `A only did it`.
+        is_adverb = not limits and labels[0].at < term.at and statement.lead(term) != "the"
+        holds = (meets <= scope and all(t.rows & meets for t in labels)) or (is_adverb and scope <= meets)
     else:
         holds = {"all": inside == len(scope), "none": inside == 0}.get(term.cue, inside * 2 > len(scope))
-    if has_cue(clause, "not"):
-        if statement.neighbour(term, -1).cue != "not":
-            return None
-        holds = not holds
-    is_doubtful = term.cue == "only" and not table.is_regular
-    if not holds and (is_doubtful or not statement.is_plain(limits[0] if limits else term)):
-        return Finding(
-            "quantifier",
-            clause,
-            None,
-            "It is not clear which rows are meant.",
-            stated=next(iter(limits), None),
-        )
+    holds = holds != has_cue(clause, "not")
+    if not holds and not statement.is_plain(stated or term):
+        return Finding("quantifier", clause, None, "It is not clear which rows are meant.", stated=stated)
     how = f"{inside} of {len(scope)} rows meet the condition, and {len(meets - scope)} others do"
-    return Finding(
-        "quantifier",
-        clause,
-        bool(holds),
-        how,
-        sources,
-        f"{inside} of {len(scope)}",
-        stated=next(iter(limits), None),
+    return Finding("quantifier", clause, holds, how, sources, f"{inside} of {len(scope)}", stated=stated)
+
+
+def _columns(statement: Statement, limit: Term) -> list[Column]:
+    return own_columns(statement, limit, limit.figure)[0]
+
+
+def _quantifies(statement: Statement, term: Term, limits: list[Term]) -> bool:
+    """Whether the word is the point of its clause, unlike the `all` of `40% of all sales`."""
+    clause, lead = statement.clause(term), statement.lead(term)
+    if term.cue == "most" and not (
+        statement.segment(term)[0] is term and statement.neighbour(term, 1).is_plural
+    ):
+        return False
+    if lead in _SCOPING and (not limits or lead == "of") and term.at < len(statement.terms) - 3:
+        return False
+    if has_cue(clause, "not") and statement.neighbour(term, -1).cue != "not":
+        return False
+    others = [other for other in clause if other is not term and other not in limits]
+    size = statement.neighbour(term, 1) if term.cue == "all" else None  # `all 5`
+    is_busy = has_cue(others, *OPERATORS, "sum", "mean", "vague", "share")
+    return (
+        statement.table.row_count > 1 and not is_busy and not any(t.figure and t is not size for t in others)
     )
+
+
+def _predicate(statement: Statement, term: Term, labels: list[Term]) -> list[Term]:
+    """The labels that the rows are said to have."""
+    groups = kinds(labels)
+    if not groups or has_cue([t for t in statement.clause(term) if t is not term], "none", "majority"):
+        return []
+    is_unclear = {
+        "only": len(groups) == 1,
+        "all": len(groups[0]) > 1,
+        "none": not statement.table.is_regular and any(other.columns for other in statement.after(term)),
+    }
+    return [] if is_unclear.get(term.cue) else groups[-1]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from dbt_grounded.answers.binding import Binding, own_columns
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.figure import Binding
 from dbt_grounded.answers.calculations.evidence import Reading, amount, described
 from dbt_grounded.answers.calculations.groups import totals_by
 from dbt_grounded.answers.statement import Statement, has_cue
@@ -17,7 +18,7 @@ def is_placing(statement: Statement, term: Term) -> bool:
         return True
     noun = statement.noun(term)
     stands_alone = not (noun.unknown or noun.columns or noun.label or noun.counts_rows)
-    return stands_alone and (statement.neighbour(term, -1).text in _PLACING_VERBS or term.text[0] == "#")
+    return stands_alone and (statement.lead(term) in _PLACING_VERBS or term.text[0] == "#")
 
 
 def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Reading]:

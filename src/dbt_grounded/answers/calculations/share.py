@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from itertools import permutations
 
-from dbt_grounded.answers.binding import Binding, conditions, own_columns, passing, select
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.conditions import conditions, passing
+from dbt_grounded.answers.binding.figure import Binding
+from dbt_grounded.answers.binding.rows import select
 from dbt_grounded.answers.calculations.evidence import Reading, described, values
 from dbt_grounded.answers.reading.numbers import Figure, show
 from dbt_grounded.answers.statement import Statement, has_cue

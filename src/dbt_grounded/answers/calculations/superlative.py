@@ -1,11 +1,13 @@
 """Who is the highest, the lowest, the most common or the latest."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_grounded.answers.binding import kinds, own_columns, own_labels, select
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.rows import kinds, own_labels, select
 from dbt_grounded.answers.calculations.evidence import Finding, Source, amount
 from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.data.column import Column
@@ -226,7 +228,7 @@ def _changes(
                 ],
             )
             return
-    dated = sorted((c for c in table.measures if c.heading_period), key=lambda c: c.heading_period or ())
+    dated = table.dated_measures
     for column in columns[:1] if len(dated) == 2 else columns:
         if len(dated) == 2:
             moves = [
@@ -236,7 +238,7 @@ def _changes(
             steps = sorted(groups.items(), key=lambda item: key.order[min(item[1])])
             moves = [
                 (name, rows, amount(column, old), amount(column, rows))
-                for (_, old), (name, rows) in zip(steps, steps[1:], strict=False)
+                for (_, old), (name, rows) in pairwise(steps)
             ]
         else:
             continue

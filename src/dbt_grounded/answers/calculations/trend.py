@@ -2,86 +2,70 @@
 
 from itertools import pairwise
 
-from dbt_grounded.answers.binding import own_columns, own_labels, select
-from dbt_grounded.answers.calculations import pairs
+from dbt_grounded.answers.binding.columns import own_columns
+from dbt_grounded.answers.binding.rows import own_labels, select
+from dbt_grounded.answers.calculations import pairs, periods
 from dbt_grounded.answers.calculations.change import candidates, change_word
 from dbt_grounded.answers.calculations.evidence import Finding, values
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.reading.numbers import show
-from dbt_grounded.answers.statement import MOVES, SUPERLATIVES, Statement, cued, has_cue
+from dbt_grounded.answers.reading.words import listed
+from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _FLAT = 0.05
+_PHRASAL_VERBS = listed("phrasal_verbs")
 
 
 def check(statement: Statement, term: Term, hinted: list[Column], measured: Pair | None) -> Finding | None:
     """`measured` is the pair that the word's own figure matched, as in `up 5%`."""
-    segment, clause = statement.segment(term), statement.clause(term)
-    if (
-        has_cue([statement.neighbour(term, step) for step in (-3, -2, -1, 1, 2)], *SUPERLATIVES[:5])
-        and not measured
-    ):
-        return None
-    if term.text in ("up", "down") and statement.neighbour(term, -1).text in (
-        "break",
-        "broken",
-        "breaks",
-        "sum",
-        "set",
-        "picked",
-        "end",
-        "ended",
-    ):
-        return None
     columns, named = own_columns(statement, term)
     columns = [c for c in (columns if named else hinted or columns) if not c.named_like("change")] or columns
-    if not (
-        named
-        or hinted
-        or statement.labels
-        or has_cue(segment, "pronoun", "steady")
-        or any(t.text == "trend" for t in segment)
-    ):
+    if not _speaks_of_data(statement, term, named or bool(hinted), measured):
         return None
-    unsure = Finding("trend", segment, None, "It is not clear what moved, or between which periods.")
-    is_steady = has_cue(segment, "steady")
-    found = (
-        []
-        if is_steady
-        else [measured]
-        if measured
-        else _stated(statement, term, columns) or _from_change_column(statement, term)
-    )
-    for column in columns if not found else ():
-        found += (
-            _steps(statement, term, column) if is_steady else _likeliest(statement, term, column, columns)
-        )
-    if (
-        not found
-        or has_cue(segment, "vague", "only", "except")
-        or (has_cue(segment, "all", "majority", "most") and not is_steady)
-        or (is_steady and has_cue(clause, "except"))
-    ):
-        return unsure if found else None
+    found = _movements(statement, term, columns, measured)
+    if not found:
+        return None
+    segment = statement.segment(term)
     outcomes = [_holds(term, one) for one in found]
     holds = all(outcomes) != statement.is_negated(term)
-    wavers = len(set(outcomes)) > 1 and (len(columns) > 1 or not is_steady)
-    if (
-        is_steady
-        and term.cue != "flat"
-        and any(t.text in ("steadily", "consistently") for t in segment)
-        and outcomes.count(False) * 6 <= len(outcomes)
-        and not all(outcomes)
-    ):
-        wavers = True
-    if wavers or (not holds and not statement.is_plain(term)):
-        return unsure
+    if _is_open(statement, term, outcomes, columns) or not (holds or statement.is_plain(term)):
+        return Finding("trend", segment, None, "It is not clear what moved, or between which periods.")
     shown = found[outcomes.index(False) if False in outcomes else 0]
-    moved = (
-        "rose" if shown.subject > shown.base else "fell" if shown.subject < shown.base else "did not change"
-    )
+    moved = ("did not change", "rose", "fell")[shown.direction]
     return Finding("trend", segment, holds, shown.calculation, shown.sources, moved)
+
+
+def _speaks_of_data(statement: Statement, term: Term, has_column: bool, measured: Pair | None) -> bool:
+    beside = [statement.neighbour(term, step) for step in (-3, -2, -1, 1, 2)]
+    if has_cue(beside, *HIGH, *LOW) and not measured:
+        return False  # `The biggest drop` is a superlative.
+    if term.text in ("up", "down") and statement.lead(term) in _PHRASAL_VERBS:
+        return False
+    refers_back = any(t.cue in ("pronoun", "steady") or t.text == "trend" for t in statement.segment(term))
+    return has_column or bool(statement.labels) or refers_back
+
+
+def _movements(statement: Statement, term: Term, columns: list[Column], measured: Pair | None) -> list[Pair]:
+    if has_cue(statement.segment(term), "steady"):
+        return [one for column in columns for one in _steps(statement, term, column)]
+    if measured:
+        return [measured]
+    given = _stated(statement, term, columns) or _from_change_column(statement, term)
+    return given or [one for column in columns for one in _likeliest(statement, term, column, columns)]
+
+
+def _is_open(statement: Statement, term: Term, outcomes: list[bool], columns: list[Column]) -> bool:
+    segment, is_mixed = statement.segment(term), len(set(outcomes)) > 1
+    if has_cue(segment, "vague", "only", "except"):
+        return True
+    if not has_cue(segment, "steady"):
+        return is_mixed or has_cue(segment, "all", "majority", "most")
+    # `Steadily` survives one step back in six, where `every month` does not.
+    is_lenient = any(t.text in ("steadily", "consistently") for t in segment) and term.cue != "flat"
+    is_excused = is_lenient and outcomes.count(False) * 6 <= len(outcomes)
+    return has_cue(statement.clause(term), "except") or (is_mixed and (is_excused or len(columns) > 1))
 
 
 def _holds(term: Term, found: Pair) -> bool:
@@ -97,7 +81,7 @@ def _holds(term: Term, found: Pair) -> bool:
 
 def _likeliest(statement: Statement, term: Term, column: Column, columns: list[Column]) -> list[Pair]:
     found = candidates(statement, term, column, columns)
-    _, timed = pairs.series(statement, term)
+    _, timed = periods.series(statement, term)
     turns = [t for t in cued(statement.terms, *MOVES, "flat", "max", "min") if t.cue != term.cue]
     several = any(column in own_columns(statement, turn)[0] for turn in turns)
     if (
@@ -113,7 +97,7 @@ def _likeliest(statement: Statement, term: Term, column: Column, columns: list[C
 
 
 def _steps(statement: Statement, term: Term, column: Column) -> list[Pair]:
-    steps, timed = pairs.series(statement, term)
+    steps, timed = periods.series(statement, term)
     own = [label for label in timed if label in statement.clause(term)]
     if own and has_cue(statement.segment(term), "steady"):
         rows = select(statement, own)
@@ -121,11 +105,7 @@ def _steps(statement: Statement, term: Term, column: Column) -> list[Pair]:
         if len(inside) > 1:
             steps = steps[inside[0] : inside[-1] + 1]
         elif inside:
-            steps = (
-                steps[inside[0] :]
-                if statement.neighbour(own[0], -1).text == "from"
-                else steps[: inside[0] + 1]
-            )
+            steps = steps[inside[0] :] if statement.lead(own[0]) == "from" else steps[: inside[0] + 1]
     return [one for old, new in pairwise(steps) for one in pairs.pair(column, new, old)]
 
 
@@ -134,7 +114,7 @@ def _stated(statement: Statement, term: Term, columns: list[Column]) -> list[Pai
     figures = [
         other for other in statement.clause(term) if other.figure and not change_word(statement, other)
     ]
-    starts = [other for other in figures if statement.neighbour(other, -1).text == "from"]
+    starts = [other for other in figures if statement.lead(other) == "from"]
     if len(figures) != 2 or len(starts) != 1 or not columns or len(cued(statement.clause(term), *MOVES)) > 1:
         return []
     old, new = starts[0].figure, next(other.figure for other in figures if other is not starts[0])
@@ -146,6 +126,6 @@ def _stated(statement: Statement, term: Term, columns: list[Column]) -> list[Pai
 def _from_change_column(statement: Statement, term: Term) -> list[Pair]:
     rows = select(statement, own_labels(statement, term)[0])
     changes = [column for column in statement.table.measures if column.named_like("change")]
-    if len(rows) > 1 or len(pairs.series(statement, term)[1]) > 1:
+    if len(rows) > 1 or len(periods.series(statement, term)[1]) > 1:
         return []
     return [Pair(v, 0, f"{c.name} is {show(v)}", [(c, rows)], c) for c in changes for v in values(c, rows)]

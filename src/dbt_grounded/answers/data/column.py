@@ -221,7 +221,7 @@ class Column:
 
     @cached_property
     def unit_factors(self) -> tuple[float, ...]:
-        """What a name such as `revenue_millions` or `amount_cents` says of its values. `1.234` may be thousands."""
+        """What a name such as `revenue_millions` or `amount_cents`, or a spelling like `1.234`, may mean."""
         scales = [SCALES[word] for word in self.words if word in SCALES and len(self.words) > 1]
         if self._may_be_thousands:
             scales.append(1000)

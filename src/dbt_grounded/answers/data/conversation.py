@@ -28,7 +28,8 @@ def read_conversation(messages: Sequence[Mapping[str, Any]]) -> Conversation:
     queries: dict[str, str | None] = {}
     written_sql = None
     for message in messages:
-        texts, parts = [], list(_parts(message))
+        texts: list[str] = []
+        parts = list(_parts(message))
         for part in parts:
             call = str(
                 part.get("tool_use_id") or part.get("tool_call_id") or part.get("call_id") or part.get("id")

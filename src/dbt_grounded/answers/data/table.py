@@ -51,6 +51,11 @@ class Table:
         return [column for column in self.columns if column.is_measure]
 
     @cached_property
+    def dated_measures(self) -> list[Column]:
+        """Columns such as `sales_2023` and `sales_2024`, in time order."""
+        return sorted((c for c in self.measures if c.heading_period), key=lambda c: c.heading_period or ())
+
+    @cached_property
     def is_regular(self) -> bool:
         """As a query gives it: a few measures, and no figures packed into text. Wording may then be freer."""
         if any(column.is_from_query for column in self.measures):

@@ -22,22 +22,30 @@ _CARDINALS = {word: n for n, word in enumerate(phrases(_NUMBERS["small"]))} | {
 _BOUNDS = meanings("bounds")
 _COMPARE = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 
-DIGITS = r"\d{1,3}(?:[ \u00a0\u202f'\u2019]\d{3}){1,6}(?!\d)(?:[.,]\d{1,20})?|\d{1,30}(?:[.,]\d{1,20}){0,8}|\.\d{1,20}"
+_SPACED_GROUPS = r"\d{1,3}(?:[ \u00a0\u202f'\u2019]\d{3}){1,6}(?!\d)(?:[.,]\d{1,20})?"
+DIGITS = _SPACED_GROUPS + r"|\d{1,30}(?:[.,]\d{1,20}){0,8}|\.\d{1,20}"
 _CARDINAL = any_of(_CARDINALS)
 _LONG_SCALE = any_of(word for word in SCALES if len(word) > 2)
 _FIGURE = re.compile(
     rf"""(?<![\w.])(?<!\d/)
-    (?:(?P<bound>{any_of(_BOUNDS)})\ (?:the\ (?=\S{{1,20}}\ (?:threshold|mark|target|goal|limit|level|benchmark)))?|(?P<tilde>[~≈])\ ?)?
+    (?:(?P<bound>{any_of(_BOUNDS)})[ ]
+        (?:the\ (?=\S{{1,20}}\ (?:threshold|mark|target|goal|limit|level|benchmark)))?
+      | (?P<tilde>[~≈])\ ?)?
     (?:
-      (?:an?|(?P<numerator>one|two|three|four))[ -](?P<part>{any_of(_NUMBERS["parts"])})(?:s?(?=\ of\b)|(?<!quarter)s?\b(?![ -]\w))
+      (?:an?|(?P<numerator>one|two|three|four))[ -](?P<part>{any_of(_NUMBERS["parts"])})
+        (?:s?(?=\ of\b)|(?<!quarter)s?\b(?![ -]\w))
     | (?<!first\ )(?<!second\ )(?P<half>half)\b(?!-)
     | (?P<multiple>{any_of(_NUMBERS["multiples"])})\b(?!-)
     | (?P<ordinal>{any_of(ORDINALS)})\b
     | (?:
-        (?P<sign>(?<![\d%]\ )(?<!%)[-\u2212\u2013+]|(?:(?<=\ a\ )|(?<=\ (?:at|of|is)\ )|(?<=with\ )|(?<=was\ ))-\ (?=\d\d?\b(?![.,]\d)))?
-        (?P<currency>(?:us)?[$€£¥₹]\ ?|(?:usd|eur|gbp)\ ?)?(?P<hash>\#|no\.\ |(?<=ranks\ )number\ |(?<=ranked\ )number\ )?(?P<inner_sign>[-\u2212])?
+        (?P<sign>(?<![\d%]\ )(?<!%)[-\u2212\u2013+]
+          | (?:(?<=\ a\ )|(?<=\ (?:at|of|is)\ )|(?<=with\ )|(?<=was\ ))-\ (?=\d\d?\b(?![.,]\d)))?
+        (?P<currency>(?:us)?[$€£¥₹]\ ?|(?:usd|eur|gbp)\ ?)?
+        (?P<hash>\#|no\.\ |(?<=ranks\ )number\ |(?<=ranked\ )number\ )?(?P<inner_sign>[-\u2212])?
         (?P<digits>{DIGITS})(?!\d)
-      | (?!one\ of\ (?:the|our|your)\ (?:\w+est|most|least|top|best|worst))(?<!number\ )(?P<words>(?:{_CARDINAL}|a(?=\ (?:{_LONG_SCALE})))(?:(?:[ -]|(?<=hundred)\ and\ )(?:{_CARDINAL}|{_LONG_SCALE})\b){{0,8}})\b
+      | (?!one\ of\ (?:the|our|your)\ (?:\w+est|most|least|top|best|worst))(?<!number\ )
+        (?P<words>(?:{_CARDINAL}|a(?=\ (?:{_LONG_SCALE})))
+          (?:(?:[ -]|(?<=hundred)\ and\ )(?:{_CARDINAL}|{_LONG_SCALE})\b){{0,8}})\b
       )
       (?:(?P<scale>\ ?(?:{_LONG_SCALE}|bn|mn)|k|mm?|b|\ (?-i:[KMB]))\b)?
       (?: (?P<points>[ -]?(?:percentage[ -]points?|pp|ppts?)\b) | (?P<basis>\ ?(?:basis\ points?|bps)\b)

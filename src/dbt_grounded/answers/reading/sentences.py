@@ -16,7 +16,8 @@ _MARKUP = re.compile(
 )
 _END = re.compile(r"(?<=[.!?])[\"')\u201d]?\s+(?=[^\sa-z])")
 _ABBREVIATION = re.compile(
-    r"(?:\b(?:[A-Z]|vs|approx|[Nn]o|Mrs?|Ms|Dr|St|Jr|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)|\b(?:Inc|Corp|Co|Ltd)(?=\. [(\-\u2013\u2014$\d]))\.\s"
+    r"(?:\b(?:[A-Z]|vs|approx|[Nn]o|Mrs?|Ms|Dr|St|Jr|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)"
+    r"|\b(?:Inc|Corp|Co|Ltd)(?=\. [(\-\u2013\u2014$\d]))\.\s"
 )
 RULE = re.compile(r"[\s|+:]*+[-=─━═][-=─━═\s|+:┼┬┴├┤┌┐└┘╞╡╪┏┓┳┡┩╇╭╮╰╯]*")
 _CELL = re.compile(r"(?<=\|)[^|]*(?=\|)|^[^|]+|[^|]+$")

@@ -1,0 +1,145 @@
+"""Which rows a term is about."""
+
+from collections.abc import Iterable, Sequence
+from sys import maxsize
+
+from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.table import Rows
+from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.terms import Term
+
+_ATTACHING = ("in", "for", "from", "by", "on", "at", "of", "during", "to", "(")
+
+
+def kinds(labels: Iterable[Term]) -> list[list[Term]]:
+    """Labels grouped by the column that they are values of."""
+    groups: list[list[Term]] = []
+    for term in labels:
+        group = next(
+            (g for g in groups if term.label and g[0].label and term.label.is_beside(g[0].label)), None
+        )
+        if group is None:
+            groups.append([term])
+        else:
+            group.append(term)
+    return groups
+
+
+def select(statement: Statement, labels: Sequence[Term]) -> Rows:
+    """Values of one column add rows; values of different columns narrow them."""
+    chosen = [_rows_of_kind(statement, group) for group in kinds(labels)]
+    rows = frozenset.intersection(*chosen) if chosen else statement.table.body
+    return rows & statement.table.body or rows
+
+
+def _rows_of_kind(statement: Statement, group: list[Term]) -> Rows:
+    if len(group) == 2 and group[0].rows & group[1].rows and not is_list(statement, *group):
+        return group[0].rows & group[1].rows
+    rows, line = frozenset().union(*(term.rows for term in group)), statement.table.timeline
+    if not (line and rows and group[0].stands_in(line)):
+        return rows
+    first, last = min(line.order[row] for row in rows), max(line.order[row] for row in rows)
+    lead = statement.neighbour(group[0], -1) if group[0] in statement.terms else group[0]
+    if len(group) == 1:
+        spans = {
+            "before": range(-1, first),
+            "after": range(last + 1, maxsize),
+            "since": range(first, maxsize),
+        }
+        span = spans.get(lead.cue)
+    else:
+        span = range(first, last + 1) if _is_span(statement, lead, group) else None
+    return rows if span is None else frozenset(row for row in statement.table.body if line.order[row] in span)
+
+
+def _is_span(statement: Statement, lead: Term, periods: list[Term]) -> bool:
+    """`From May to July` takes in June."""
+    joint = statement.lead(periods[1])
+    is_joined = joint in ("to", "through") and periods[1].at - periods[0].at == 2
+    return len(periods) == 2 and (
+        lead.text == "between" or is_joined or (lead.text == "from" and joint != "and")
+    )
+
+
+def is_list(statement: Statement, left: Term, right: Term) -> bool:
+    """Whether nothing but `and` or a comma stands between two labels."""
+    between = statement.terms[left.at + 1 : right.at]
+    return bool(between) and all(term.text in ("and", ",", "the", "or", "to", "through") for term in between)
+
+
+def with_list(statement: Statement, term: Term, group: list[Term]) -> list[Term]:
+    """`term` and the labels that are listed with it."""
+    first = last = group.index(term)
+    while (
+        first
+        and is_list(statement, group[first - 1], group[first])
+        and not _has_own(statement, group[first - 1])
+    ):
+        first -= 1
+    while last + 1 < len(group) and is_list(statement, *group[last : last + 2]):
+        if _has_own(statement, term) and any(other.figure for other in statement.segment(group[last + 1])):
+            break
+        last += 1
+    return group[first : last + 1]
+
+
+def _has_own(statement: Statement, label: Term) -> bool:
+    """Whether a figure earlier in its segment is waiting for this label: `$5 in May`."""
+    return any(other.figure and other.at < label.at for other in statement.segment(label))
+
+
+def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
+    """Of each kind of label, the one nearest in the grammar. The flag is `Binding.is_loose`."""
+    chosen: list[Term] = []
+    loose = False
+    for group in kinds(statement.labels):
+        attached = _attached(statement, term, group)
+        near = [other for other in group if other.segment == term.segment or statement.is_row]
+        earlier = [other for other in near or group if other.at < term.at]
+        nearest = attached or (earlier[-1] if earlier else (near or group)[0])
+        if not near and not attached:
+            if not earlier and _belongs_elsewhere(statement, nearest, term):
+                continue
+            loose |= len(group) > 1 and statement.lead(term) != "("
+        listed = with_list(statement, nearest, group)
+        if len(listed) > 1 and term.figure:
+            peers = [f for f in statement.figures if f.figure and f.figure.unit == term.figure.unit]
+            is_paired = len(peers) == len(listed) and not has_cue(
+                statement.terms, "sum", "mean", "range", "both"
+            )
+            if is_paired or has_cue(statement.terms, "respectively"):
+                listed = [listed[peers.index(term) % len(listed)]]
+                loose |= not has_cue(statement.terms, "respectively")
+        chosen += listed
+    inherited = [s for s in statement.setting.subjects if len(kinds([*chosen, s])) > len(kinds(chosen))]
+    return chosen + inherited, loose or len(inherited) > 1
+
+
+def _belongs_elsewhere(statement: Statement, label: Term, term: Term) -> bool:
+    """Whether a later label starts a new point: `Revenue was $9, led by North`."""
+    opens = (
+        statement.neighbour(term, -len(list(statement.before(term))) - 1).at <= 0
+        and statement.terms[0].is_filler
+    )
+    return not (opens and statement.terms[0].text in ("with", "at")) and label.segment != term.segment
+
+
+def _attached(statement: Statement, term: Term, group: list[Term]) -> Term | None:
+    """The label in `$5 in May` or `$5 (May)`."""
+    linked = False
+    for other in statement.terms[term.at + 1 : term.at + 7]:
+        if other in group:
+            bracketed = statement.lead(other) == "("
+            closes = statement.neighbour(other, 1).text == ")"
+            return other if linked and (closes or not bracketed) else None
+        if other.figure or (other.cue and other.cue not in ("sum", "share") and other.text != "("):
+            return None
+        linked |= other.text in _ATTACHING
+    return None
+
+
+def ranked(column: Column, rows: Iterable[int], descending: bool) -> list[int]:
+    numbers = column.numbers
+    return sorted(
+        (row for row in rows if numbers[row] is not None), key=lambda r: numbers[r] or 0, reverse=descending
+    )
