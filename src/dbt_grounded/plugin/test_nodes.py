@@ -83,7 +83,7 @@ def tests_added(manifest: Any) -> Iterator[dict[str, GateTest]]:
 
 
 def _tests(nodes: Mapping[str, Any]) -> Iterator[GateTest]:
-    config, checksum = TestConfig(tags=["grounded"], store_failures=False), FileHash.empty()
+    config, checksum = TestConfig(tags=["grounded"], store_failures=False), FileHash("none", "")
     taken = set(nodes)
     for model in nodes.values():
         if model.resource_type not in (NodeType.Model, NodeType.Snapshot) or not model.raw_code.strip():
@@ -108,6 +108,6 @@ def _tests(nodes: Mapping[str, Any]) -> Iterator[GateTest]:
             raw_code=_CODE,
             checksum=checksum,
             config=config,
-            tags=config.tags,
+            tags=["grounded"],
             depends_on=DependsOn(nodes=[model.unique_id]),
         )
