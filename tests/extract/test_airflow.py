@@ -18,7 +18,7 @@ def test_operators_hooks_and_cursors(check):
                 from customers
             """)
             AthenaOperator(task_id="a", query="select 1 from refunds")  # unknown-table at refunds
-            MongoToS3Operator(task_id="m", query="{}")
+            MongoToS3Operator(task_id="m", query="{}", preoperator=None)
             BigQueryInsertJobOperator(task_id="b", configuration={
                 "query": {"query": "select totl from orders"},  # unknown-column at totl
             })
@@ -35,6 +35,13 @@ def test_operators_hooks_and_cursors(check):
             http_hook.run("/status")
             subprocess.run("ls")
             operator.execute(context)
+            session.query(DagRun).all()
+            client.query("select a from orders")  # unknown-column at a
+            lake.query(f"select b from {day}")  # unverifiable at {day}
+
+        @task.sql(conn_id="shop")
+        def daily():
+            return "select '{{ ds }}', c from orders"  # unknown-column at c
     '''
     report = check({"daily.py": dag})
     assert {model.name: model.status for model in report.models}["daily.fine"] == "pass"
@@ -108,6 +115,17 @@ def test_sql_files_are_rendered_as_the_dag_would(check):
     check(files, only="dags/dag.py")
     # In a folder, a template that a task names is not read as plain SQL too.
     check(files | {"dags/sql/c.sql": "select 1", "dags/dag.py": dag.replace("  # unknown-table at {%", "")})
+
+
+def test_a_computed_search_path_finds_only_a_file_that_has_no_namesake(check):
+    dag = """
+        from airflow import DAG
+        DAG("d", template_searchpath=[Path(__file__).parents[1] / "include"])
+        Operator(sql="once.sql")
+        Operator(sql="twice.sql")  # unverifiable at twice
+    """
+    files = {"include/once.sql": "select a from orders -- unknown-column at a", "dags/dag.py": dag}
+    check(files | {"include/twice.sql": "select 1", "old/twice.sql": "select 2"}, only="dags")
 
 
 def test_sql_that_is_built_at_run_time_is_unverifiable(check):

@@ -40,6 +40,15 @@ def test_derived_tables(check):
           dimension: customer_id {}
           measure: spent { type: sum  sql: ${TABLE}.total ;; }  # unknown-column at ${TABLE}.total
         }
+        view: ranked {
+          derived_table: { explore_source: spending {
+            column: who { field: spending.customer_id }
+            derived_column: place { sql: rank() over (order by who) ;; }
+          } }
+          dimension: who {}
+          dimension: place {}
+          dimension: plce {}  # unknown-column at plce
+        }
     """
     orders = "view: orders { sql_table_name:\n-- if dev -- dev.orders\n-- if prod -- @{SCHEMA}.orders\n;; }"
     manifest = 'constant: SCHEMA { value: "raw" }'
@@ -70,7 +79,7 @@ def test_what_looker_decides_at_run_time_is_unverifiable(check):
           dimension: typo { sql: ${totl} ;; }  # unverifiable at ${totl}
           dimension: dya {}  # unknown-column at dya
         }
-        view: c { derived_table: { explore_source: b {} } }  # unverifiable at derived_table
+        view: c { derived_table: { create_process: {} } }  # unverifiable at derived_table
         explore: b { join: items { sql: , unnest(${b.items}) as items ;; } }
         view: items { dimension: sku {} }  # unverifiable at items
     """

@@ -3,13 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
 from dbt_grounded.extract.constants import Constants, Names, Value, callee
 from dbt_grounded.extract.embedded import Script, Source, Statement
-from dbt_grounded.extract.templates import SUFFIXES, render
+from dbt_grounded.extract.search_path import SUFFIXES, SearchPath
+from dbt_grounded.extract.templates import render
 from dbt_grounded.extract.text import Text, UnknownError, outside_quotes
 from dbt_grounded.extract.walk import Walk
 
@@ -20,7 +20,10 @@ _DATABASE = re.compile(
 )
 _HOOK_METHODS = {"run", "run_query", "query", "execute", "executemany", "copy_expert"}
 _SQL_METHODS = {"get_records", "get_first", "get_pandas_df", "get_df", "read_sql", "read_sql_query"}
-_CONNECTION = re.compile(r"(?i)hook|cursor|engine|session|\bdb\b|(\b|_)(cur|con|conn|connection)(\b|_)")
+_CONNECTION = re.compile(r"(?i)hook|cursor|engine|\bdb\b|(\b|_)(cur|con|conn|connection)(\b|_)")
+_READS_LIKE_SQL = re.compile(
+    r"(?i)\b(select\b.*\bfrom|(insert|merge)\s+into|delete\s+from|update\b.*\bset)\b", re.S
+)
 _BIND = outside_quotes(r"%\(\w+\)s|%s(?!\w)|%%")
 
 
@@ -33,12 +36,14 @@ class _Hook(Struct):
 class Airflow:
     def __init__(self, source: Source, constants: Constants, walk: Walk) -> None:
         self._source, self._constants, self._walk = source, constants, walk
-        self._folders = [source.path.parent]
+        self._path = SearchPath(source.path)
         self._params: dict[str, Value] = {}
         self._found: list[tuple[str, list[Statement], dict[str, Value] | None]] = []
         """A name, the SQL, and `params` if the SQL is a template."""
 
-    def visit(self, node: ast.expr, names: Names) -> Value | None:
+    def visit(self, node: ast.AST, names: Names) -> Value | None:
+        if isinstance(node, ast.Return) and node.value and self._in_sql_task:
+            self._add(self._caller, self._walk.value(node.value, names), node.value, {})
         if not isinstance(node, ast.Call):
             return None
         name = callee(node)
@@ -48,13 +53,13 @@ class Airflow:
             self._dag(self._given(keywords, names))
         elif name.endswith(("Operator", "Sensor")) or name in ("partial", "expand") or "task_id" in keywords:
             self._operator(node, self._given(keywords, names))
-        elif name in _SQL_METHODS or (name in _HOOK_METHODS and receiver and self._connects(receiver, names)):
+        elif name in _SQL_METHODS or name in _HOOK_METHODS:
             given = (keywords.get(key) for key in ("sql", "query", "statement", "operation"))
-            if sql := next(filter(None, given), node.args[0] if node.args else None):
-                statements = self._statements(self._walk.value(sql, names), sql)
-                self._found.append((self._caller, list(statements), None))
-        elif name.endswith("Hook"):
-            return _Hook(bool(_DATABASE.search(name)))
+            sql = next(filter(None, given), node.args[0] if node.args else None)
+            if sql and (name in _SQL_METHODS or self._sends_sql(receiver, sql, names)):
+                self._add(self._caller, self._walk.value(sql, names), sql, None)
+        elif name.endswith("Hook") or name == "Client":
+            return _Hook(bool(_DATABASE.search(ast.unparse(node.func))))
         elif receiver and isinstance(hook := self._walk.value(receiver, names), _Hook):
             return hook
         return None
@@ -68,7 +73,7 @@ class Airflow:
                     inline.append(_bound(statement))
                 elif not statement.value.endswith(SUFFIXES):
                     inline.append(self._rendered(statement, params))
-                elif file := self._file(statement.value):
+                elif file := self._path.find(statement.value):
                     yield Script(title, file, [self._rendered(Text.written(file.code), params)])
                 else:
                     reason = f"is in `{statement.value}`, which is not a UTF-8 file on the DAG's search path"
@@ -83,12 +88,9 @@ class Airflow:
     def _dag(self, given: dict[str, Value]) -> None:
         if isinstance(params := given.get("params"), dict):
             self._params |= params
-        paths = given.get("template_searchpath")
+        paths = given.get("template_searchpath", [])
         for path in paths if isinstance(paths, list) else [paths]:
-            # It names a folder on the scheduler, whose last parts are likely the same here.
-            parts = PurePosixPath(path.value.lstrip("/")).parts if isinstance(path, Text) else ()
-            above = self._source.path.absolute().parents[:3]
-            self._folders += [each.joinpath(*parts[cut:]) for cut in range(len(parts)) for each in above]
+            self._path.add(path.value if isinstance(path, Text) else None)
 
     def _operator(self, call: ast.Call, given: dict[str, Value]) -> None:
         operator = ast.unparse(call.func)
@@ -102,16 +104,29 @@ class Airflow:
                 values.append(given["**"])
         task, params = given.get("task_id"), given.get("params")
         name = task.value if isinstance(task, Text) else self._caller
-        statements = [each for value in values for each in self._statements(value, call)]
-        self._found.append((name, statements, params if isinstance(params, dict) else {}))
+        self._add(name, values, call, params if isinstance(params, dict) else {})
 
-    def _statements(self, value: Value, node: ast.expr) -> Iterator[Statement]:
-        for item in value if isinstance(value, list) else [value]:
-            yield item if isinstance(item, Text | UnknownError) else self._constants.unknown(node)
+    def _add(self, name: str, sql: Value, node: ast.expr, params: dict[str, Value] | None) -> None:
+        def statements(value: Value) -> list[Statement]:
+            if isinstance(value, list):
+                return [each for item in value for each in statements(item)]
+            return [value if isinstance(value, Text | UnknownError) else self._constants.unknown(node)]
 
-    def _connects(self, receiver: ast.expr, names: Names) -> bool:
-        hook = self._walk.value(receiver, names)
-        return hook.takes_sql if isinstance(hook, _Hook) else bool(_CONNECTION.search(ast.unparse(receiver)))
+        self._found.append((name, statements(sql), params))
+
+    def _sends_sql(self, receiver: ast.expr | None, argument: ast.expr, names: Names) -> bool:
+        """Many things have a `run`. The argument tells, or the receiver by its origin or its name."""
+        value = self._walk.value(argument, names)
+        if _READS_LIKE_SQL.search(value.value if isinstance(value, Text) else ast.unparse(argument)):
+            return True
+        if receiver and isinstance(hook := self._walk.value(receiver, names), _Hook):
+            return hook.takes_sql
+        return bool(receiver and _CONNECTION.search(ast.unparse(receiver)))
+
+    @property
+    def _in_sql_task(self) -> bool:
+        decorators = self._walk.function.decorator_list if self._walk.function else ()
+        return any(re.match(r"task\.sql\b", ast.unparse(each)) for each in decorators)
 
     @property
     def _caller(self) -> str:
@@ -119,17 +134,9 @@ class Airflow:
 
     def _rendered(self, template: Text, params: dict[str, Value]) -> Statement:
         try:
-            return _bound(render(template, self._params | params, self._folders))
+            return _bound(render(template, self._params | params, self._path))
         except UnknownError as error:
             return error
-
-    def _file(self, name: str) -> Source | None:
-        for file in (Path(folder, name.lstrip("/")) for folder in self._folders):
-            try:
-                return Source(file, file.read_text("utf-8-sig"))
-            except (OSError, ValueError):
-                continue
-        return None
 
 
 def _bound(statement: Statement) -> Statement:

@@ -10,7 +10,7 @@ from dbt_grounded.extract.text import Text, UnknownError, joined
 Value = object
 """A Text, an UnknownError, a list or a dict of values, or an object that belongs to an extractor.
 
-A number or a truth value is its text. A class or a module is the dict of its names.
+A number or a truth value is its text. None is an empty list, and a class or a module the dict of its names.
 """
 Names = Mapping[str, Value]
 
@@ -56,6 +56,8 @@ class Constants:
                 return self._written(node).rendered_as(value)
             case ast.Constant(value=int(number) | float(number)):
                 return Text.made(str(number), self.offset(node))
+            case ast.Constant(value=None):
+                return []
             case ast.Name(id=name) if name in names:
                 return names[name]
             case ast.JoinedStr():

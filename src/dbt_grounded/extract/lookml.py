@@ -67,10 +67,10 @@ class _View:
 
     def table(self) -> Text:
         for derived in self._whole.blocks("derived_table"):
+            for explore in derived.blocks("explore_source"):
+                return self._explored(explore)
             if "sql" not in derived.pairs:
-                raise UnknownError(
-                    "is built at run time, by an explore or a create process", derived.name.start
-                )
+                raise UnknownError("is built at run time, by a create process", derived.name.start)
             return joined(["(", self._expanded(derived.pairs["sql"], 0), "\n)"])
         if "sql_table_name" in self._whole.pairs:
             return joined([self._expanded(self._whole.pairs["sql_table_name"], 0), "\n"])
@@ -78,6 +78,19 @@ class _View:
         if self._files.is_joined_by_sql(name.value, self._source):
             raise UnknownError("reads what the `sql` of an explore's join gives it", name.start)
         return name
+
+    def _explored(self, explore: Block) -> Text:
+        """Its columns are other views' fields, for which those views answer."""
+        columns: list[Text | str] = [
+            part for each in explore.blocks("column") for part in (", null as ", each.name)
+        ]
+        derived: list[Text | str] = [
+            part
+            for each in explore.blocks("derived_column")
+            if "sql" in each.pairs
+            for part in (", ", self._expanded(each.pairs["sql"], 0), "\nas ", each.name)
+        ]
+        return joined(["(select *", *derived, " from (select 1 as looker_row", *columns, ") as explore)"])
 
     def _field(self, name: str, depth: int) -> Text:
         if name not in self._resolved:

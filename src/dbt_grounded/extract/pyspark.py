@@ -52,7 +52,7 @@ class PySpark:
         }
         self._steps: list[_Step] = []
 
-    def visit(self, node: ast.expr, names: Names) -> Value | None:
+    def visit(self, node: ast.AST, names: Names) -> Value | None:
         if isinstance(node, ast.Attribute):
             if node.attr in ("write", "writeTo") and (frame := self._frame(node.value, names)):
                 frame.leaves = True

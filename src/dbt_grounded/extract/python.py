@@ -33,7 +33,7 @@ def _scripts(source: Source, tree: ast.Module) -> list[Script]:
     walk = Walk(tree, constants, source.path)
     airflow, spark = Airflow(source, constants, walk), PySpark(source, tree, constants, walk)
 
-    def visit(node: ast.expr, names: Names) -> Value | None:
+    def visit(node: ast.AST, names: Names) -> Value | None:
         return spark.visit(node, names) or airflow.visit(node, names)
 
     walk.run(visit)

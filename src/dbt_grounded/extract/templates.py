@@ -1,17 +1,15 @@
 """Renders Airflow's Jinja as far as it is the same on every run."""
 
 import re
-from pathlib import Path
 from typing import Any, NoReturn
 
-from jinja2 import FileSystemLoader, FunctionLoader, StrictUndefined
+from jinja2 import FunctionLoader, StrictUndefined
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from dbt_grounded.extract.constants import Value
+from dbt_grounded.extract.search_path import SearchPath
 from dbt_grounded.extract.text import Text, UnknownError, outside_quotes
-
-SUFFIXES = (".sql", ".hql")
 
 # Private-use characters stand for what only a run knows.
 _DATE, _ANYTHING = "\ue000", "\ue001"
@@ -61,13 +59,13 @@ class _Run(Context):
         return _Later(_DATE if _DATE_NAME.fullmatch(key) else _ANYTHING)
 
 
-def render(template: Text, params: dict[str, Value], folders: list[Path]) -> Text:
+def render(template: Text, params: dict[str, Value], path: SearchPath) -> Text:
     """A date is a value wherever it is not part of a name. Anything else of the run must be in quotes."""
     if not re.search(r"\{[{%#]", template.value):
         return template
     # What a tag writes is placed at its start, and not at a word inside it that happens to be the same.
     outline = template.sub(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", lambda _: " { ")
-    sql = outline.rendered_as(_jinja(template, params, folders))
+    sql = outline.rendered_as(_jinja(template, params, path))
 
     def fill(match: re.Match[str]) -> str | None:
         if not match["bare"]:
@@ -80,14 +78,9 @@ def render(template: Text, params: dict[str, Value], folders: list[Path]) -> Tex
     return sql.sub(_UNFILLED, fill).sub(f"[{_DATE}{_ANYTHING}]", lambda _: "0")
 
 
-def _jinja(template: Text, params: dict[str, Value], folders: list[Path]) -> str:
-    def included(name: str) -> str | None:
-        files = FileSystemLoader(folders, "utf-8-sig")
-        return files.get_source(jinja, name)[0] if name.endswith(SUFFIXES) else None
-
-    jinja: SandboxedEnvironment = SandboxedEnvironment(
-        loader=FunctionLoader(included), undefined=StrictUndefined, extensions=["jinja2.ext.do"]
-    )
+def _jinja(template: Text, params: dict[str, Value], path: SearchPath) -> str:
+    loader = FunctionLoader(lambda name: file.code if (file := path.find(name)) else None)
+    jinja = SandboxedEnvironment(loader=loader, undefined=StrictUndefined, extensions=["jinja2.ext.do"])
     jinja.context_class = _Run
     jinja.filters.update(dict.fromkeys(_DATE_FILTERS, lambda _: _Later(_DATE)))
     jinja.globals["params"] = _plain(params)

@@ -8,8 +8,8 @@ from pathlib import Path
 from dbt_grounded.extract.constants import Constants, Names, Value, callee
 from dbt_grounded.extract.text import Text, UnknownError
 
-Visit = Callable[[ast.expr, Names], Value | None]
-"""Sees each call and attribute, inner ones first. What it returns is that expression's value."""
+Visit = Callable[[ast.AST, Names], Value | None]
+"""Sees each call, attribute and `return`, inner ones first. What it returns is that expression's value."""
 
 _MUTATORS = {
     "append",
@@ -90,9 +90,9 @@ class Walk:
                 names[name] = {key: value for key, value in inner.items() if key in own}
             case ast.ImportFrom(module=module, names=aliases):
                 _forget(names, [node])
+                exported = self._module(module or "", node)
                 for alias in aliases:
-                    found = self._module(module or "", node).get(alias.name)
-                    found = found or self._module(f"{module or ''}.{alias.name}", node)
+                    found = exported.get(alias.name) or self._module(f"{module or ''}.{alias.name}", node)
                     self._bind(ast.Name(alias.asname or alias.name), found or None, names)
             case ast.Import(names=aliases):
                 for alias in aliases:
@@ -108,7 +108,10 @@ class Walk:
                 self._block(body, names)
             case ast.expr():
                 self._expression(node, names)
-            case ast.Expr() | ast.Return() | ast.Raise() | ast.Assert():
+            case ast.Return():
+                self._block(ast.iter_child_nodes(node), names)
+                self._visit(node, names)
+            case ast.Expr() | ast.Raise() | ast.Assert():
                 self._block(ast.iter_child_nodes(node), names)
             case _:
                 self._branches(node, names)
