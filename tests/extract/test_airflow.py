@@ -98,6 +98,7 @@ def test_sql_files_are_rendered_as_the_dag_would(check):
         Operator(task_id="a", sql="sql/a.sql", params={"columns": ["id", "day"], "wide": False})
         Operator(task_id="b", sql="b.sql")
         Operator(task_id="c", sql="{% include 'sql/c.sql' %}")  # unknown-table at {%
+        Operator(task_id="e", sql="select 1 from {{ params.table }}", params=load())  # unverifiable at {{
         Operator(task_id="d", sql="absent.sql")  # unverifiable at absent
     """
     first = """

@@ -43,7 +43,7 @@ class Airflow:
 
     def visit(self, node: ast.AST, names: Names) -> Value | None:
         if isinstance(node, ast.Return) and node.value and self._in_sql_task:
-            self._add(self._caller, self._walk.value(node.value, names), node.value, {})
+            self._add(self._caller, self._walk.value(node.value, names), node.value, dict(self._params))
         if not isinstance(node, ast.Call):
             return None
         name = callee(node)
@@ -102,9 +102,10 @@ class Airflow:
             values += filter(None, (given.get("query"), job))
             if not values and isinstance(given.get("**"), UnknownError):
                 values.append(given["**"])
-        task, params = given.get("task_id"), given.get("params")
+        task, params = given.get("task_id"), given.get("params") or {}
         name = task.value if isinstance(task, Text) else self._caller
-        self._add(name, values, call, params if isinstance(params, dict) else {})
+        # Params that are not known may override any of the DAG's.
+        self._add(name, values, call, self._params | params if isinstance(params, dict) else {})
 
     def _add(self, name: str, sql: Value, node: ast.expr, params: dict[str, Value] | None) -> None:
         def statements(value: Value) -> list[Statement]:
@@ -134,7 +135,7 @@ class Airflow:
 
     def _rendered(self, template: Text, params: dict[str, Value]) -> Statement:
         try:
-            return _bound(render(template, self._params | params, self._path))
+            return _bound(render(template, params, self._path))
         except UnknownError as error:
             return error
 
