@@ -10,3 +10,9 @@ test-paths: [data_tests]
 
 on-run-start: "{{ grounded.enforce_lock() }}"
 on-run-end: "{{ grounded.record_audit(results) }}"
+
+models:
+  grounded:
+    +materialized: incremental
+    +full_refresh: false
+    +on_schema_change: append_new_columns

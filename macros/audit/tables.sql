@@ -24,13 +24,7 @@
 
 {#- The body of an audit model. It adds no rows: `record_audit` does, as the run ends. -#}
 {% macro audit_model() -%}
-    {%- do config(
-        enabled=grounded.audit_enabled(),
-        materialized='incremental',
-        full_refresh=false,
-        on_schema_change='append_new_columns',
-        tags=['grounded_audit']
-    ) -%}
+    {%- do config(enabled=grounded.audit_enabled()) -%}
     {%- if execute and config.get('materialized') not in ['incremental', 'table'] -%}
         {%- do exceptions.raise_compiler_error('dbt_project.yml makes the audit model ' ~ model.name ~ ' a '
             ~ config.get('materialized') ~ ', which cannot hold its history. Under `models:`, add'

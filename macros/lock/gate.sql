@@ -12,7 +12,9 @@ that is selected. -#}
         {%- do log('dbt-grounded: DBT_GROUNDED=warn: every problem is only a warning, and NOTHING IS STOPPED.', info=true) -%}
     {%- endif -%}
 
-    {%- set problems = grounded.lock_problems(selected_resources, flags.STORE_FAILURES) -%}
+    {#- dbt 1 runs no hook for an empty selection, but `dbt retry` does not say what it selected. -#}
+    {%- set selected = selected_resources or (graph.nodes.keys() | list if grounded.on_dbt_1() else []) -%}
+    {%- set problems = grounded.lock_problems(selected, flags.STORE_FAILURES) -%}
     {%- if problems -%}
         {%- set lines = [] -%}
         {%- for problem in problems[:20] -%}

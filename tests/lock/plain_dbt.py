@@ -19,12 +19,14 @@ OTHER_DBT = os.environ.get("GROUNDED_TEST_DBT")
 WORKER = """
 import contextlib, importlib.util, io, json, os, sys
 from unittest.mock import patch
+from dbt import selected_resources
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner
 
 assert importlib.util.find_spec("dbt_grounded") is None
 for line in sys.stdin:
     arguments, env = json.loads(line)
+    selected_resources.set_selected_resources([])
     with patch.dict(os.environ, env), contextlib.redirect_stdout(io.StringIO()) as console:
         outcome = dbtRunner().invoke(arguments)
     DuckDBConnectionManager.close_all_connections()

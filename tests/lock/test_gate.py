@@ -274,6 +274,14 @@ def test_a_wider_policy_an_old_lock_a_conflict_and_no_lock_each_stop_everything(
     assert not project.tables()
 
 
+def test_a_retry_is_gated_too(dbt, project):
+    project.query("alter table raw.customers rename id to gone")
+    assert not dbt(project.directory, "run", "--select", "edited").success
+    project.write({"models/edited.sql": f"select email from {CUSTOMERS}"})
+    assert "edited" in reasons(dbt(project.directory, "retry"))
+    assert not project.tables()
+
+
 def test_the_plugin_wins_over_a_stale_lock(project):
     project.write({"models/edited.sql": f"select name from {CUSTOMERS}"})
     run = project.dbt("build", "--select", "edited", "grounded_lock")
