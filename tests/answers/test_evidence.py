@@ -99,3 +99,7 @@ def test_any_words_and_cells_give_claims_with_true_spans(words, columns, draw):
     for claim in verify_data_grounding(answer, {"columns": columns, "rows": rows}).claims:
         assert claim.text == answer[claim.start : claim.end] != ""
         assert (claim.error is not None) == (claim.verdict == "contradicted")
+
+
+def test_another_rows_value_does_not_support_an_invented_name():
+    assert only_claim("Texas had 120 orders.").verdict == "unverifiable"

@@ -29,6 +29,8 @@ _IGNORED_BY = {
 
 
 def review(statement: Statement, finding: Finding) -> Finding:
+    if finding.holds and _names_no_row(statement, finding):
+        return replace(finding, holds=None, calculation="No row has that name.", sources=())
     is_metric = any(c.is_metric or (c.is_measure and c.is_from_query) for c, _ in finding.sources)
     if finding.holds is None or (statement.table.is_regular and is_metric):
         return finding
@@ -36,6 +38,13 @@ def review(statement: Statement, finding: Finding) -> Finding:
         if doubt(statement, finding):
             return replace(finding, holds=None, calculation=reason, sources=())
     return finding
+
+
+def _names_no_row(statement: Statement, finding: Finding) -> bool:
+    """`Texas made $5` is not supported by some other row's $5."""
+    is_unbound = statement.table.row_count > 1 and not any(label.rows for label in statement.labels)
+    is_named = any(term.label or term.foreign in ("name", "opening") for term in finding.terms)
+    return finding.kind == "cell" and is_unbound and is_named
 
 
 def _has_unknown_words(statement: Statement, finding: Finding) -> bool:
@@ -79,6 +88,11 @@ def _is_crowded(statement: Statement, finding: Finding) -> bool:
     most_of_a_kind = max(map(len, kinds(statement.labels)), default=0)
     size = len(statement.figures) + most_of_a_kind + sum(term.unknown for term in statement.terms)
     return finding.kind not in ("lookup", "range") and size > (6 if statement.table.is_regular else 3)
+
+
+def _tells_of_the_topic(statement: Statement, finding: Finding) -> bool:
+    """Prose about the subject of a printed table draws on several rows, and on what is not in it."""
+    return not statement.table.is_regular and any(term.names_topic for term in statement.terms)
 
 
 def _ranks_within_a_condition(statement: Statement, finding: Finding) -> bool:
@@ -158,5 +172,6 @@ _OF_CONTRADICTION: dict[Doubt, str] = {
     _figures_pick_the_row: "It is not clear which row is meant.",
     _is_crowded: "It is not clear which figure belongs to which row.",
     _ranks_within_a_condition: "It is not clear among which rows the ranking is made.",
+    _tells_of_the_topic: _UNCLEAR,
     _is_loosely_worded: _UNCLEAR,
 }

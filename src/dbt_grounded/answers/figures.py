@@ -134,6 +134,8 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
         return False
     if not table.is_regular and _stands_in_other_column(statement, figure, meant):
         return False
+    if has_cue(statement.segment(term), "rest") and meant.kind in ("sum", "mean"):
+        return False
     if [other.text for other in statement.before(term)][:2] == ["the", "of"] and meant.kind == "cell":
         return False
     if (has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum")) or (

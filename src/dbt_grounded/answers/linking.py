@@ -190,10 +190,13 @@ class _Linker:
             term.label = outcome_label(term.text, self.table)
         root = stem(term.text)
         is_common = (root in FILLER or term.counts_rows) and term.text not in _MEASURE_WORDS
-        if not term.is_filler or is_common or self.is_background(searchable(term.text)):
+        if not term.is_filler or is_common:
+            return
+        capital = self.text[term.start].isupper()
+        if self.is_background(searchable(term.text)):
+            term.names_topic = capital
             return
         term.unknown = True
-        capital = self.text[term.start].isupper()
         if root in _MEASURE_NOUNS:
             term.foreign = "measure"
         elif term.text[0].isdigit() or (capital and not first):

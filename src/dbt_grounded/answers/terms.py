@@ -26,6 +26,8 @@ class Term(Struct, eq=False):
     unknown: bool = False
     foreign: Literal["", "name", "measure", "opening"] = ""
     """What it names that the table does not hold. An opening word has a capital, name or not."""
+    names_topic: bool = False
+    """A name that the title or the question has, and no row."""
     top: int = 0
     """The 3 of `top 3`, or the 2 of `second highest` as -2."""
     at: int = 0

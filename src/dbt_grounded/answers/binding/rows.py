@@ -131,7 +131,8 @@ def _attached(statement: Statement, term: Term, group: list[Term]) -> Term | Non
         if other in group:
             bracketed = statement.lead(other) == "("
             closes = statement.neighbour(other, 1).text == ")"
-            return other if linked and (closes or not bracketed) else None
+            possesses = statement.neighbour(other, 1).text == "s" and statement.neighbour(other, 2).figure
+            return other if linked and not possesses and (closes or not bracketed) else None
         if other.figure or (other.cue and other.cue not in ("sum", "share") and other.text != "("):
             return None
         linked |= other.text in _ATTACHING

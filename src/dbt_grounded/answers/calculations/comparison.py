@@ -12,72 +12,64 @@ from dbt_grounded.answers.terms import Term
 
 
 def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | None:
-    clause = statement.clause(term)
-    after = [other for other in clause if other.at > term.at]
-    sides = pairs.sides(statement, term)
     if (multiple := statement.neighbour(term, -1).figure) and multiple.unit == "times":
-        return None
+        return None  # `Twice as much` is judged as a figure.
     if term.cue in ("before", "after"):
         return _in_time(statement, term)
-    if not sides and term.cue != "same" and has_cue(after, "rest") and not has_cue(after, "sum"):
+    clause, sides = statement.clause(term), pairs.sides(statement, term)
+    after = [other for other in clause if other.at > term.at]
+    if not sides and _is_superlative(statement, term, after):
         return superlative.check(statement, term, hinted, highest=term.cue in ("more", "better"))
-    if (
-        not sides
-        and statement.is_negated(term)
-        and has_cue(statement.before(term), "none")
-        and any(t.label for t in after)
-    ):
-        # `No region sold more than North`
-        return superlative.check(statement, term, hinted, highest=term.cue in ("more", "better"))
-    columns, named = own_columns(statement, term)
-    if any(column.is_key and not column.named_like("placing") for column in columns):
-        columns, named = [], False
-    if not named:
-        placings = [
-            column for column in statement.table.columns if column.named_like("placing") and column.numbers
-        ]
-        columns = hinted or placings[:1] * (term.cue in ("better", "worse")) or columns
     if term.cue == "same" and sides and not statement.figures and (text := _text_column(after)):
         left, right = ({text.texts[row] for row in select(statement, side)} for side in sides[:2])
         how = f"{text.name}: {', '.join(sorted(left)[:5])} against {', '.join(sorted(right)[:5])}"
-        return Finding(
-            "comparison",
-            clause,
-            (left == right) != statement.is_negated(term),
-            how,
-            label_sources(sides[0] + sides[1]),
-        )
-    counts_rows = statement.neighbour(term, 1).counts_rows and not any(
-        c.is_measure for c in statement.neighbour(term, 1).columns
-    )
-    found = _by_count(statement, term) if sides and (counts_rows or not (named or hinted)) else []
+        holds = (left == right) != statement.is_negated(term)
+        return Finding("comparison", clause, holds, how, label_sources(sides[0] + sides[1]))
+
+    columns, is_told = _columns(statement, term, hinted)
+    noun = statement.neighbour(term, 1)
+    found = _by_count(statement, term) if (noun.counts_rows and not noun.measures) or not is_told else []
     has_base = sides or has_cue(after, "versus", "mean", "previous") or any(other.columns for other in after)
     for column in columns if not found and has_base else ():
         found += _each_base(statement, term, column) or candidates(statement, term, column, columns)[:1]
+    unsure = Finding("comparison", clause, None, "It is not clear what is compared.")
     if not found:
-        return (
-            Finding("comparison", clause, None, "It is not clear what is compared.")
-            if has_cue(after, "versus")
-            else None
-        )
+        return unsure if has_cue(after, "versus") else None
     outcomes = [_holds(term, one) != statement.is_negated(term) for one in found]
-    failed = found[outcomes.index(False) if False in outcomes else 0]
-    undecided = (
-        (len(columns) > 1 and len(set(outcomes)) > 1)
-        or has_cue(statement.segment(term), "vague", "per", "change", "rise", "fall")
-        or (
-            term.cue in ("better", "worse")
-            and not hinted
-            and not named
-            and not all(c.is_metric or c.named_like("placing") for c in columns)
-        )
-    )
-    if undecided or (not all(outcomes) and not statement.is_plain(term)):
-        return Finding("comparison", clause, None, "It is not clear what is compared.")
-    right_word = (
-        "higher" if failed.subject > failed.base else "lower" if failed.subject < failed.base else "equal"
-    )
-    return Finding("comparison", clause, all(outcomes), failed.calculation, failed.sources, right_word)
+    is_split = len(columns) > 1 and len(set(outcomes)) > 1
+    if (
+        is_split
+        or _is_open(statement, term, columns, is_told)
+        or not (all(outcomes) or statement.is_plain(term))
+    ):
+        return unsure
+    shown = found[outcomes.index(False) if False in outcomes else 0]
+    right_word = ("equal", "higher", "lower")[shown.direction]
+    return Finding("comparison", clause, all(outcomes), shown.calculation, shown.sources, right_word)
+
+
+def _is_superlative(statement: Statement, term: Term, after: list[Term]) -> bool:
+    """`More than any other`, or `no region sold more than North`."""
+    beats_the_rest = term.cue != "same" and has_cue(after, "rest") and not has_cue(after, "sum")
+    return beats_the_rest or (has_cue(statement.before(term), "none") and any(other.label for other in after))
+
+
+def _columns(statement: Statement, term: Term, hinted: list[Column]) -> tuple[list[Column], bool]:
+    """What is compared, and whether a word or a figure tells so."""
+    columns, named = own_columns(statement, term)
+    if any(column.is_key and not column.named_like("placing") for column in columns):
+        columns, named = [], False
+    if named or hinted:
+        return columns if named else hinted, True
+    placings = [c for c in statement.table.columns if c.named_like("placing") and c.numbers]
+    return placings[:1] if placings and term.cue in ("better", "worse") else columns, False
+
+
+def _is_open(statement: Statement, term: Term, columns: list[Column], is_told: bool) -> bool:
+    """Rates of change are not compared, nor is merit guessed from a column of unknown meaning."""
+    is_guess = not is_told and not all(c.is_metric or c.named_like("placing") for c in columns)
+    is_of_rates = has_cue(statement.segment(term), "vague", "per", "change", "rise", "fall")
+    return is_of_rates or (term.cue in ("better", "worse") and is_guess)
 
 
 def _holds(term: Term, found: Pair) -> bool:

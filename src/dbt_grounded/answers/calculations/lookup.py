@@ -64,9 +64,7 @@ def _is_one_fact(statement: Statement, labels: list[Term], apart: list[Term]) ->
         return False
     lists = [group for group in kinds(labels) if len(group) > 1]
     if not lists:
-        is_whole = all(term.label and term.label.is_whole for term in apart)
-        is_compound = any(term.text == "and" for term in statement.terms)
-        return statement.is_understood(unknown=1 + is_whole - is_compound) and not (
+        return statement.is_understood(unknown=2) and not (
             has_cue(statement.terms, "not") and len(labels) > 2
         )
     is_listed = len(lists) == 1 and all(is_list(statement, *two) for two in pairwise(lists[0]))

@@ -14,7 +14,9 @@ _PLACING_VERBS = ("came", "comes", "in", "is", "was", "finished", "sits", "at", 
 
 def is_placing(statement: Statement, term: Term) -> bool:
     """Tells `came second` from `the second thing to note`."""
-    if has_cue(statement.around(term), "rank"):
+    if has_cue(statement.around(term), "rank") or (
+        term.text[0] == "#" and statement.lead(term) in ("the", "our", "your")
+    ):
         return True
     noun = statement.noun(term)
     stands_alone = not (noun.unknown or noun.columns or noun.label or noun.counts_rows)

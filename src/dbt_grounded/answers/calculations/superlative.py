@@ -32,50 +32,55 @@ class _Contest(Struct, frozen=True):
 def check(
     statement: Statement, term: Term, hinted: list[Column], highest: bool | None = None
 ) -> Finding | None:
-    """`hinted` are the columns of the clause's figures, which say what is ranked when no word does."""
+    """`hinted` are the columns of the clause's figures, which say what is ranked when no word does.
+
+    `highest` gives the direction of a comparison that amounts to a superlative.
+    """
     labels = _subjects(statement, term)
     if not labels or statement.table.row_count < 2:
         return None
-    clause = statement.clause(term)
     unsure = Finding(
         "superlative", [*labels, term], None, "It is not clear what is ranked, or among which rows."
     )
-    if (
-        (has_cue(statement.segment(term), "vague", "next", "except", "rest", "after") and highest is None)
-        or has_cue(clause, "except", "majority")
-        or not select(statement, labels)
-    ):
-        return unsure
-    if any(other.text == "relative to" for other in clause):
+    within = select(statement, labels)
+    if not within or _is_qualified(statement, term, highest):
         return unsure
     outcomes = [
-        _judge(statement, term, group, contest, high, select(statement, labels))
+        _judge(statement, term, group, contest, high, within)
         for group, scope in _roles(statement, labels)
         for contest in _contests(statement, term, group, scope, hinted)
         for high in ([highest] if highest is not None else _directions(statement, term, contest.column))
         if len(contest.entries) > 1
     ]
-    is_packed = any(finding.sources[0][0].is_mixed for finding in outcomes)
-    held = [finding for finding in outcomes if finding.holds]
-    measures = {finding.sources[0][0] for finding in outcomes}
-    if held and len(held) < len(outcomes) and len(measures) > 1:
-        # Unless a word says otherwise, `best` is about money.
-        main = [finding for finding in outcomes if finding.sources[0][0].is_money][:1]
-        if not (main and main[0].holds):
-            return unsure
-    if (
-        not outcomes
-        or ((not held or is_packed) and not statement.is_plain(term))
-        or (is_packed and statement.figures)
-    ):
+    if not outcomes or _is_open(statement, term, outcomes):
         return unsure
+    held = [finding for finding in outcomes if finding.holds]
     if statement.is_negated(term) and (highest is None or has_cue(statement.before(term), "not")):
-        return (
-            unsure
-            if held and len(held) < len(outcomes)
-            else Finding("superlative", unsure.terms, not held, outcomes[0].calculation, outcomes[0].sources)
-        )
+        is_split = 0 < len(held) < len(outcomes)
+        return unsure if is_split else replace(outcomes[0], holds=not held, error="wrong-conclusion")
     return (held or outcomes)[0]
+
+
+def _is_qualified(statement: Statement, term: Term, highest: bool | None) -> bool:
+    """`One of the best`, `the next highest`, `the best except North`."""
+    clause = statement.clause(term)
+    if highest is None and has_cue(statement.segment(term), "vague", "next", "rest", "after"):
+        return True
+    return has_cue(clause, "except", "majority") or any(other.text == "relative to" for other in clause)
+
+
+def _is_open(statement: Statement, term: Term, outcomes: list[Finding]) -> bool:
+    """Whether the ways to read the claim leave it undecided."""
+    columns = [finding.sources[0][0] for finding in outcomes]
+    held = sum(bool(finding.holds) for finding in outcomes)
+    if 0 < held < len(outcomes) and len(set(columns)) > 1:
+        # Unless a word says otherwise, `best` is about money.
+        main = next((f for f, column in zip(outcomes, columns, strict=True) if column.is_money), None)
+        if not (main and main.holds):
+            return True
+    if any(column.is_mixed for column in columns):
+        return bool(statement.figures) or not statement.is_plain(term)
+    return not held and not statement.is_plain(term)
 
 
 def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> Finding | None:

@@ -143,7 +143,9 @@ class Column:
 
     @cached_property
     def has_unreadable_dates(self) -> bool:
-        return self.periods is None and day_comes_first(self._sample) is None
+        """Day and month in an open order, or a spreadsheet's serial numbers."""
+        is_serial = self.words & {"date", "day"} and all(len(t) == 5 and t.isdigit() for t in self._sample)
+        return self.periods is None and (bool(is_serial) or day_comes_first(self._sample) is None)
 
     @cached_property
     def rows_by_period(self) -> dict[Period, list[int]]:

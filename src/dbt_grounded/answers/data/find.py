@@ -21,6 +21,7 @@ _ABOUT_THE_CALL = {"error", "errors", "status", "success", "ok", "message", "typ
 _FENCED = re.compile(r"^```(\w*)[ \t\r]*\n(.*?)(?:^```|\Z)", re.MULTILINE | re.DOTALL)
 _JSON_START = re.compile(r"^\s?[\[{]|(?<=: )(?:\[\s{0,20}[{\[(\]]|\{\s{0,20}\")", re.MULTILINE)
 _WRAPPED_VALUE = re.compile(r"Decimal\('([-\d.]{1,40})'\)")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _SELECT = re.compile(r"\s*\(?(?:select|with|from)\b", re.IGNORECASE)
 _NOTHING_FOUND = listed("nothing_found")
 
@@ -72,7 +73,7 @@ def _decoded(text: str) -> object:
 
 
 def _in_text(text: str, depth: int) -> list[Table]:
-    text = text.lstrip("\ufeff").strip("\r\n")
+    text = _COLOUR_CODE.sub("", text).lstrip("\ufeff").strip("\r\n")
     if found := embedded_tables(text, depth):
         return found
     if text.lstrip().startswith(("{", "[")):

@@ -28,6 +28,7 @@ _CARDINAL = any_of(_CARDINALS)
 _LONG_SCALE = any_of(word for word in SCALES if len(word) > 2)
 _FIGURE = re.compile(
     rf"""(?<![\w.])(?<!\d/)
+    (?!(?:(?<=add\ )|(?<=adds\ )|(?<=sums\ )|(?<=ed\ )|(?<=adding\ )|(?<=went\ ))up\ to)
     (?:(?P<bound>{any_of(_BOUNDS)})[ ]
         (?:the\ (?=\S{{1,20}}\ (?:threshold|mark|target|goal|limit|level|benchmark)))?
       | (?P<tilde>[~≈])\ ?)?
