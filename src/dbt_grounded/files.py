@@ -1,7 +1,10 @@
-"""Writing the files that we keep."""
+"""Reading people's files, and writing ours."""
 
+import io
 import os
 from pathlib import Path
+
+from dbt_grounded.errors import GroundedError
 
 
 def write_whole(file: Path, content: bytes) -> None:
@@ -13,3 +16,13 @@ def write_whole(file: Path, content: bytes) -> None:
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def as_text(content: bytes, name: object) -> str:
+    """Text as people save it: UTF-8, or what Windows calls Unicode or ANSI. Lines end in a line feed."""
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise GroundedError(f"{name} is not text. Save it as UTF-8.")
+    return io.StringIO(str(text), newline=None).read()

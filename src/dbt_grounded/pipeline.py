@@ -57,7 +57,8 @@ class Verifier:
             if node.runs_sql and (selected is None or id_ in selected)
         }
         self.baseline = Baseline.read(project.directory / settings.baseline) if baseline is None else baseline
-        self.policy = Policy(settings, project, self.baseline, today or date.today(), warn_only)
+        self.today, self.warn_only = today or date.today(), warn_only
+        self.policy = Policy(settings, project, self.baseline, self.today, warn_only)
         self.classifier = Classifier(settings)
         self.context = Context(
             dialect_named(settings.dialect or project.dialect),
@@ -98,6 +99,11 @@ class Verifier:
         with self._lock:
             self.verdict(id_)
             return self._done[id_][0]
+
+    def judged(self) -> list[tuple[Trace, Verdict]]:
+        """Every node so far, those outside the selection too."""
+        with self._lock:
+            return [(trace, verdict) for trace, verdict, _ in self._done.values()]
 
     def forget(self, id_: str) -> None:
         """Its SQL was not what we took it for, so neither its verdict stands nor those of its readers."""

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from dbt_grounded.catalog.catalog import Catalog, open_catalog
 from dbt_grounded.catalog.source import CatalogSource, platform_of
 from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.extract.files import compile_file, read_files
 from dbt_grounded.names import nearest
 from dbt_grounded.project.artifact import Manifest, read_manifest
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
-from dbt_grounded.project.files import compile_file, read_files
 from dbt_grounded.project.manifest import project_from, target_folder
 from dbt_grounded.project.model import Project
 from dbt_grounded.project.settings import Settings

@@ -50,8 +50,9 @@ def test_the_json_report(loose, capsys):
     ]
 
 
-def test_the_text_report_is_the_same_for_a_file_from_windows(loose, capsys):
-    assert loose(b"\xef\xbb\xbfselect id,\r\n  teir\r\nfrom customers;\r\n") == 2
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_text_report_is_the_same_for_a_file_from_windows(loose, capsys, encoding):
+    assert loose("select id, -- Größe\r\n  teir\r\nfrom customers;\r\n".encode(encoding)) == 2
     assert capsys.readouterr().out == (
         "error[unknown-column] column `teir` is not in `customers`\n"
         "  --> query.sql:2:3\n"

@@ -75,14 +75,14 @@ class StoredReceipt(Struct, frozen=True):
 def begin(folder: Path, verifier: Verifier, report: Report) -> Run:
     """Call it before the write-back, which carries the run's `stamp`."""
     project = verifier.project
-    judged, today, warn_only = _state(verifier)
+    judged = verifier.judged()
     sql = {trace.node.id: trace.compiled for trace, _ in judged}
     doubts = (doubt for trace, _ in judged for doubt in trace.table.doubts)
     circumstances = Circumstances(
         commit=current_commit(project.directory),
         versions=_versions(project.dialect),
-        today=today,
-        warn_only=warn_only,
+        today=verifier.today,
+        warn_only=verifier.warn_only,
         selected=tuple(verifier.selected),
         vocabulary_failure=next((each.reason for each in doubts if each.name == "catalog"), ""),
         observed=_observed(report, {verdict.id: verdict for _, verdict in judged}),
@@ -116,11 +116,6 @@ def begin(folder: Path, verifier: Verifier, report: Report) -> Run:
 def finish(draft: Run, receipts: Iterable[Receipt] = ()) -> Run:
     stored = [StoredReceipt(str(each.relation), each.status, each.urn, each.detail) for each in receipts]
     return seal.finish(draft, {RECEIPTS: to_json(stored)})
-
-
-def _state(verifier: Verifier) -> tuple[list[tuple[Trace, Verdict]], date, bool]:
-    judged = [(trace, verdict) for trace, verdict, _ in verifier._done.values()]
-    return judged, verifier.policy._allow._today, verifier.policy._warn_only
 
 
 def _observed(report: Report, judged: dict[str, Verdict]) -> dict[str, tuple[Finding, ...]]:

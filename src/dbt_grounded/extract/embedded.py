@@ -42,7 +42,7 @@ class Embedded(Node, frozen=True, kw_only=True, gc=False):
         spot, offsets = finding.spot, self.sql.offsets
         if finding.summary in self.unread:
             start, width = self.unread[finding.summary], 1
-            finding = replace(finding, name=self.name, fix=_FIX)
+            finding = replace(finding, fix=_FIX)
         elif spot and offsets:
             start = offsets[min(spot.offset, len(offsets) - 1)]
             if spot.end > spot.offset:

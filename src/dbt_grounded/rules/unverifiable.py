@@ -26,7 +26,8 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield Finding(rule="unverifiable", name=node.title, summary=compiled.missing, outage=True)
     for reason in compiled.unread:
         fix = f"`dbt build` checks hooks as they run. Otherwise simplify it, or {_ACCEPT}."
-        yield Finding(rule="unverifiable", name="hook", summary=reason, fix=fix)
+        name = node.title if node.kind == "file" else "hook"
+        yield Finding(rule="unverifiable", name=name, summary=reason, fix=fix)
     if node.python:
         yield _python(subject)
     yield from _unread_sql(trace)

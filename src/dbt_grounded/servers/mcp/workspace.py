@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dbt_grounded import session
+from dbt_grounded.extract.files import compile_file, sql_node
 from dbt_grounded.findings import Verdict
 from dbt_grounded.flow.prefetch import prefetch
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.drafts import Drafts
-from dbt_grounded.project.files import compile_file, sql_node
 from dbt_grounded.project.manifest import target_folder
 from dbt_grounded.project.model import Compiled
 

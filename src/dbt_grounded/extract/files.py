@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.extract.embedded import Embedded, Script, Source, node_of
+from dbt_grounded.files import as_text
 from dbt_grounded.project.model import Compiled, Node
 
 _SUFFIXES = (".sql", ".py", ".lkml")
@@ -24,7 +25,7 @@ def compile_file(node: Node) -> Compiled:
 def read_files(paths: Iterable[Path], directory: Path) -> dict[str, Node]:
     """The nodes in these files and below these folders, named from `directory`."""
     files = {_shown(file, directory): file for path in paths for file in _files(path)}
-    sources = {shown: Source(file, _read(file)) for shown, file in files.items()}
+    sources = {shown: Source(file, as_text(file.read_bytes(), file)) for shown, file in files.items()}
     embedded: dict[str, Node] = {}
     for script in _scripts(sources.values()):
         file = _shown(script.source.path, directory)
@@ -69,13 +70,6 @@ def _may_hold_sql(file: Path, folder: Path) -> bool:
         return False
     installed = any(part in ("site-packages", "node_modules") for part in file.relative_to(folder).parts)
     return not installed and (file.suffix.lower() != ".py" or bool(_DAG_OR_JOB.search(file.read_bytes())))
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise GroundedError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _shown(file: Path, directory: Path) -> str:
