@@ -1,0 +1,130 @@
+"""The project that a model is written for: turns plain SQL into a model of it, and judges that model."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from dbt_grounded import session
+from dbt_grounded.findings import Verdict
+from dbt_grounded.flow.table import Table
+from dbt_grounded.flow.trace import Trace
+from dbt_grounded.generate.dbt_text import literal
+from dbt_grounded.names import Relation
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.artifact import Manifest, ManifestNode, read_manifest
+from dbt_grounded.project.drafts import Drafts
+from dbt_grounded.project.manifest import target_folder
+from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.settings import Settings
+
+_PLAIN_NAME = re.compile(r"[\w$-]*")
+_CALL = re.compile(r"""\{\{\s*(?:ref\(|source\(\s*['"](\w+)['"]\s*,)\s*['"](\w+)['"]\s*\)\s*\}\}""")
+
+
+class Draft(NamedTuple):
+    code: str
+    sources: dict[str, Relation]
+    verdict: Verdict
+    trace: Trace
+
+
+class Bench:
+    def __init__(self, project: Project, manifest: Manifest, config: Mapping[str, Any], settings: Settings):
+        self.project, self.settings, self.config = project, settings, config
+        self.artifacts = target_folder(project.directory, config) / session.ARTIFACTS
+        self.evidence = (
+            project.directory / settings.evidence if settings.evidence else self.artifacts / "evidence"
+        )
+        self.catalog = session.catalog_for(settings, project.directory, project.dialect)
+        self.catalog.require_file()
+        # With nothing selected, a fault in an ancestor is held against the candidate.
+        self.verifier = Verifier(project, self.catalog, settings, selected=())
+        self._manifest = manifest
+        self._drafts = Drafts(manifest, config, project)
+        readable = [
+            node
+            for node in project.nodes.values()
+            if node.kind in ("source", "model", "seed", "snapshot") and not node.ephemeral
+        ]
+        # Where a source and a model are one table, the model wins.
+        readable.sort(key=lambda node: node.kind != "source")
+        self._nodes = {node.relation.folded(): node for node in readable}
+
+    @classmethod
+    def open(cls, where: session.Where) -> "Bench":
+        settings, config = session.load_settings(where)
+        manifest = read_manifest(where.manifest or target_folder(where.project_dir, config) / "manifest.json")
+        return cls(session.load_project(where, config, manifest), manifest, config, settings)
+
+    @property
+    def nests_arguments(self) -> bool:
+        """From 1.10.8 on, dbt wants a test's arguments under `arguments`."""
+        release = tuple(map(int, re.findall(r"\d+", self._manifest.metadata.dbt_version)))
+        flags = self.config.get("flags") or {}
+        return bool(flags.get("require_generic_test_arguments_property", release >= (1, 10, 8)))
+
+    def render(self, path: str, code: str) -> tuple[Node, Compiled]:
+        return self._drafts.render(path, code)
+
+    def draft(self, path: str, sql: str) -> Draft:
+        """What is judged is the dbt code as it will be saved, not the SQL that it was made from."""
+        sql = _CALL.sub(self._table_meant, sql)
+        _, plain = self.verifier.try_out(self.render(path, "")[0], Compiled((sql,)))
+        parts: list[str] = []
+        sources: dict[str, Relation] = {}
+        done = 0
+        for script in plain.scripts:
+            for mention in sorted(script.analysis.references, key=lambda each: each.offset):
+                is_table = (mention.kind, mention.bucket) == ("table", "verified") and mention.table >= 0
+                if is_table and mention.offset >= done:
+                    table, written = script.inputs[mention.table], sql[mention.offset : mention.end]
+                    parts += literal(sql[done : mention.offset]), self._call(table, written, path, sources)
+                    done = mention.end
+        code = "".join(parts) + literal(sql[done:])
+        return Draft(code, sources, *self.verifier.try_out(*self.render(path, code)))
+
+    def _table_meant(self, call: re.Match[str]) -> str:
+        """Language models write `ref()` and `source()` even when asked not to."""
+        source, name = call.groups()
+        for node in self._nodes.values():
+            if _source_of(node) == (source, name) if source else node.kind != "source" and node.name == name:
+                return self._manifest_entry(node).relation_name or str(node.relation)
+        return f"{source}.{name}" if source else name
+
+    def _manifest_entry(self, node: Node) -> ManifestNode:
+        return (self._manifest.sources if node.kind == "source" else self._manifest.nodes)[node.id]
+
+    def _call(self, table: Table, written: str, path: str, sources: dict[str, Relation]) -> str:
+        relation = table.relation
+        if node := self._nodes.get(relation.folded()):
+            if source := _source_of(node):
+                return _jinja("source", *map(repr, source))
+            package = [repr(node.package)] if node.package else []
+            return _jinja(
+                "ref", *package, repr(node.name), *([f"v={node.version!r}"] if node.version else [])
+            )
+        if not table.datasets or not relation.schema or not all(map(_PLAIN_NAME.fullmatch, relation)):
+            return literal(written)
+        # A source is declared in one file only, so this one is named for the model.
+        home = relation[:2] if relation.database.lower() != self.project.database.lower() else relation[1:2]
+        name = re.sub(r"\W", "_", "_".join(filter(None, (PurePosixPath(path).stem, *home)))).lower()
+        key = f"{name}.{relation.name.lower()}"
+        sources[key], id_ = relation, f"source.{self.project.name}.{key}"
+        self._manifest.sources[id_] = ManifestNode(
+            unique_id=id_,
+            resource_type="source",
+            name=relation.name,
+            database=relation.database,
+            schema=relation.schema,
+            relation_name=written,
+        )
+        return _jinja("source", *map(repr, key.split(".")))
+
+
+def _source_of(node: Node) -> tuple[str, ...]:
+    return tuple(node.id.split(".", 3)[2:]) if node.kind == "source" else ()
+
+
+def _jinja(function: str, *arguments: str) -> str:
+    return f"{{{{ {function}({', '.join(arguments)}) }}}}"

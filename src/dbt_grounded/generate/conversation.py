@@ -1,0 +1,75 @@
+"""Talks to the language model, and makes the tool calls that it asks for."""
+
+from typing import Any
+
+from pydantic_ai.direct import model_request_sync
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from dbt_grounded.generate.tools.toolbox import Toolbox
+
+_LONGEST_REPLY = 40_000
+"""Characters of a tool's reply."""
+_REMINDERS = 2
+
+
+class NoAnswerError(Exception):
+    """The provider failed, or the language model would not stop calling tools."""
+
+
+class Conversation:
+    def __init__(self, model: Model, settings: ModelSettings, instructions: str, toolbox: Toolbox | None):
+        self._model, self._settings, self._toolbox = model, settings, toolbox
+        self._messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(instructions)])]
+        self._tools = [
+            ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)
+            for name, description, schema in (toolbox.tools if toolbox else ())
+        ]
+
+    def ask(self, prompt: str) -> str:
+        self._messages.append(ModelRequest([UserPromptPart(prompt)]))
+        toolbox = self._toolbox
+        for _ in range((toolbox.calls_left if toolbox else 0) + _REMINDERS):
+            response = self._request()
+            if not toolbox or not response.tool_calls:
+                return response.text or ""
+            self._messages.append(ModelRequest([_answer(toolbox, call) for call in response.tool_calls]))
+        raise NoAnswerError("it went on calling tools after its budget was spent")
+
+    def transcript(self) -> list[Any]:
+        return list(ModelMessagesTypeAdapter.dump_python(self._messages, mode="json"))
+
+    def _request(self) -> ModelResponse:
+        try:
+            response = model_request_sync(
+                self._model,
+                self._messages,
+                model_settings=self._settings,
+                model_request_parameters=ModelRequestParameters(function_tools=self._tools),
+                instrument=False,
+            )
+        except Exception as error:  # An endpoint's odd reply can raise anything in a provider's library.
+            raise NoAnswerError(str(error) or type(error).__name__) from error
+        self._messages.append(response)
+        # A query that is cut short can still be valid, with its last condition gone.
+        if response.finish_reason == "length" and (response.text or "").count("```") < 2:
+            raise NoAnswerError("its reply was cut off at --max-tokens")
+        return response
+
+
+def _answer(toolbox: Toolbox, call: ToolCallPart) -> ToolReturnPart:
+    reply = toolbox.call(call.tool_name, call.args_as_dict()).reply
+    if len(reply) > _LONGEST_REPLY:
+        reply = reply[:_LONGEST_REPLY] + " [cut short: ask for less]"
+    return ToolReturnPart(call.tool_name, reply, call.tool_call_id)

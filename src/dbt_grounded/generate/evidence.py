@@ -1,0 +1,42 @@
+"""The files of a sealed run."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+
+from dbt_grounded.evidence.seal import to_json
+from dbt_grounded.findings import Report
+from dbt_grounded.generate.loop import Job, Writer
+from dbt_grounded.generate.results import Attempt
+from dbt_grounded.reports.json import as_data
+
+KIND = "generate"
+VERSION = 1
+
+
+def evidence_files(job: Job, writer: Writer, attempts: Mapping[str, Attempt]) -> dict[str, bytes]:
+    run = {
+        "version": VERSION,
+        "dbt_grounded": version("dbt-grounded"),
+        "task": job.task,
+        "path": job.path,
+        "model": writer.model.model_name,
+        "model_settings": writer.settings,
+        "context": "explored" if writer.explores else "gathered",
+        "budget": writer.budget,
+        "catalog": job.bench.catalog.description,
+        "contract": job.contract,
+        "attempts": {
+            name: {"outcome": attempt.outcome, "repairs": attempt.repairs, "error": attempt.error}
+            for name, attempt in attempts.items()
+        },
+    }
+    files = {"run.json": to_json(run)}
+    for name, attempt in attempts.items():
+        files[f"{name}/messages.json"] = to_json(attempt.messages)
+        files[f"{name}/calls.json"] = to_json(attempt.calls)
+        for number, candidate in enumerate(attempt.candidates, 1):
+            report = as_data(Report((candidate.verdict,)))
+            judged = {"gates": candidate.gates, "provenance": candidate.provenance, "report": report}
+            files[f"{name}/candidate-{number}.sql"] = candidate.code.encode()
+            files[f"{name}/candidate-{number}.json"] = to_json(judged)
+    return files

@@ -1,0 +1,102 @@
+"""The four gates. They read the catalog directly: nothing that a tool or a language model said counts."""
+
+import re
+from collections.abc import Iterator
+
+from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.generate.bench import Bench, Draft
+from dbt_grounded.generate.contract import Contract, Rows, violations
+from dbt_grounded.generate.results import Gate, Violation
+from dbt_grounded.generate.runtime import MOST_ROWS, QueryError, Runner
+from dbt_grounded.impact.admission import BREAKING
+from dbt_grounded.sql.dialects import DIALECTS
+from dbt_grounded.sql.effects import only_reads
+from dbt_grounded.sql.tokens import tokenize, word
+
+_SCHEMA_RULES = (*BREAKING, "unverifiable")
+_MORE_THAN_A_QUERY = re.compile(r";|\( (delete|insert|merge|update) (?!\()")
+
+
+def judge(bench: Bench, draft: Draft, runner: Runner | None, contract: Contract | None) -> tuple[Gate, ...]:
+    sql = next(iter(draft.trace.compiled.queries), "")
+    schema = Gate.of("schema", list(_unresolved(bench, draft, sql)))
+    governance = Gate.of("governance", list(_forbidden(bench, draft.verdict)))
+    if schema.violations and not governance.violations:
+        governance = Gate("governance", "skipped", reason="labels cannot be followed until the schema passes")
+    runtime, result = _run(bench, runner, sql, schema.status == governance.status == "pass")
+    if not contract:
+        kept = Gate("contract", "skipped", reason="no --contract was given")
+    elif not result:
+        kept = Gate("contract", "skipped", reason="the query did not run")
+    elif len(result.rows) > MOST_ROWS:
+        kept = Gate("contract", "skipped", reason=f"the result has more than {MOST_ROWS:,} rows")
+    else:
+        named = Rows(result.columns or list(draft.verdict.columns), result.rows)
+        kept = Gate.of("contract", list(violations(contract, named)))
+    return schema, runtime, kept, governance
+
+
+def _unresolved(bench: Bench, draft: Draft, sql: str) -> Iterator[Violation]:
+    """Waivers and severities are for people's models: an invented name fails here whatever they say."""
+    verdict = draft.verdict
+    if findings := [each for each in (*verdict.findings, *verdict.waived) if each.rule in _SCHEMA_RULES]:
+        for finding in findings:
+            yield Violation(problem=finding.summary, nearest=finding.suggestions)
+    elif verdict.score < 1:
+        yield Violation(problem="not every name could be verified")
+    elif not _is_one_query(bench, draft, sql):
+        yield Violation(problem="it is not one read-only query")
+    elif any(script.result and script.result.open for script in draft.trace.scripts):
+        yield Violation(problem="not every output column can be named")
+    elif not verdict.references.get("verified"):
+        yield Violation(problem="it reads no table of the catalog")
+
+
+def _is_one_query(bench: Bench, draft: Draft, sql: str) -> bool:
+    tokens = tokenize(sql, DIALECTS[bench.verifier.context.dialect].grammar)
+    returns_rows = any(script.result for script in draft.trace.scripts)
+    return returns_rows and not _MORE_THAN_A_QUERY.search(" ".join(map(word, tokens)))
+
+
+def _forbidden(bench: Bench, verdict: Verdict) -> Iterator[Violation]:
+    for finding in verdict.findings:
+        if finding.severity != "error" or finding.rule in _SCHEMA_RULES:
+            continue
+        for origin in finding.origins or [""]:
+            yield Violation(
+                problem=finding.summary,
+                output_column=finding.name if origin else "",
+                source_column=origin,
+                classification=finding.classification,
+                allowed_actions=_actions(bench, finding),
+            )
+
+
+def _actions(bench: Bench, finding: Finding) -> tuple[str, ...]:
+    if finding.rule != "sensitive-output":
+        return (finding.fix,)
+    own = bench.settings.all_classifications()[finding.classification].masking_functions
+    return ("drop", *(f"mask with {name}()" for name in (*bench.settings.masking_functions, *own)))
+
+
+def _run(bench: Bench, runner: Runner | None, sql: str, passed: bool) -> tuple[Gate, Rows | None]:
+    if not runner:
+        reason = "there is no database: pass --duckdb or --run-with-dbt"
+    elif not (runner.sandboxed or passed):
+        reason = "SQL that failed a gate is not sent to the warehouse"
+    elif not (runner.sandboxed or _surely_reads(bench, sql)):
+        reason = "it calls a function that may write, so it is not sent to the warehouse"
+    else:
+        try:
+            return Gate("runtime", "pass"), runner.run(sql)
+        except QueryError as error:
+            return Gate.of("runtime", [Violation(problem=str(error))]), None
+    return Gate("runtime", "skipped", reason=reason), None
+
+
+def _surely_reads(bench: Bench, sql: str) -> bool:
+    """The project vouches for its masking functions, so they count as a built-in one."""
+    context = bench.verifier.context
+    for name in context.masking_functions:
+        sql = re.sub(rf"(?<![\w.$]){re.escape(name)}\(", "coalesce(", sql, flags=re.IGNORECASE)
+    return only_reads(sql, context.dialect)

@@ -1,0 +1,103 @@
+"""Context, a candidate, four gates, and exactly one repair."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+
+from dbt_grounded.generate import prompts
+from dbt_grounded.generate.bench import Bench
+from dbt_grounded.generate.contract import Contract
+from dbt_grounded.generate.conversation import Conversation, NoAnswerError
+from dbt_grounded.generate.gates import judge
+from dbt_grounded.generate.provenance import provenance
+from dbt_grounded.generate.results import Attempt, Call, Candidate
+from dbt_grounded.generate.runtime import Runner
+from dbt_grounded.generate.tools.gather import gather
+from dbt_grounded.generate.tools.toolbox import Source, Toolbox
+from dbt_grounded.language_model import language_model
+
+
+@dataclass(frozen=True)
+class Writer:
+    """A language model, and how it is asked."""
+
+    model: Model
+    explores: bool = True
+    budget: int = 20
+    """Tool calls."""
+    max_tokens: int = 4096
+
+    @classmethod
+    def named(cls, name: str, base_url: str | None, explores: bool, budget: int, max_tokens: int) -> "Writer":
+        model = language_model(name, base_url)
+        # A provider's library would ask again unseen, and each candidate gets one chance.
+        model.client.max_retries = 0  # type: ignore[attr-defined]
+        return cls(model, explores, budget, max_tokens)
+
+    @property
+    def settings(self) -> ModelSettings:
+        return {"temperature": 0, "max_tokens": self.max_tokens, "timeout": 600}
+
+
+@dataclass(frozen=True)
+class Job:
+    bench: Bench
+    task: str
+    path: str
+    """The model's file, from the project's folder."""
+    contract: Contract | None
+    runner: Runner | None
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).stem
+
+
+def blind(job: Job, writer: Writer) -> Attempt:
+    attempt = Attempt(grounded=False)
+    _converse(job, writer, attempt, prompts.BLIND, None)
+    return attempt
+
+
+def grounded(job: Job, writer: Writer, source: Source, show: Callable[[Call], None]) -> Attempt:
+    attempt = Attempt(grounded=True)
+    toolbox = Toolbox(source, writer.budget, attempt.calls, show)
+    if writer.explores:
+        _converse(job, writer, attempt, prompts.EXPLORE, toolbox)
+    else:
+        _converse(job, writer, attempt, gather(toolbox, job.task, job.bench.catalog.source), None)
+    return attempt
+
+
+def _converse(job: Job, writer: Writer, attempt: Attempt, context: str, toolbox: Toolbox | None) -> None:
+    instructions = prompts.INSTRUCTIONS.format(dialect=job.bench.verifier.context.dialect)
+    conversation = Conversation(writer.model, writer.settings, instructions, toolbox)
+    try:
+        _add_candidate(job, attempt, conversation.ask(prompts.task_prompt(job.task, job.contract, context)))
+        if attempt.grounded and attempt.outcome == "blocked":
+            attempt.repairs = 1
+            report = prompts.repair_prompt(attempt.candidates[0].failures)
+            _add_candidate(job, attempt, conversation.ask(report))
+    except NoAnswerError as error:
+        attempt.error = f"`{writer.model.model_name}` gave no query: {error}"
+    attempt.messages = conversation.transcript()
+
+
+def _add_candidate(job: Job, attempt: Attempt, text: str) -> None:
+    reply = prompts.read_reply(text)
+    draft = job.bench.draft(job.path, reply.sql)
+    earlier = attempt.candidates[-1].not_recorded if attempt.candidates else ()
+    attempt.candidates.append(
+        Candidate(
+            code=draft.code,
+            sources=draft.sources,
+            not_recorded=reply.not_recorded or earlier,
+            verdict=draft.verdict,
+            gates=judge(job.bench, draft, job.runner, job.contract),
+            provenance=provenance(draft.trace, attempt.calls),
+            calls=len(attempt.calls),
+        )
+    )

@@ -1,0 +1,50 @@
+"""Runs one untrusted query on DuckDB. This file is the whole program of a process that may be killed."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+_CONFIG: dict[str, Any] = {
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+# DuckDB lets a query read the database's own file as bytes, unless the file system is off too.
+_LOCK = """set temp_directory = ''; set enable_external_access = false;
+set disabled_filesystems = 'LocalFileSystem'; set lock_configuration = true"""
+_ABOUT_THE_TEXT = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+
+
+def execute(database: str, schema: str, sql: str, most_rows: int, memory: int) -> dict[str, Any]:
+    """`columns` and `rows`; or `error`, the query's fault; or `unavailable`, which is not."""
+    try:
+        config = _CONFIG | {"memory_limit": f"{memory}B"}
+        connection = duckdb.connect(database, read_only=True, config=config)
+    except duckdb.Error as error:
+        return {"unavailable": str(error)}
+    with connection:
+        if connection.execute("from information_schema.schemata where schema_name = ?", [schema]).fetchone():
+            connection.execute("set schema = ?", [schema])
+        connection.execute(_LOCK)
+        try:
+            if [each.type for each in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+                return {"error": "it is not one read-only statement"}
+            # dbt puts a model in brackets too.
+            cursor = connection.execute(f"select * from (\n{sql}\n)")
+            return {"columns": [each[0] for each in cursor.description], "rows": cursor.fetchmany(most_rows)}
+        except _ABOUT_THE_TEXT as error:
+            return {"error": str(error).partition("\n\nLINE")[0]}
+        except duckdb.PermissionException:
+            return {"error": "it reaches for a file, the network or an extension"}
+        except duckdb.Error as error:  # The rest of such a message may quote a row.
+            return {"error": f"{str(error).partition(':')[0]} while reading the rows"}
+
+
+if __name__ == "__main__":
+    reply = execute(**json.loads(Path(sys.argv[1]).read_bytes()))
+    sys.stdout.write(json.dumps(reply, default=str))

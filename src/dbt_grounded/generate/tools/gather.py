@@ -1,0 +1,65 @@
+"""The context for a language model that cannot call tools: the tables that best match the task's words."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from dbt_grounded.catalog.source import CatalogSource
+from dbt_grounded.catalog.urns import parse_dataset, path_parts
+from dbt_grounded.generate.tools.toolbox import Toolbox
+from dbt_grounded.names import Relation
+
+_MOST_WORDS = 8
+_MOST_TABLES = 6
+_FILLER = re.compile(
+    "all|and|are|each|for|from|has|have|how|its|many|not|one|per|row|that|the|their|were|who|with"
+)
+_LABEL_KEYS = ("tags", "glossaryTerms", "editedTags", "editedGlossaryTerms")
+
+
+def gather(toolbox: Toolbox, task: str, source: CatalogSource) -> str:
+    words = (word for word in re.findall(r"[^\W\d_]{3,}", task.lower()) if not _FILLER.fullmatch(word))
+    stems = list(dict.fromkeys(re.sub(r"(?<=\w{4})(ed|s)$", "", word) for word in words))
+    scores: Counter[Relation] = Counter()
+    urns: dict[Relation, str] = {}
+    for stem in [*stems[: min(_MOST_WORDS, toolbox.calls_left // 2)], "*"]:
+        reply = _ask(toolbox, "search", query=stem, filter="entity_type = dataset", num_results=20)
+        for result in reply.get("searchResults", ()):
+            name = parse_dataset(result["entity"]["urn"], source.platform_instance)
+            if name.platform in (source.platform, "dbt") and name.env == source.env.upper():
+                relation = name.relation.folded()
+                urns.setdefault(relation, name.urn)
+                scores[relation] += (stem != "*") + (stem in relation.name)
+    tables = {
+        relation: list(_fields(toolbox, urns[relation])) for relation, _ in scores.most_common(_MOST_TABLES)
+    }
+    return "\n".join(
+        f"Table {relation}:\n" + "\n".join(map(_line, fields))
+        for relation, fields in tables.items()
+        if fields
+    )
+
+
+def _fields(toolbox: Toolbox, urn: str) -> Iterator[dict[str, Any]]:
+    """A page can be shorter than was asked for, and still not be the last."""
+    offset = 0
+    while fields := (page := _ask(toolbox, "list_schema_fields", urn=urn, offset=offset)).get("fields"):
+        yield from fields
+        offset += len(fields)
+        if not page.get("remainingCount"):
+            return
+
+
+def _line(field: dict[str, Any]) -> str:
+    labels = ", ".join(label for key in _LABEL_KEYS for label in field.get(key, ()))
+    description = field.get("editedDescription") or field.get("description")
+    notes = (field.get("nativeDataType", ""), labels and f"[{labels}]", description and f"-- {description}")
+    line = " ".join(filter(None, (".".join(path_parts(field["fieldPath"])), *notes)))
+    return "  " + " ".join(line.split())
+
+
+def _ask(toolbox: Toolbox, tool: str, **arguments: Any) -> dict[str, Any]:
+    call = toolbox.call(tool, arguments)
+    return {} if call.failed else dict(json.loads(call.reply))
