@@ -128,7 +128,7 @@ def test_jinja_can_read_the_report_and_sees_no_new_nodes(tmp_path):
 def test_a_project_compiles_without_being_built(tmp_path):
     files = {
         "models/growing.sql": "{{ config(materialized='incremental', post_hook='analyze {{ this }}') }}"
-        "select {{ 2 if is_incremental() else 1 }} as n",
+        "select {{ 2 if is_incremental() else 1 }} as {{ 'n' if flags.WHICH == 'build' else 'stub' }}",
         "models/writes.sql": "{% if execute %}{% do run_query('create table main.t (n int)') %}"
         "{% endif %}select 1",
     }

@@ -7,6 +7,7 @@ from copy import copy
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from dbt.clients.jinja import get_rendered
@@ -58,6 +59,10 @@ class Rehearsal(Listener):
             "exceptions": context["exceptions"] | {"warn": _nothing},
             "grounded_plugin": JinjaView(emergency_switch()),
         }
+        if context["flags"].WHICH != "run":
+            # Packages render a stub under the commands that build nothing.
+            replaced["flags"] = SimpleNamespace(**vars(context["flags"]) | {"WHICH": "build"})
+            replaced["invocation_args_dict"] = context["invocation_args_dict"] | {"which": "build"}
         # Since dbt 1.12 a context is a chain, and `var()` renders with its last link alone.
         for members in (context, context["builtins"], getattr(context, "maps", [context])[-1]):
             members.update(replaced)
