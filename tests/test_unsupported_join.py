@@ -120,7 +120,7 @@ def test_a_models_own_sql_is_column_lineage_too(tmp_path):
 def test_relationships_tests_count_inside_dbt_and_in_its_manifest(tmp_path, tested):
     from dbt_grounded import verify
 
-    test = {"relationships": {"arguments": {"to": "source('raw', 'customers')", "field": "id"}}}
+    test = {"relationships": {"to": "source('raw', 'customers')", "field": "id"}}
     columns = {"columns": [{"name": "customer_id", "data_tests": [test]}]}
     tables = [{"name": "customers"}, {"name": "orders"} | (columns if tested == "source" else {})]
     join = f"select name from {{{{ ref('stg') }}}} o join {CUSTOMERS} c on c.id = o."
