@@ -1,15 +1,20 @@
 """CREATE, ALTER and DROP."""
 
+import re
+
 from sqlglot import exp
 
 from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.ctes import with_ctes
-from dbt_grounded.sql.expressions import evaluate, gather
+from dbt_grounded.sql.expressions import gather
 from dbt_grounded.sql.renaming import renamed
 from dbt_grounded.sql.scope import Scope
+from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.tables import is_temporary, name_parts, own_key, relation_of
-from dbt_grounded.sql.values import NOTHING, Col, Rows, computed
+from dbt_grounded.sql.values import NOTHING, Rows, computed
 from dbt_grounded.sql.writing import define, target_source, unlisted, write
+
+_QUERY_IN_TEXT = re.compile(r"\A(?=.*\bselect\b).*\bfrom\b", re.IGNORECASE | re.DOTALL)
 
 _FORMULAS = (
     exp.ComputedColumnConstraint,
@@ -21,10 +26,7 @@ _FORMULAS = (
 def create(node: exp.Expr, scope: Scope) -> None:
     script, kind = scope.script, node.text("kind").lower()
     if kind not in ("table", "view"):
-        if node.args.get("clone"):
-            script.gap(f"A clone of a {kind} copies tables that the statement does not name")
-        elif kind == "dictionary" or (kind != "procedure" and node.find(exp.From, exp.DML)):
-            script.gap(f"This {kind} reads or writes tables when it is used, and that will not be followed")
+        _create_other(node, kind, script)
         return
     table = unlisted(node.this)
     parts = name_parts(table, script)
@@ -42,6 +44,17 @@ def create(node: exp.Expr, scope: Scope) -> None:
         write(table, rows, scope)  # IF NOT EXISTS: later statements read the real table, with its labels.
     else:
         define(table, rows, temporary, scope)
+
+
+def _create_other(node: exp.Expr, kind: str, script: Script) -> None:
+    if kind in ("function", "macro"):
+        name, body = node.this.find(exp.Table) or node.this, node.expression
+        script.functions[name.name.lower()] = bool(body and _QUERY_IN_TEXT.search(body.name))
+    reads = node.find(exp.DML) or any(clause.find(exp.Table) for clause in node.find_all(exp.From, exp.Join))
+    if node.args.get("clone"):
+        script.gap(f"A clone of a {kind} copies tables that the statement does not name")
+    elif kind == "dictionary" or (kind != "procedure" and reads):
+        script.gap(f"This {kind} reads or writes tables when it is used, and that will not be followed")
 
 
 def _created_rows(node: exp.Expr, scope: Scope) -> Rows:
@@ -76,6 +89,8 @@ def alter(node: exp.Expr, scope: Scope) -> None:
     for action in node.args.get("actions") or ():
         if isinstance(action, exp.Query):
             define(table, scope.script.rows_of(action, scope, True), False, scope)
+        elif type(action) is exp.AlterRename and (to := node.find(exp.ToTableProperty)):
+            _renamed_column(table, action.this.this, to.this.this, scope)  # RENAME a TO b, with no COLUMN
         elif type(action) is exp.AlterRename and node.text("kind").upper() in ("TABLE", "VIEW"):
             old, new = name_parts(table, script), action.this
             if old and len(old) > 1 and not new.args.get("db"):
@@ -89,11 +104,9 @@ def alter(node: exp.Expr, scope: Scope) -> None:
             define(table, other, False, scope)
             define(action.this, one, False, scope)
         elif type(action) is exp.RenameColumn:
-            value = evaluate(action.this, scope.over(target_source(table, scope)))
-            write(table, Rows([script.col(action.args["to"].this, value)]), scope, defines=True)
+            _renamed_column(table, action.this.this, action.args["to"].this, scope)
         elif old_name := action.args.get("rename_from"):
-            value = resolve([old_name], scope.over(target_source(table, scope)))
-            write(table, Rows([Col(action.this.name, value)]), scope, defines=True)
+            _renamed_column(table, old_name, action.this, scope)
         elif type(action) in (exp.ColumnDef, exp.AlterColumn):
             _altered_column(table, action, scope)
         elif type(action) is exp.Schema:
@@ -101,6 +114,11 @@ def alter(node: exp.Expr, scope: Scope) -> None:
                 _altered_column(table, column, scope)
         elif type(action) is exp.ReplacePartition:
             write(table, scope.script.rows_of(action.args["source"], scope, True), scope)
+
+
+def _renamed_column(table: exp.Expr, old: exp.Expr, new: exp.Expr, scope: Scope) -> None:
+    value = resolve([old], scope.over(target_source(table, scope)))
+    write(table, Rows([scope.script.col(new, value)]), scope, defines=True)
 
 
 def _altered_column(table: exp.Expr, column: exp.Expr, scope: Scope) -> None:

@@ -16,6 +16,7 @@ def words(text: str) -> frozenset[str]:
 Quirk = Literal[
     "alias qualifier",  # `alias.total` names a select alias
     "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
+    "casts by name",  # a cast of a struct pairs fields by their names
     "dual",  # `dual` is a table with no columns
     "generators in select",  # `explode` and its kin may give several columns in a select list
     "in a table",  # `a IN name` may name a table
@@ -191,7 +192,7 @@ _TRINO = Dialect(
     values_column="_col{0}",
     using_hides_keys=True,
     pseudo_prefixes=("$",),
-    niladic=words("current_path"),
+    niladic=words("current_path auto"),
     system_databases=words("system"),
     quirks=("array spreads by alias", "metadata tables", "row values"),
 )
@@ -271,7 +272,7 @@ DIALECTS = {
         system_schemas=words("pg_catalog"),
         system_databases=words("system"),
         system_prefixes=("duckdb_", "sqlite_", "pg_", "pragma_"),
-        quirks=("alias qualifier", "keys win", "unnamed subqueries", "unnest in select"),
+        quirks=("alias qualifier", "casts by name", "keys win", "unnamed subqueries", "unnest in select"),
     ),
     "mysql": Dialect(
         grammar="mysql",

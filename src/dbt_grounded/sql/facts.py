@@ -8,7 +8,7 @@ from msgspec import Struct
 from dbt_grounded.names import FieldPath, Relation
 
 
-class Column(Struct, frozen=True, array_like=True, gc=False):
+class Column(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """An input column. `fields` are a struct's members, or those of an array's elements, where known."""
 
     name: str
@@ -38,7 +38,7 @@ class Context(Struct, frozen=True):
     """Fill `Flow.steps`, which costs time."""
 
 
-class Flow(Struct, frozen=True, array_like=True, gc=False):
+class Flow(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """The value at `path` of `Analysis.tables[table]`, and all that is nested in it, goes somewhere."""
 
     table: int
@@ -50,7 +50,7 @@ class Flow(Struct, frozen=True, array_like=True, gc=False):
     """The select items that it went through, first to last, without those that only pass it on."""
 
 
-class Output(Struct, frozen=True, array_like=True, gc=False):
+class Output(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """A result column. A struct has `fields`, and its own `flows` are then those that reach every field."""
 
     name: str
@@ -59,7 +59,7 @@ class Output(Struct, frozen=True, array_like=True, gc=False):
     offset: int = 0
 
 
-class Result(Struct, frozen=True, array_like=True, gc=False):
+class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """The rows that one statement returns, or writes somewhere that outlives the script."""
 
     columns: tuple[Output, ...]
@@ -76,7 +76,7 @@ Bucket = Literal["verified", "hallucinated", "orphaned", "local", "unchecked"]
 """`unchecked` is a column that may belong to an open table."""
 
 
-class Reference(Struct, frozen=True, array_like=True, gc=False):
+class Reference(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One mention of a table or a column."""
 
     kind: Literal["table", "column"]
@@ -91,7 +91,7 @@ class Reference(Struct, frozen=True, array_like=True, gc=False):
     path: FieldPath = ()
 
 
-class Mistake(Struct, frozen=True, array_like=True, gc=False):
+class Mistake(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Why a reference is hallucinated. A qualifier that names nothing in scope is an unknown table."""
 
     kind: Literal["unknown-table", "unknown-column", "ambiguous-column"]

@@ -1,34 +1,29 @@
 """What a call gives. A function that is not listed here, in lower case, passes on all its arguments."""
 
+import re
 from collections.abc import Callable
 
 from sqlglot import exp
 
-from dbt_grounded.sql import stars
-from dbt_grounded.sql.calls import function_name
+from dbt_grounded.sql import documents, lambdas, stars
+from dbt_grounded.sql.calls import arguments, function_name
 from dbt_grounded.sql.columns import resolve
 from dbt_grounded.sql.dialects import DATE_PARTS, words
 from dbt_grounded.sql.expressions import Arguments, evaluate, gather, use
-from dbt_grounded.sql.lambdas import FILTERS, TRANSFORMS, filtered, transform
 from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.structs import (
-    document,
-    element,
-    keyed_document,
-    keyed_struct,
-    struct,
-    updated_struct,
-    without_keys,
-)
-from dbt_grounded.sql.values import NOTHING, Value, computed, either, masked
+from dbt_grounded.sql.structs import element, keyed_struct, struct, tuple_element, updated_struct
+from dbt_grounded.sql.values import NOTHING, Value, computed, either, masked, side_by_side
 
 _COUNTING = words(
-    "count count_big count_if countif count_star countdistinct countdistinctif approx_count_distinct"
+    "count count_big count_if countif count_star countdistinct approx_count_distinct"
     " approximate_count_distinct approx_distinct hll regr_count grouping grouping_id"
-    " uniq uniqif uniqexact uniqexactif uniqcombined uniqcombined64 uniqhll12 uniqtheta"
-    " isnotnull num_nulls num_nonnulls"
+    " uniq uniqexact uniqcombined uniqcombined64 uniqhll12 uniqtheta uniqupto"
+    " hll_estimate hll_cardinality hll_sketch_estimate"
+    " cardinality size array_size array_length list_count json_array_length jsonb_array_length"
+    " generate_subscripts arrayenumerate typeof pg_typeof totypename"
+    " isnotnull is_null_value num_nulls num_nonnulls"
 )
-"""They only count their arguments or test them for NULL."""
+"""They only count their arguments or an array's elements, test them for NULL, or name their type."""
 
 _PICKING = words(
     "coalesce ifnull nvl isnull greatest least min max any_value arbitrary any anylast first last"
@@ -41,7 +36,8 @@ _LISTING = words(
     "array list list_value list_pack array_value array_agg arrayagg collect_list collect_set grouparray"
     " array_construct array_construct_compact array_concat array_concat_agg array_cat list_concat list_cat"
     " array_append list_append array_prepend list_prepend array_distinct list_distinct array_compact"
-    " array_reverse list_reverse array_sort list_sort sort_array array_slice list_slice slice array_union"
+    " array_reverse list_reverse list_sort sort_array array_slice list_slice slice array_union"
+    " flatten array_flatten arrayflatten arrayconcat arraydistinct arrayslice list_resize groupuniqarray"
 )
 """The result is an array of the arguments, or of their elements."""
 
@@ -51,10 +47,7 @@ _BY_ANOTHER = words(
 )
 """The first argument, from the row that the second one picks."""
 
-_CONDITIONAL_AGGREGATES = words(
-    "sumif avgif minif maxif anyif anylastif grouparrayif groupuniqarrayif argmaxif argminif"
-)
-"""ClickHouse's form of FILTER: the last argument picks the rows."""
+_COMBINATOR = re.compile(r"(if|ornull|ordefault|distinct|merge)$")
 
 _BRANCHING = words("if iff iif")
 
@@ -69,7 +62,7 @@ _KEYED_STRUCTS = words("named_struct object_construct object_construct_keep_null
 _STRUCT_UPDATES = words("struct_insert struct_update")
 
 _ELEMENTS = words(
-    "struct_extract tupleelement get get_ignore_case element_at try_element_at array_extract list_extract"
+    "struct_extract get get_ignore_case element_at try_element_at array_extract list_extract"
     " list_element arrayelement"
 )
 """Another way to write `a[b]`."""
@@ -84,6 +77,8 @@ ORDERED_LISTS = words(
 
 def apply(name: str, args: Arguments, scope: Scope) -> Value:
     script = scope.script
+    if name in script.functions:
+        return own_function(name, args, scope)
     if not args:
         return NOTHING
     if name in script.context.masking_functions:
@@ -93,6 +88,30 @@ def apply(name: str, args: Arguments, scope: Scope) -> Value:
         args = args[:at] + args[at + 1 :]
     rule = _FUNCTIONS.get(name)
     return rule(args, scope) if rule else computed(gather(args, scope))
+
+
+def own_function(name: str, args: Arguments, scope: Scope) -> Value:
+    """One that the script defines is neither a built-in nor a mask, whatever its name."""
+    if scope.script.functions[name]:
+        scope.script.gap(f"The function `{name}` runs a query that is given as a string")
+    return computed(gather(args, scope))
+
+
+def combined(node: exp.Expr, scope: Scope) -> Value:
+    """ClickHouse's aggregates take suffixes. `If` is its form of FILTER: the last argument picks the rows."""
+    name, args = function_name(node), arguments(node)
+    while (
+        name not in scope.script.context.masking_functions and args and (suffix := _COMBINATOR.search(name))
+    ):
+        name = name[: suffix.start()]
+        if suffix[0] == "if":
+            use("filter", args.pop(), scope)
+    return apply(name, args, scope)
+
+
+def _without_word(at: int) -> Callable[[Arguments, Scope], Value]:
+    """The rule for a function whose argument at this place is a keyword."""
+    return lambda args, scope: computed(gather(args[:at] + args[at + 1 :] if args[1:] else args, scope))
 
 
 def _is_date_part(node: exp.Expr, function: str, count: int, scope: Scope) -> bool:
@@ -136,12 +155,6 @@ def _by_another(args: Arguments, scope: Scope) -> Value:
     return picked(args[:1], scope)
 
 
-def _conditional_aggregate(args: Arguments, scope: Scope) -> Value:
-    use("filter", args[-1], scope)
-    by_another = args[0].parent and function_name(args[0].parent).startswith("arg")
-    return (_by_another if by_another else picked)(args[:-1], scope)
-
-
 def named_by_text(args: Arguments, scope: Scope) -> Value:
     """`IDENTIFIER('email')`."""
     if args[0].is_string:
@@ -165,19 +178,23 @@ _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     **dict.fromkeys(_PICKING, picked),
     **dict.fromkeys(_LISTING, listed),
     **dict.fromkeys(_BY_ANOTHER, _by_another),
-    **dict.fromkeys(_CONDITIONAL_AGGREGATES, _conditional_aggregate),
     **dict.fromkeys(_BRANCHING, conditional),
     **dict.fromkeys(_STRUCTS, struct),
     **dict.fromkeys(_KEYED_STRUCTS, keyed_struct),
     **dict.fromkeys(_STRUCT_UPDATES, updated_struct),
     **dict.fromkeys(_ELEMENTS, element),
-    **dict.fromkeys(TRANSFORMS, transform),
-    **dict.fromkeys(FILTERS, filtered),
     "isnull": lambda args, scope: (picked if args[1:] else counted)(args, scope),
     **dict.fromkeys(_QUERY_RUNNERS, _runs_a_query),
-    **dict.fromkeys(("to_jsonb", "row_to_json", "to_variant", "to_object"), document),
-    **dict.fromkeys(("json_build_object", "jsonb_build_object"), keyed_document),
-    "object_delete": without_keys,
+    **documents.FUNCTIONS,
+    **lambdas.FUNCTIONS,
+    "struct_concat": lambda args, scope: side_by_side(
+        [evaluate(a, scope).members() for a in args]
+    ).as_struct(),
+    "tupleelement": tuple_element,
+    "nullif": lambda args, scope: picked(args[:1], scope).plus(gather(args[1:], scope)),
+    "normalize_and_casefold": _without_word(1),
+    "isjson": _without_word(1),
+    "identity": _without_word(0),
     "nvl2": _nvl2,
     "identifier": named_by_text,
     "getvariable": _variable,

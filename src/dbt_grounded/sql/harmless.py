@@ -10,6 +10,7 @@ _ADMINISTRATION = words(
     " raiserror throw return dbcc system kill flush check fsck reorg restore listen unlisten deallocate close"
     " reassign security transaction tran work break continue leave iterate raise waitfor list ls remove rm"
     " cache put get alter create declare update add enable disable if while for exception when compute"
+    " begin"
 )
 """They move no data, unless they hold one of the following."""
 

@@ -51,6 +51,8 @@ def unaliased(node: exp.Expr, value: Value, before: list[Col], script: Script) -
     if parts := dotted_name(node):
         return script.col(parts[-1], value)
     dialect = script.dialect
+    if type(node) is exp.Subquery and node.alias:  # T-SQL's `name = (SELECT ...)`
+        return script.col(node.args["alias"], value)
     if dialect.grammar == "tsql" and type(node) is exp.EQ and node.this.is_string:  # 'name' = value
         return script.col(node.this, value)
     if dialect.unnamed == "function":

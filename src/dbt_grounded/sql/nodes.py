@@ -9,27 +9,31 @@ from sqlglot import exp
 from dbt_grounded.sql import stars
 from dbt_grounded.sql.calls import NAMED_CALLS, arguments, dotted_name, function_name, qualifier
 from dbt_grounded.sql.columns import field, find, plain_column, resolve, sources_named
+from dbt_grounded.sql.documents import json_object, json_path, minus
 from dbt_grounded.sql.expressions import CONSTANTS, Arguments, assign, evaluate, gather, use
 from dbt_grounded.sql.functions import (
     ORDERED_LISTS,
     apply,
     branches,
+    combined,
     conditional,
     counted,
     listed,
     named_by_text,
+    own_function,
     picked,
 )
 from dbt_grounded.sql.lambdas import comprehension, lambda_body
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.script import UseKind
-from dbt_grounded.sql.structs import cast, element, json_path, loosened, numbered_field, struct
+from dbt_grounded.sql.structs import cast, element, numbered_field, struct
 from dbt_grounded.sql.tables import table_source
 from dbt_grounded.sql.values import NOTHING, Value, computed, masked
 
 Rules = dict[type[exp.Expr], Callable[[Any, Scope], Value]]
 
 _LABELLED = (exp.PropertyEQ, exp.Window, exp.ColumnDef, exp.XMLElement)
+_XML_METHODS = ("value", "query", "exist", "nodes")
 _BUILT_IN_SCHEMAS = ("safe", "pg_catalog", "system")
 
 
@@ -67,7 +71,8 @@ def _identifier(node: exp.Identifier, scope: Scope) -> Value:
 
 
 def _star(node: exp.Expr, scope: Scope) -> Value:
-    rows = stars.expand(node, scope)
+    is_spread = type(node.parent) is exp.Mul  # Snowflake's `** array`
+    rows = None if is_spread else stars.expand(node, scope)
     return rows.as_struct() if rows else NOTHING
 
 
@@ -94,10 +99,14 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     name, args, prefix = function_name(right), arguments(right), dotted_name(left)
     if prefix is None or _is_receiver(prefix, right, scope):
         return apply(name, [left, *args], scope)
+    if name in scope.script.functions:
+        return own_function(name, args, scope)
     full_name = ".".join(["", *(part.name.lower() for part in prefix), name])
     for mask in sorted(scope.script.context.masking_functions):
         if full_name.endswith(f".{mask}"):
             return computed(masked(gather(args, scope), mask))
+    if full_name in (".hll_count.extract", ".hll_count.merge"):
+        return counted(args, scope)
     # A function in a user's schema is not the built-in one, whatever its name.
     built_in = prefix[-1].name.lower() in _BUILT_IN_SCHEMAS
     return apply(name, args, scope) if built_in else computed(gather(args, scope))
@@ -113,7 +122,9 @@ def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
     schemas = (*_BUILT_IN_SCHEMAS, "main", script.schema.lower(), script.database.lower())
     is_schema = prefix[-1].name.lower() in schemas
     is_built_in = function_name(call).upper() in exp.FUNCTION_BY_NAME
-    return script.dialect.dotted_fields and not is_schema and is_built_in and not call.find(exp.Column)
+    if not script.dialect.dotted_fields:  # T-SQL
+        return function_name(call) in _XML_METHODS
+    return not is_schema and is_built_in and not call.find(exp.Column)
 
 
 def _in(node: exp.In, scope: Scope) -> Value:
@@ -220,6 +231,7 @@ _RULES: Rules = {
     **dict.fromkeys(
         (*NAMED_CALLS, exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.AnyValue, exp.Transform), _call
     ),
+    **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), combined),
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inner),
     **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
     **dict.fromkeys((exp.Cast, exp.TryCast, exp.JSONCast), cast),
@@ -227,7 +239,7 @@ _RULES: Rules = {
     **dict.fromkeys((exp.JSONExtract, exp.JSONExtractScalar), json_path),
     **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _deciding("order")),
     **dict.fromkeys((exp.Distinct, exp.Explode, exp.Unnest), _over_children(picked)),
-    **dict.fromkeys((exp.Array, exp.List), _over_children(listed)),
+    **dict.fromkeys((exp.Array, exp.List, exp.ArrayAgg), _over_children(listed)),
     **dict.fromkeys((exp.Struct, exp.Tuple), _over_children(struct)),
     **dict.fromkeys((exp.Count, exp.ApproxDistinct), _over_children(counted)),
     exp.Column: _column,
@@ -249,7 +261,10 @@ _RULES: Rules = {
     exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
     exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
     exp.DynamicIdentifier: _over_children(named_by_text),
-    exp.ToMap: lambda node, scope: loosened(evaluate(node.this, scope)),
+    exp.ToMap: lambda node, scope: evaluate(node.this, scope).loosened(),
+    exp.Map: _call,
+    exp.JSONObject: json_object,
+    exp.Sub: minus,
     exp.Collate: _inner,
     exp.In: _in,
     exp.Extract: _extract,

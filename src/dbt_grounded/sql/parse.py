@@ -12,6 +12,7 @@ from operator import attrgetter, eq
 from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import TokenType
 
 from dbt_grounded.sql.blocks import plain_statements
@@ -20,7 +21,7 @@ from dbt_grounded.sql.errors import UnreadableError
 from dbt_grounded.sql.facts import Gap
 from dbt_grounded.sql.pipes import unpiped
 from dbt_grounded.sql.repairs import repaired
-from dbt_grounded.sql.tokens import CLOSERS, OPENERS, Tokens, grammar_named, tokenize
+from dbt_grounded.sql.tokens import CLOSERS, OPENERS, Tokens, grammar_named, tokenize, word
 
 MAX_CHARACTERS = 10_000_000
 MAX_NESTING = 200
@@ -32,6 +33,9 @@ _STACK_BYTES = 128 << 20
 
 _AS_WRITTEN = "sqlglot.anonymous"
 """After a call, this comment makes sqlglot keep its name and arguments, rather than rewrite or drop them."""
+
+_TYPES = frozenset(Parser.TYPE_TOKENS)
+_BEFORE_TYPES = (TokenType.DCOLON, TokenType.ALIAS, TokenType.VAR, TokenType.IDENTIFIER)
 
 _ROLES = {
     **dict.fromkeys(OPENERS, "open"),
@@ -148,8 +152,11 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
             if opened:
                 closed, closed_depth = at, depth
                 opening, depth = opened.pop()
-                if tokens[opening - 1].text.upper() in rewritten:
+                name = tokens[opening - 1]
+                if name.text.upper() in rewritten:
                     tokens[at].comments = [_AS_WRITTEN]
+                if name.token_type in _TYPES:
+                    _keep_as_a_call(tokens, opening, at)
             continue
         elif role == "dot" or role == "prefix":
             step = 2 if role == "dot" else 1
@@ -173,6 +180,20 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                     f"The SQL nests deeper than the limit of {MAX_NESTING}", tokens[at].start
                 )
     return [chunk for chunk in (*chunks, tokens[start:]) if chunk], deepest, has_pipes
+
+
+def _keep_as_a_call(tokens: Tokens, opening: int, closing: int) -> None:
+    """sqlglot would lose the `a` of `list(a)[1]` and `date(a) 'alias'`, taking the call for a type."""
+    after = [token.token_type for token in tokens[closing + 1 : closing + 3]]
+    is_subscript = after[:1] == [TokenType.L_BRACKET] and TokenType.R_BRACKET not in after
+    if is_subscript:
+        tokens[closing].comments = []  # Kept as written, it is the `list` of `list[1]`.
+    if (
+        (is_subscript or after[:1] == [TokenType.STRING])
+        and tokens[opening - 2].token_type not in _BEFORE_TYPES
+        and any(not t.text.isdigit() and word(t) not in (",", "max") for t in tokens[opening + 1 : closing])
+    ):
+        tokens[opening - 1].token_type = TokenType.VAR
 
 
 def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> Statement:

@@ -74,7 +74,7 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
         scope.subquery_aliases = aliases
     if (group := args.get("group")) and dialect.has("time windows"):
         scope = _with_time_windows(group, scope)
-    rows = select_list(node.expressions, scope, aliases, named or bool(args.get("order")))
+    rows = select_list(node.expressions, scope, aliases, named or bool(args.get("order") or args.get("kind")))
     scope.subquery_aliases = None
     if excluded := args.get("exclude"):
         rows = stars.without(rows, excluded, scope)

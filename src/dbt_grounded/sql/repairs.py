@@ -23,6 +23,9 @@ _AFTER_FROM = (
 )
 
 
+_JSON_BEHAVIOURS = ("null", "error", "empty", "absent", "default")
+
+
 def repaired(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     """For a statement that did not parse. Gives the same list back when there is nothing to repair."""
     if word(tokens[0]) == "unload":
@@ -224,8 +227,54 @@ def _settings(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
 
 
 def _sort_operator(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """Postgres's `ORDER BY a USING >`."""
-    return tokens[:at] + tokens[at + 2 :] if _words(tokens, at + 1, 1) in (["<"], [">"]) else None
+    """Postgres's `ORDER BY a USING >`, and T-SQL's `PARSE(a AS INT USING 'en')`."""
+    after = _words(tokens, at + 1, 2)
+    is_culture = fill.grammar == "tsql" and after == ["", ")"]
+    return tokens[:at] + tokens[at + 2 :] if is_culture or after[0] in ("<", ">") else None
+
+
+def _json_option(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """`NULL ON EMPTY`, `DEFAULT 'a' ON ERROR`, `ABSENT ON NULL` and the like."""
+    end = at
+    while True:
+        end += 1 + (word(tokens[end]) == "default" or _words(tokens, end + 1, 1) in (["array"], ["object"]))
+        on, event, following = _words(tokens, end, 3)
+        if on != "on" or event not in ("empty", "error", "null"):
+            return None
+        end += 2
+        if following not in _JSON_BEHAVIOURS:
+            return tokens[:at] + tokens[end:]
+
+
+def _exists_path(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """MySQL's `a INT EXISTS PATH '$.a'`."""
+    return tokens[:at] + tokens[at + 1 :] if _words(tokens, at + 1, 1) == ["path"] else None
+
+
+def _second_limit(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """ClickHouse's `LIMIT 1 BY a LIMIT 10`."""
+    second = _end(tokens, at, "limit", "union", "except", "intersect")
+    if fill.grammar != "clickhouse" or _words(tokens, second, 1) != ["limit"]:
+        return None
+    return (
+        tokens[:second] + tokens[_end(tokens, second, "settings", "format", "union", "except", "intersect") :]
+    )
+
+
+def _offset_column(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """Redshift's `UNNEST(a) WITH OFFSET AS t(element, position)`."""
+    if fill.grammar != "redshift" or _words(tokens, at - 1, 1) != ["with"]:
+        return None
+    return tokens[:at] + fill("ORDINALITY") + tokens[at + 1 :]
+
+
+def _view_columns(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """Spark's `LATERAL VIEW explode(a) t element`, with no AS."""
+    opening = _words(tokens, at - 1, 1) == ["lateral"] and position(tokens, "(", start=at)
+    names = closing(tokens, opening) + 2 if opening else len(tokens)
+    if names >= len(tokens) or tokens[names].token_type != TokenType.VAR or word(tokens[names - 1]) == "as":
+        return None
+    return tokens[:names] + fill("AS") + tokens[names:]
 
 
 def _deep_clone(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -233,14 +282,18 @@ def _deep_clone(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
 
 
 _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
+    **dict.fromkeys(_JSON_BEHAVIOURS, _json_option),
     "(": _named_arguments,
     "->>": _chained_queries,
+    "by": _second_limit,
     "deep": _deep_clone,
+    "exists": _exists_path,
     "explain": _explain,
     "from": _from_first,
     "into": _into_file,
     "match_recognize": _match_recognize,
     "model": _model_argument,
+    "offset": _offset_column,
     "pivot": _sorted_pivot,
     "replace": _replace_into,
     "settings": _settings,
@@ -250,6 +303,7 @@ _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
     "unpivot": _sorted_pivot,
     "update": _mutation,
     "using": _sort_operator,
+    "view": _view_columns,
     "window": _window_call,
     "with": _with_expression,
 }

@@ -58,6 +58,8 @@ class Script:
         self.added: dict[Relation, Rows] = {}
         """The columns that the script adds to inputs."""
         self.variables: dict[str, Value] = {}
+        self.functions: dict[str, bool] = {}
+        """Those that the script defines, and whether each seems to read a table."""
         self.names_read: dict[int, list[str]] = {}
         """The table names in a query, by its node's id: a recursive CTE within another is read many times."""
         self.offset = 0

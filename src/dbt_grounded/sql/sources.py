@@ -176,7 +176,8 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
         lateral = kind is exp.Lateral or script.dialect.implicit_lateral
         seen = scope if lateral else replace(scope, sources=[], named={}, definitions=None)
         rows = script.rows_of(node.this, seen, True)
-        source = Source(_default_name(scope) if not alias else "", as_subquery(rows, script))
+        listed = alias and alias.args.get("columns")  # The list replaces names before any are numbered.
+        source = Source("" if alias else _default_name(scope), rows if listed else as_subquery(rows, script))
         return aliased(source, alias or node.this.args.get("alias"), scope)
     if isinstance(node, exp.Query | exp.Pivot):
         return Source("", script.rows_of(node, scope, True))

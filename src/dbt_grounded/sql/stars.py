@@ -117,6 +117,9 @@ def _modified(sources: list[Source], star: exp.Expr, scope: Scope) -> Rows:
         _look_up([name], sources, scope)
         new = script.col(name, evaluate(item, scope))
         old = matching(rows, name, script)
+        if script.dialect.renames_duplicates and old[1:]:  # DuckDB keeps only the first.
+            first = rows.columns.index(old[0])
+            rows = rows.having([c for at, c in enumerate(rows.columns) if at == first or c not in old])
         rows = _swapped(rows, {id(column): column.holding(new.value) for column in old}, new)
     renamed: dict[int, Col] = {}
     for item in args.get("rename") or ():

@@ -1,5 +1,6 @@
 """Structs, arrays and JSON, followed field by field."""
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_grounded.sql import stars
@@ -31,7 +32,13 @@ def struct(args: Arguments, scope: Scope) -> Value:
             columns.append(Col(named or f"col{len(columns) + 1}", evaluate(arg, scope), guessed=not named))
     if any(column.guessed for column in columns):
         rest = rest or {}
-    return Rows(columns, rest).as_struct().plus(keys)
+    return with_keys(Rows(columns, rest), keys)
+
+
+def with_keys(fields: Rows, keys: Flows) -> Value:
+    """An object whose keys are made of these flows."""
+    value = fields.as_struct()
+    return replace(value, flows=keys) if value.is_object else value.plus(keys)
 
 
 def _is_column_key(entry: exp.Expr) -> bool:
@@ -67,76 +74,42 @@ def element(args: Arguments, scope: Scope) -> Value:
     return value.picked(is_list=any(type(key) is exp.Slice for key in keys)).plus(flows)
 
 
-def document(args: Arguments, scope: Scope) -> Value:
-    """A row or a struct as JSON."""
-    return loosened(evaluate(args[0], scope).picked()).plus(gather(args[1:], scope))
-
-
-def keyed_document(args: Arguments, scope: Scope) -> Value:
-    return loosened(keyed_struct(args, scope))
-
-
-def without_keys(args: Arguments, scope: Scope) -> Value:
-    value, keys = evaluate(args[0], scope), args[1:]
-    if not value.fields or value.is_list or not all(key.is_string for key in keys):
-        return computed(value.mixed() | gather(keys, scope))
-    # Snowflake's keys are case-sensitive, and a column's key is its name in upper case.
-    dropped, members = {key.name for key in keys}, value.members()
-    kept = [c for c in members.columns if (c.spelling or c.name.upper()) not in dropped]
-    return members.having(kept).as_struct()
-
-
-def loosened(value: Value) -> Value:
-    """The same fields, where asking for another is no mistake."""
-    if not value.fields:
-        return value
-    return Value(
-        value.flows, Rows(value.fields.columns, value.fields.rest or {}), None, value.is_list, value.size
-    )
-
-
-def json_path(node: exp.Expr, scope: Scope) -> Value:
-    path = node.expression
-    if type(path) is not exp.JSONPath:
-        return computed(gather(node.iter_expressions(), scope))
-    value = evaluate(node.this, scope)
-    for step in path.expressions:
-        if type(step) is exp.JSONPathKey and isinstance(step.this, str):
-            value = value.member(step.this) or computed(value.mixed())
-        elif type(step) not in (exp.JSONPathRoot, exp.JSONPathSubscript):
-            value = computed(value.mixed())
-    # A subscript may be an expression: `a:b[i]`.
-    return value.picked().plus(gather([*path.expressions, *node.expressions], scope))
-
-
 def cast(node: exp.Cast, scope: Scope) -> Value:
     args = node.args
     inner, to = args["this"], args["to"]
     value = (type(inner) is exp.Column and plain_column(inner, scope)) or evaluate(inner, scope)
     if default := args.get("default"):
         value = either([value, evaluate(default, scope)])
-    return _retyped(value, to) if value.fields or to.args.get("nested") else value
+    return retyped(value, to, scope) if value.fields or to.args.get("nested") else value
 
 
-def _retyped(value: Value, to: exp.Expr) -> Value:
+def retyped(value: Value, to: exp.Expr, scope: Scope) -> Value:
     inner = to.expressions
     if inner and all(type(member) is exp.ColumnDef for member in inner):
         old = value.members()
-        if len(old.columns) != len(inner):
+        by_name = scope.script.dialect.has("casts by name") and all(old.named(m.name.lower()) for m in inner)
+        if not by_name and len(old.columns) != len(inner):
             return Rows([Col(member.name, computed(value.mixed())) for member in inner]).as_struct()
-        # By position in most engines, by name in DuckDB.
+        # An engine may go by position or by name, so both count unless its way is known.
         columns = []
-        for member, column in zip(inner, old.columns, strict=True):
-            sources = {c.value: None for c in (column, *(old.named(member.name.lower()) or ()))}
-            columns.append(Col(member.name, _retyped(either(list(sources)), member.args.get("kind") or to)))
+        for at, member in enumerate(inner):
+            sources = [*(() if by_name else [old.columns[at]]), *(old.named(member.name.lower()) or ())]
+            field = either(list({column.value: None for column in sources}))
+            columns.append(Col(member.name, retyped(field, member.args.get("kind") or to, scope)))
         return Rows(columns).as_struct()
+    if len(inner) == 1 and type(inner[0]) is exp.DataType and (value.fields or inner[0].args.get("nested")):
+        return retyped(value, inner[0], scope).picked(is_list=True)
     if not value.fields:
         return value
-    if len(inner) == 1 and type(inner[0]) is exp.DataType:
-        return _retyped(value, inner[0]).picked(is_list=True)
     if isinstance(to, exp.DataType) and to.is_type("json", "jsonb", "variant", "object", "super", "array"):
-        return loosened(value)
+        return value.loosened()
     return computed(value.mixed())
+
+
+def tuple_element(args: Arguments, scope: Scope) -> Value:
+    if len(args) == 2 and args[1].is_int:
+        return numbered_field(evaluate(args[0], scope), args[1], scope)
+    return element(args, scope)
 
 
 def numbered_field(value: Value, position: exp.Expr, scope: Scope) -> Value:

@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from dbt_grounded.sql.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.dialects import words
+from dbt_grounded.sql.documents import entries
 from dbt_grounded.sql.expressions import Arguments, evaluate, gather
 from dbt_grounded.sql.renaming import aliased
 from dbt_grounded.sql.scope import Scope, Source
-from dbt_grounded.sql.stars import spelled_out
-from dbt_grounded.sql.structs import loosened
+from dbt_grounded.sql.stars import spelled_out, without
 from dbt_grounded.sql.tables import table_source
 from dbt_grounded.sql.unnesting import unnested, unnested_value
 from dbt_grounded.sql.values import NOTHING, Col, Rows, computed, either, side_by_side
@@ -48,6 +48,9 @@ _DIALECT_COLUMNS = {
     ("trino", "sequence"): ["sequential_number"],
 }
 
+_ONE_LEVEL = ("flatten", "explode", "_each", "_each_text", "_keys")
+"""How the functions end that give an object's own entries, when they have no further argument."""
+
 _RECORD_READERS = words(
     "json_to_record json_to_recordset jsonb_to_record jsonb_to_recordset json_populate_record"
     " json_populate_recordset jsonb_populate_record jsonb_populate_recordset nodes"
@@ -73,6 +76,8 @@ _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
     """None for a function that we do not know. `wanted` is the number of names in its alias."""
     name, args, dialect = function_name(call), arguments(call), scope.script.dialect
+    if name in scope.script.functions:
+        return None
     if name.startswith(_SYSTEM_FUNCTIONS) and name.startswith(dialect.system_prefixes):
         return Rows([], gather(args, scope))
     if isinstance(call, _DECLARING) and (defined := list(call.find_all(*_DEFINITIONS, bfs=False))):
@@ -85,11 +90,16 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
         return Rows([Col("", computed(flows))] * wanted, None if "_to_" in name else flows)
     if args and name == "table":
         return function_rows(args[0], scope, wanted)
+    if name == "exclude_columns" and len(args) == 2:
+        table, dropped = (arguments(arg.expression if type(arg) is exp.Kwarg else arg) for arg in args)
+        parts = dotted_name(table[0])
+        rows = table_source(parts, scope).rows if parts else scope.script.rows_of(table[0], scope, True)
+        return without(rows, dropped, scope)
     if args and name in _SAME_COLUMNS:
         return _same_columns(args, _SAME_COLUMNS[name], scope)
     columns = _DIALECT_COLUMNS.get((dialect.grammar, name), _COLUMNS.get(name))
     if columns is not None:
-        return _listed_columns([column.replace("@", name) for column in columns], args, scope)
+        return _listed_columns(name, columns, args, scope)
     is_scalar = name.upper() in exp.FUNCTION_BY_NAME and type(call.parent) is not exp.Paren
     return Rows([Col(name, evaluate(call, scope))]) if is_scalar and dialect.has("scalars in from") else None
 
@@ -104,14 +114,25 @@ def _same_columns(args: Arguments, added: tuple[str, ...], scope: Scope) -> Rows
     return rows.having(rows.columns + [Col(name, NOTHING) for name in added])
 
 
-def _listed_columns(names: list[str], args: Arguments, scope: Scope) -> Rows:
-    given = either([NOTHING, *(evaluate(argument, scope) for argument in args)])
+def _listed_columns(function: str, names: list[str], args: Arguments, scope: Scope) -> Rows:
+    args = [a for a in args if not (type(a) is exp.Kwarg and a.this.name.lower() in ("outer", "mode"))]
+    values = [evaluate(argument, scope) for argument in args]
+    given = either([NOTHING, *values])
     mixed = computed(given.mixed())
+    known = {}
+    if len(values) == 1 and values[0].is_object and function.endswith(_ONE_LEVEL):
+        key, value = entries(values[0])
+        known = {"key": key, "path": key, "@": key, "value": value}
     # Fields that come from an input may be those of an array's elements. Any others are an object's keys.
-    from_input = all(f.value.source and f.value.source.path[1:] for f in given.members().columns)
-    values = {"VALUE": loosened(given.picked())} if given.is_list or from_input else {}
+    elif given.is_list or all(f.value.source and f.value.source.path[1:] for f in given.members().columns):
+        known = {"value": given.picked().loosened()} if "THIS" in names else {}
     return Rows(
-        [Col(n.removesuffix("#"), NOTHING if n.endswith("#") else values.get(n, mixed)) for n in names]
+        [
+            Col(name[:-1], NOTHING)
+            if name.endswith("#")
+            else Col(name.replace("@", function), known.get(name.lower(), mixed))
+            for name in names
+        ]
     )
 
 
@@ -140,11 +161,13 @@ def _generated(name: str, args: list[exp.Expr], scope: Scope, wanted: int) -> Ro
     if name == "inline":
         return element.members()
     position = [Col("pos", NOTHING)] if name == "posexplode" else []
-    entries = [Col("key", computed(element.mixed())), Col("value", element)]
-    if wanted - len(position) == 2 or (not wanted and args and function_name(args[0]) in _MAKE_MAPS):
-        return Rows(position + entries)
+    key, value = entries(values[0])
+    pair = [Col("key", key), Col("value", value)]
+    is_map = values[0].is_object or (args and function_name(args[0]) in _MAKE_MAPS)
+    if wanted - len(position) == 2 or (is_map and not wanted):
+        return Rows(position + pair)
     # Without names for its columns, nothing says whether this is an array or a map.
-    return Rows([*position, Col("col", element)], hidden=[] if wanted else entries)
+    return Rows([*position, Col("col", element)], hidden=[] if wanted else pair)
 
 
 def function_source(node: exp.Expr, scope: Scope) -> Source:

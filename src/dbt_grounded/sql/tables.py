@@ -42,8 +42,8 @@ def name_parts(table: exp.Expr, script: Script) -> list[exp.Expr] | None:
 
 def relation_of(parts: list[exp.Expr], script: Script) -> Relation:
     names = [part.name for part in parts]
-    if len(names) == 2 and parts[0].arg_key == "catalog":  # T-SQL's `db..orders`
-        return Relation(names[0], "dbo", names[1])
+    if len(names) == 2 and parts[0].arg_key == "catalog":  # `db..orders`
+        return Relation(names[0], "public" if script.dialect.grammar == "snowflake" else "dbo", names[1])
     if len(names) < 3:
         names = [script.database, script.schema][: 3 - len(names)] + names
     database, schema, name = names[-3:]

@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.calls import dotted_name, function_name
 from dbt_grounded.sql.columns import find, resolve, sources_named
+from dbt_grounded.sql.documents import entries
 from dbt_grounded.sql.expressions import evaluate
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.tables import name_parts
@@ -14,7 +15,10 @@ def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
     spread = scope.script.dialect.unnest == "fields"
     arrays = [a for a in call.expressions if not isinstance(a, exp.PropertyEQ | exp.Kwarg)]
     deep = len(arrays) < len(call.expressions)
-    elements = [evaluate(array, scope).picked() for array in arrays]
+    values = [evaluate(array, scope) for array in arrays]
+    if spread and len(values) == 1 and values[0].is_object and wanted == 2:  # Trino's map
+        return Rows([Col("unnest", half) for half in entries(values[0])])
+    elements = [value.picked() for value in values]
     parts = [e.members() if e.fields and (spread or deep) else Rows([Col("unnest", e)]) for e in elements]
     rows = side_by_side(parts or [Rows([])])
     if (

@@ -6,6 +6,7 @@ Nothing here changes once it is built, so a column that passes through 200 CTEs 
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.sql.facts import Flow
 
@@ -27,6 +28,8 @@ class Value(Struct, eq=False, gc=False):
     """Known to be an array. An input's shape does not say."""
     size: int = 1
     _mixed: Flows | None = None
+    is_object: bool = False
+    """Known to be one row, struct or map that the query built. Its own `flows` are then those of its keys."""
 
     def mixed(self) -> Flows:
         """The flows of anything that is computed from all of this value."""
@@ -39,7 +42,7 @@ class Value(Struct, eq=False, gc=False):
 
     def mapped(self, change: Callable[[Flows], Flows]) -> "Value":
         fields = self.fields and self.fields.mapped(change)
-        return Value(change(self.flows), fields, None, self.is_list, self.size)
+        return Value(change(self.flows), fields, None, self.is_list, self.size, is_object=self.is_object)
 
     def picked(self, is_list: bool = False) -> "Value":
         """One of these, or a list of them: the same fields, but no longer a copy."""
@@ -49,6 +52,12 @@ class Value(Struct, eq=False, gc=False):
 
     def plus(self, flows: Flows) -> "Value":
         return Value(self.flows | flows, self.fields, None, self.is_list, self.size) if flows else self
+
+    def loosened(self) -> "Value":
+        """The same fields, where asking for another is no mistake."""
+        if not self.fields:
+            return self
+        return replace(self, fields=Rows(self.fields.columns, self.fields.rest or {}), source=None)
 
     def members(self) -> "Rows":
         """A struct's fields as columns. They cannot be named where the fields are not known."""
@@ -132,7 +141,7 @@ class Rows(Struct, eq=False, gc=False):
 
     def as_struct(self) -> Value:
         size = 1 + sum(column.value.size for column in self.columns)
-        return Value({}, self, size=size) if size <= MAX_FIELDS else computed(self.mixed())
+        return Value({}, self, size=size, is_object=True) if size <= MAX_FIELDS else computed(self.mixed())
 
 
 NOTHING = Value({})
