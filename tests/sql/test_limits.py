@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dbt_grounded.sql.parse import MAX_CHARACTERS, MAX_NESTING
+from dbt_grounded.sql import blocks
+from dbt_grounded.sql.parse import MAX_CHARACTERS, MAX_NESTING, MAX_WORDS
 from tests.sql.harness import all_flows, analysed, described
 from tests.sql.test_fixtures import cases
 
@@ -34,6 +35,7 @@ ORDINARY = {
 
 REFUSED = {
     "size": ("select 1" + " " * MAX_CHARACTERS, "longer than the limit"),
+    "words": ("select 1" + ",1" * (MAX_WORDS // 2), "words and signs"),
     "brackets": ("select " + "(" * 5000 + "1" + ")" * 5000, "deeper than the limit"),
     "prefixes": ("select " + "not " * 5000 + "true", "deeper than the limit"),
     "subscripts": ("select a" + "[1]" * 5000, "deeper than the limit"),
@@ -69,6 +71,20 @@ def test_sql_past_a_limit_is_a_failure(name):
     sql, reason = REFUSED[name]
 
     assert reason in in_a_small_thread(lambda: analysed(sql)).failure.reason
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "snowflake", "tsql"])
+def test_a_long_with_gives_the_same_facts_when_it_is_read_in_parts(dialect, monkeypatch):
+    sql = (
+        "with a(n, e) as (select id, email from leads), b as (select e, emial from a),"
+        " c as (select n, e from a union all select n, e from c) select b.e, (c.n), 1 as k from b, c;"
+        " select * from a"
+    )
+    whole = analysed(sql, dialect)
+    monkeypatch.setattr(blocks, "PART", 3)
+
+    assert analysed(sql, dialect) == whole
+    assert {"unknown-column emial", "unknown-table a"} <= {*described(whole)}
 
 
 def test_threads_get_the_same_answers_and_leave_the_collector_running():

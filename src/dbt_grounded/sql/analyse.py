@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 from sqlglot import exp
 
+from dbt_grounded.sql.ctes import with_ctes
 from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
 from dbt_grounded.sql.harmless import is_statement, moves_no_data
@@ -26,6 +27,8 @@ from dbt_grounded.sql.tables import is_system, relation_of
 from dbt_grounded.sql.tokens import word
 
 _QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
+
+_LARGE = 500_000
 
 _PART = r'"[^"\n]{1,255}"|`[^`\n]{1,1024}`|\[[^\[\]\n]{1,128}\]|[\w$]+'
 _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
@@ -63,9 +66,7 @@ def _collector_paused() -> Iterator[None]:
 def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     script = Script(sql, context, shape_of, rows_of, rules_for(context.masking_functions))
     try:
-        statements = parse(sql, script.dialect)
-        for statement in statements:
-            _run(statement, script, alone=len(statements) == 1)
+        _run_all(script)
         return script.analysis()
     except ShapeOfError:
         raise
@@ -81,10 +82,25 @@ def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     return Analysis(tuple(script.tables), failure=failure)
 
 
-def _run(statement: Statement, script: Script, alone: bool) -> None:
-    tokens = statement.tokens
+def _run_all(script: Script) -> None:
+    count, statements = parse(script.sql, script.dialect)
+    scope = Scope(script)
+    for statement in statements:
+        script.names_read.clear()
+        if statement.is_prelude and statement.tree:
+            scope = with_ctes(statement.tree, scope, all_are_read=True)
+        else:
+            _run(statement, scope, alone=count == 1)
+            scope = Scope(script)
+        if len(script.sql) > _LARGE:
+            del statement
+            gc.collect(0)  # A tree is full of cycles.
+
+
+def _run(statement: Statement, scope: Scope, alone: bool) -> None:
+    tokens, script = statement.tokens, scope.script
     script.offset = tokens[0].start
-    if statement.tree and run(statement.tree, Scope(script)):
+    if statement.tree and run(statement.tree, scope):
         return
     if moves_no_data(tokens):
         return

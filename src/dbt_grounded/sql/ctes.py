@@ -14,7 +14,7 @@ from dbt_grounded.sql.set_operations import set_operation
 from dbt_grounded.sql.values import Col, Rows, Value, computed
 
 
-def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
+def with_ctes(node: exp.Expr, scope: Scope, all_are_read: bool = False) -> Scope:
     with_ = node.args.get("with_")
     if not with_:
         return scope
@@ -37,7 +37,7 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
     for key, cte in ctes.items():
         mistakes = len(script.mistakes)
         scope.ctes[key] = _cte(cte, key, scope, with_)
-        if len(script.mistakes) > mistakes and script.dialect.skips_unused_ctes:
+        if len(script.mistakes) > mistakes and script.dialect.skips_unused_ctes and not all_are_read:
             needed = needed or _needed(node, ctes, script)
             if key not in needed:
                 script.forgive(mistakes, tables_too=True)

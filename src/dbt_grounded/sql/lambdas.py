@@ -24,7 +24,7 @@ _FILTERS = words(
 )
 """The lambda only picks or orders the elements of the first array."""
 
-_TAKE_LAMBDAS = _TRANSFORMS | _FILTERS | words("reduce list_reduce array_reduce columns")
+_TAKE_LAMBDAS = _TRANSFORMS | _FILTERS | words("reduce list_reduce array_reduce")
 
 
 def _transformed(args: Arguments, scope: Scope) -> Value:
@@ -62,13 +62,20 @@ def _reduced(args: Arguments, scope: Scope) -> Value:
 def lambda_body(node: exp.Lambda, scope: Scope) -> Value:
     """Its parameters carry nothing here: the call passes on the arrays that they range over."""
     names = node.expressions
-    is_path = (
-        scope.script.dialect.json_arrows
-        and not node.args.get("colon")
-        and not (node.parent and function_name(node.parent) in _TAKE_LAMBDAS)
-    )
+    is_path = _is_json_path(node, scope)
     values = {name.name.lower(): resolve([name], scope) if is_path else NOTHING for name in names}
     return computed(mix(values.values()) | gather([node.this], scope.binding(values)))
+
+
+def _is_json_path(node: exp.Expr, scope: Scope) -> bool:
+    """Among arguments, sqlglot takes every `a -> b` for a lambda. An array comes before a real one."""
+    call = node.parent
+    if not scope.script.dialect.json_arrows or node.args.get("colon") or len(node.expressions) > 1:
+        return False
+    if not call or function_name(call) not in _TAKE_LAMBDAS:
+        return True
+    is_method = type(call.parent) is exp.Dot and call.arg_key == "expression"
+    return not node.index and not is_method
 
 
 def comprehension(node: exp.Comprehension, scope: Scope) -> Value:
@@ -83,7 +90,7 @@ def comprehension(node: exp.Comprehension, scope: Scope) -> Value:
 
 def _with_lambda(args: Arguments, scope: Scope) -> tuple[Value, exp.Expr, Scope] | None:
     """A higher-order call's first array, the lambda's body and the scope to read it in."""
-    functions = [arg for arg in args if type(arg) is exp.Lambda]
+    functions = [arg for arg in args if type(arg) is exp.Lambda and not _is_json_path(arg, scope)]
     if len(functions) != 1 or len(args) == 1:
         return None
     (function,) = functions

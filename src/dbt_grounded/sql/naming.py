@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.calls import NAMED_CALLS, dotted_name, function_name
 from dbt_grounded.sql.script import Script
+from dbt_grounded.sql.tokens import grammar_named
 from dbt_grounded.sql.values import Col, Value
 
 _OPERATORS: dict[type[exp.Expr], str] = {
@@ -80,7 +81,7 @@ def _text(node: exp.Expr, grammar: str) -> str:
     if type(node) is exp.Literal:  # sqlglot's generator is slow to start.
         return "'{}'".format(node.name.replace("'", "''")) if node.is_string else node.name
     try:
-        return node.sql(grammar, comments=False, normalize_functions=False)
+        return node.sql(grammar_named(grammar), comments=False, normalize_functions=False)
     except Exception:  # A name is not worth the analysis, and the generator expects its own function nodes.
         return function_name(node) or node.key
 

@@ -1,12 +1,14 @@
 """Turns a script into statements, within stated limits and without a word on the console."""
 
 import logging
+import re
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import compress, count, takewhile
+from itertools import compress, count, islice, takewhile
 from operator import attrgetter, eq
 
 from msgspec import Struct
@@ -15,7 +17,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import TokenType
 
-from dbt_grounded.sql.blocks import plain_statements
+from dbt_grounded.sql.blocks import in_parts, plain_statements
 from dbt_grounded.sql.dialects import Dialect
 from dbt_grounded.sql.errors import UnreadableError
 from dbt_grounded.sql.facts import Gap
@@ -24,7 +26,12 @@ from dbt_grounded.sql.repairs import repaired
 from dbt_grounded.sql.tokens import CLOSERS, OPENERS, Tokens, grammar_named, tokenize, word
 
 MAX_CHARACTERS = 10_000_000
+MAX_WORDS = 2_500_000
+MAX_WORDS_AT_ONCE = 1_000_000
+"""A word takes some 300 bytes as a token, and up to 900 while its tree is in memory too."""
 MAX_NESTING = 200
+
+_WORD = re.compile(r"\w+|\S")
 
 _FRAMES_A_LEVEL = 60
 _SHALLOW, _SHORT = 20, 5_000
@@ -55,6 +62,8 @@ class Statement(Struct):
     tree: exp.Expr | None
     error: Gap | None = None
     """Why there is no tree."""
+    is_prelude: bool = False
+    """Only its CTEs count, and they belong to the next statement."""
 
 
 _quiet = threading.local()
@@ -72,9 +81,12 @@ def quietly() -> Iterator[None]:
         _quiet.on = before
 
 
-def parse(sql: str, dialect: Dialect) -> list[Statement]:
+def parse(sql: str, dialect: Dialect) -> tuple[int, Iterator[Statement]]:
+    """How many statements there are, and each in turn, so that one tree at a time is in memory."""
     if len(sql) > MAX_CHARACTERS:
         raise UnreadableError(f"The SQL is longer than the limit of {MAX_CHARACTERS:,} characters")
+    if len(sql) > MAX_WORDS and next(islice(_WORD.finditer(sql), MAX_WORDS, None), None):
+        raise UnreadableError(f"The SQL is longer than the limit of {MAX_WORDS:,} words and signs")
     if sql.startswith("\ufeff"):
         sql = " " + sql[1:]
     try:
@@ -85,25 +97,36 @@ def parse(sql: str, dialect: Dialect) -> list[Statement]:
     chunks, depth, has_pipes = _scan(tokens, _rewritten_functions(dialect.grammar))
     if not chunks:
         raise UnreadableError("There is no SQL statement")
-
-    def parse_all() -> list[Statement]:
-        pieces = [piece for chunk in chunks for piece in plain_statements(chunk, dialect)]
-        return [_statement(unpiped(p, dialect.grammar) if has_pipes else p, sql, dialect) for p in pieces]
-
     # The limit is the whole process's, so it is only ever raised.
     if (frames := 400 + _FRAMES_A_LEVEL * depth) > sys.getrecursionlimit():
         sys.setrecursionlimit(frames)
-    return parse_all() if depth <= _SHALLOW and len(tokens) <= _SHORT else _on_a_large_stack(parse_all)
+    whole = [statement for chunk in chunks for statement in plain_statements(chunk, dialect)]
+    parts = deque(part for statement in whole for part in in_parts(statement, dialect))
+    if any(len(part) > MAX_WORDS_AT_ONCE for part, _ in parts):
+        raise UnreadableError(f"One query is longer than the limit of {MAX_WORDS_AT_ONCE:,} words and signs")
+
+    def next_statement() -> Statement:
+        part, is_prelude = parts.popleft()
+        statement = _statement(unpiped(part, dialect.grammar) if has_pipes else part, sql, dialect)
+        statement.is_prelude = is_prelude
+        return statement
+
+    def statements() -> Iterator[Statement]:
+        while parts:
+            is_small = depth <= _SHALLOW and len(parts[0][0]) <= _SHORT
+            yield next_statement() if is_small else _on_a_large_stack(next_statement)
+
+    return len(whole), statements()
 
 
-def _on_a_large_stack(parse_all: Callable[[], list[Statement]]) -> list[Statement]:
+def _on_a_large_stack(parse_next: Callable[[], Statement]) -> Statement:
     """The compiled parser recurses in C, where running out of stack ends the process."""
-    outcome: list[list[Statement] | Exception] = []
+    outcome: list[Statement | Exception] = []
 
     def work() -> None:
         try:
             with quietly():
-                outcome.append(parse_all())
+                outcome.append(parse_next())
         except Exception as error:
             outcome.append(error)
 

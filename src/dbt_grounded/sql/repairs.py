@@ -246,6 +246,14 @@ def _json_option(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
             return tokens[:at] + tokens[end:]
 
 
+def _json_object(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+    """sqlglot takes only simple values in `JSON_OBJECT('a', b LIKE c)`."""
+    pairs = tokens[at + 2 : closing(tokens, at + 1)] if _words(tokens, at + 1, 1) == ["("] else []
+    if not pairs or position(pairs, ":", "value", "on") is not None:
+        return None
+    return tokens[:at] + fill("JSON_BUILD_OBJECT") + tokens[at + 1 :]
+
+
 def _exists_path(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """MySQL's `a INT EXISTS PATH '$.a'`."""
     return tokens[:at] + tokens[at + 1 :] if _words(tokens, at + 1, 1) == ["path"] else None
@@ -291,6 +299,7 @@ _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
     "explain": _explain,
     "from": _from_first,
     "into": _into_file,
+    "json_object": _json_object,
     "match_recognize": _match_recognize,
     "model": _model_argument,
     "offset": _offset_column,

@@ -17,7 +17,9 @@ _QUOTED = frozenset({TokenType.IDENTIFIER, *(kind for kind in TokenType if kind.
 
 @cache
 def grammar_named(name: str) -> Dialect:
-    return Dialect.get_or_raise(name)
+    grammar = Dialect.get_or_raise(name)
+    grammar.INDEX_OFFSET = 0  # To shift a subscript, the parser would load and run sqlglot's optimizer.
+    return grammar
 
 
 def tokenize(sql: str, grammar: str) -> Tokens:
