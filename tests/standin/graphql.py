@@ -16,14 +16,14 @@ class GraphQLError(Exception):
         self.error = {"message": message, "path": path, "extensions": {"code": code}}
 
 
-def answer(state, body):
+def answer(state, body, operations):
     """Failures come with HTTP 200."""
     named = re.search(r"(?:query|mutation)\s+(\w+)", body["query"])
     name = body.get("operationName") or (named[1] if named else "")
     try:
-        if name not in OPERATIONS:
+        if name not in operations:
             raise GraphQLError(f"The stand-in has no operation `{name}`", 400)
-        return {"data": OPERATIONS[name](state, body.get("variables") or {})}
+        return {"data": operations[name](state, body.get("variables") or {})}
     except GraphQLError as failure:
         return {"data": None, "errors": [failure.error]}
 
@@ -71,6 +71,7 @@ def _holds(rule, values, urn, aspects):
 
 
 _INDEXED = {
+    "_entityType": lambda urn, aspects: [entity_type(urn).upper()],
     "platform": lambda urn, aspects: re.findall(r"urn:li:dataPlatform:[^,]+", urn),
     "removed": lambda urn, aspects: [str(aspects.get("status", {}).get("removed", False)).lower()],
     "hasRelatedTerms": lambda urn, aspects: (

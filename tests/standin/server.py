@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tests.standin import graphql
+from tests.standin import agent_graphql, graphql
 from tests.standin.state import Refusal, State
 
 # No `baseUrl`: clients take that to mean DataHub Cloud.
@@ -92,7 +92,7 @@ class StandIn(State):
     def _route(self, request):
         route = f"{request.method} {request.path}"
         if route == "POST /api/graphql":
-            return 200, graphql.answer(self, request.body)
+            return 200, graphql.answer(self, request.body, graphql.OPERATIONS | agent_graphql.OPERATIONS)
         if re.fullmatch(r"POST /openapi/v3/entity/\w+/batchGet", route):
             return 200, self.batch_get(request.body, request.query.get("systemMetadata") == "true")
         if re.fullmatch(r"(POST|PATCH) /openapi/v3/entity/\w+", route):

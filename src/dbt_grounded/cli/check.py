@@ -23,13 +23,14 @@ def command(profiles_dir: Path | None, target: str | None, **where: Any) -> int:
     """
     from dbt_grounded.doctor.probes import examine
     from dbt_grounded.doctor.setup import Setup
+    from dbt_grounded.generate.probe import handshake
     from dbt_grounded.reports.text import plain
     from dbt_grounded.session import Where
 
     for_dbt = {"--profiles-dir": profiles_dir, "--target": target}
     setup = Setup(Where(**where), [f"{option}={value}" for option, value in for_dbt.items() if value])
     failed = False
-    for name, (status, summary, details), seconds in examine(setup):
+    for name, (status, summary, details), seconds in examine(setup, mcp=handshake):
         mark = click.style(f"{status:<4}", fg=_COLOURS[status], bold=True)
         click.echo(f"{mark}  {name:<8} {seconds:5.2f} s  {plain(summary)}")
         for line in details:

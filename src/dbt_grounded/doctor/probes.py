@@ -152,8 +152,8 @@ class Result(NamedTuple):
     seconds: float
 
 
-def examine(setup: Setup) -> Iterator[Result]:
-    for name, probe in PROBES:
+def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[Result]:
+    for name, probe in (*PROBES, *of_extras.items()):
         started = perf_counter()
         try:
             outcome = probe(setup)

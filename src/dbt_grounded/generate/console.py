@@ -16,7 +16,10 @@ _OUTCOMES = {
     "ready": ("green", "Ready: every gate passed."),
     "unproven": ("yellow", "Unproven: no gate failed, but not every gate ran."),
     "blocked": ("red", "Blocked: no model was written."),
-    "discarded": ("red", "Discarded: the run got no answer from the catalog. Try --gather."),
+    "discarded": (
+        "red",
+        "Discarded: the run got no answer from the catalog. If it made no call, try --gather.",
+    ),
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
+from dbt_grounded.errors import CatalogError
 from dbt_grounded.generate import prompts
 from dbt_grounded.generate.bench import Bench
 from dbt_grounded.generate.contract import Contract
@@ -39,7 +40,10 @@ class Writer:
 
     @property
     def settings(self) -> ModelSettings:
-        return {"temperature": 0, "max_tokens": self.max_tokens, "timeout": 600}
+        settings: ModelSettings = {"temperature": 0, "max_tokens": self.max_tokens, "timeout": 600}
+        if self.model.system == "anthropic":  # Later versions of its API take no temperature.
+            settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
+        return settings
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,12 @@ def grounded(job: Job, writer: Writer, source: Source, show: Callable[[Call], No
     attempt = Attempt(grounded=True)
     toolbox = Toolbox(source, writer.budget, attempt.calls, show)
     if writer.explores:
-        _converse(job, writer, attempt, prompts.EXPLORE, toolbox)
+        _converse(job, writer, attempt, prompts.explore(job.bench.catalog.source), toolbox)
     else:
-        _converse(job, writer, attempt, gather(toolbox, job.task, job.bench.catalog.source), None)
+        context = gather(toolbox, job.task, job.bench.catalog.source)
+        if all(call.failed for call in attempt.calls):
+            raise CatalogError(f"The catalog could not be searched: {attempt.calls[0].reply}")
+        _converse(job, writer, attempt, context, None)
     return attempt
 
 

@@ -69,6 +69,8 @@ class ThroughDbt(Struct, frozen=True):
     sandboxed = False
 
     def run(self, sql: str) -> Rows:
+        # dbt appends a LIMIT, and the query may have its own.
+        sql = f"select * from (\n{sql}\n) candidate"
         with TemporaryDirectory() as folder:
             arguments = [
                 *("-c", "from dbt.cli.main import cli; cli()", "show", f"--inline={literal(sql)}"),

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.errors import SettingsError
 from dbt_grounded.evidence import seal
+from dbt_grounded.files import as_text
 from dbt_grounded.generate import loop
 from dbt_grounded.generate.bench import Bench
 from dbt_grounded.generate.contract import Contract, Strict, read_as
@@ -76,7 +77,7 @@ def jobs_of(name: str, world: World, folder: Path) -> Iterator[list[loop.Job]]:
         runner = OnDuckDB(Path(scratch, f"{name}.duckdb"))
         try:
             with duckdb.connect(runner.file) as connection:
-                connection.execute((folder / world.data).read_text("utf-8-sig"))
+                connection.execute(as_text((folder / world.data).read_bytes(), world.data))
         except duckdb.Error as error:
             raise SettingsError(f"{world.data} cannot be loaded: {error}") from None
         yield [

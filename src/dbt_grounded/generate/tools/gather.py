@@ -22,10 +22,11 @@ _LABEL_KEYS = ("tags", "glossaryTerms", "editedTags", "editedGlossaryTerms")
 def gather(toolbox: Toolbox, task: str, source: CatalogSource) -> str:
     words = (word for word in re.findall(r"[^\W\d_]{3,}", task.lower()) if not _FILLER.fullmatch(word))
     stems = list(dict.fromkeys(re.sub(r"(?<=\w{4})(ed|s)$", "", word) for word in words))
+    tables_only = f"entity_type = dataset AND platform IN ({source.platform}, dbt)"
     scores: Counter[Relation] = Counter()
     urns: dict[Relation, str] = {}
     for stem in [*stems[: min(_MOST_WORDS, toolbox.calls_left // 2)], "*"]:
-        reply = _ask(toolbox, "search", query=stem, filter="entity_type = dataset", num_results=20)
+        reply = _ask(toolbox, "search", query=stem, filter=tables_only, num_results=50)
         for result in reply.get("searchResults", ()):
             name = parse_dataset(result["entity"]["urn"], source.platform_instance)
             if name.platform in (source.platform, "dbt") and name.env == source.env.upper():
@@ -53,7 +54,7 @@ def _fields(toolbox: Toolbox, urn: str) -> Iterator[dict[str, Any]]:
 
 
 def _line(field: dict[str, Any]) -> str:
-    labels = ", ".join(label for key in _LABEL_KEYS for label in field.get(key, ()))
+    labels = ", ".join(dict.fromkeys(label for key in _LABEL_KEYS for label in field.get(key, ())))
     description = field.get("editedDescription") or field.get("description")
     notes = (field.get("nativeDataType", ""), labels and f"[{labels}]", description and f"-- {description}")
     line = " ".join(filter(None, (".".join(path_parts(field["fieldPath"])), *notes)))

@@ -57,7 +57,7 @@ def start_server(url: str) -> Iterator[Server]:
     credentials = Credentials(url)
     with TemporaryFile("w+", encoding="utf-8", errors="replace") as log, ExitStack() as stack:
         portal = stack.enter_context(start_blocking_portal())
-        connection = portal.wrap_async_context_manager(_connect(credentials, log))  # type: ignore[arg-type]
+        connection = portal.wrap_async_context_manager(_connect(credentials, log))
         session = connection.__enter__()
         # An error that passed through the connection's task groups would come out wrapped in groups.
         stack.callback(connection.__exit__, None, None, None)
@@ -74,7 +74,7 @@ def start_server(url: str) -> Iterator[Server]:
 async def _connect(credentials: Credentials, log: TextIO) -> AsyncIterator[ClientSession]:
     arguments = ["-P", "-m", "mcp_server_datahub", "--transport", "stdio"]
     program = StdioServerParameters(command=sys.executable, args=arguments, env=_environment(credentials))
-    async with stdio_client(program, log) as streams, ClientSession(*streams, _TIMEOUT) as session:
+    async with stdio_client(program, log) as (read, write), ClientSession(read, write, _TIMEOUT) as session:
         yield session
 
 

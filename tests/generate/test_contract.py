@@ -1,0 +1,52 @@
+import pytest
+
+from dbt_grounded.errors import SettingsError
+from dbt_grounded.generate.contract import Contract, Rows, read_as, violations
+
+RESULT = Rows(["ID", "value", "tier"], [[1, "0.00", "a"], [2, "2.50", "a"], [2, None, "secret"]])
+
+
+@pytest.fixture
+def contract(tmp_path):
+    def read(text):
+        (tmp_path / "contract.yml").write_text(text, "utf-8")
+        return read_as(tmp_path / "contract.yml", Contract)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "problems"),
+    [
+        ("\ufeffcolumns:\r\n  id:\r\nrows: {min: 1, max: 3}\r\n", []),
+        ("{columns: {id: }, rows: {min: 4}}", ["rows: 3, expected at least 4"]),
+        ("columns: {nope: }", ["the column is missing"]),
+        ("{columns: {id: , value: }, other_columns: false}", ["the contract does not list it"]),
+        ("columns: {id: {unique: true}}", ["duplicates: 1, expected 0"]),
+        ("columns: {value: {nulls: 1, sum: 2.5}}", []),
+        ("columns: {value: {sum: 3}, tier: {sum: 0}}", ["its sum is not 3", "its sum is not 0"]),
+        (
+            "columns: {value: {nulls_become: 0, replaced: 2}}",
+            ["NULLs: 1, expected 0", "rows with 0: 1, expected 2"],
+        ),
+        ("columns: {id: {distribution: {1: 1, '2': {min: 2}}}}", []),
+        ("columns: {tier: {distribution: {a: 2}}}", ["rows with other values: 1, expected 0"]),
+    ],
+)
+def test_violations(contract, text, problems):
+    assert [each.problem for each in violations(contract(text), RESULT)] == problems
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "columns"),
+        ("columns: {}", "needs a column"),
+        ("columns: {id: {uniq: true}}", "uniq"),
+        ("columns: {id: {replaced: 3}}", "needs `nulls_become`"),
+        ("columns: [", "not valid YAML"),
+    ],
+)
+def test_a_wrong_contract_names_its_fault(contract, text, cause):
+    with pytest.raises(SettingsError, match=cause):
+        contract(text)

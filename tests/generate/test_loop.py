@@ -1,0 +1,134 @@
+"""Whatever the language model writes, nothing that fails a gate is admitted."""
+
+import json
+
+import pytest
+
+from tests.generate.scripted import sql
+
+GOOD = sql("select id from shop.main.stg_orders")
+
+
+def written(shop):
+    return sorted(file.name for file in shop.directory.rglob("models/**/made.*"))
+
+
+def test_gathered_context_has_columns_and_labels_and_a_pass_needs_no_repair(shop, model, generate, sealed):
+    assert generate(GOOD)[0] == 0
+    (request,) = model.requests
+    assert "tools" not in request
+    assert (
+        "Table shop.raw.customers:\n  id VARCHAR\n  email VARCHAR [pii]" in request["messages"][1]["content"]
+    )
+    assert written(shop) == ["made.sql", "made.yml"]
+    assert sealed("run.json")["attempts"]["grounded"] == {"outcome": "ready", "repairs": 0, "error": ""}
+
+
+def test_there_is_one_repair_with_the_nearest_names_and_a_second_failure_blocks(shop, model, generate):
+    status, _ = generate(sql("select totl from raw.orders"), sql("select id, email from raw.customers"), GOOD)
+    assert (status, written(shop), model.steps) == (2, [], [GOOD])
+    report = json.loads(model.requests[1]["messages"][-1]["content"].splitlines()[1])
+    assert report["violations"][0]["nearest"] == ["total"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "",
+        "I cannot help with that.",
+        "select 1 as id",
+        "select id from raw.refunds",
+        "select id from raw.orders; drop table raw.orders",
+        "select id from raw.orders; -- dbt puts a bracket after this",
+        "create table copied as select id from raw.orders",
+        "with gone as (delete from raw.orders returning id) select id from raw.orders",
+        "select id, md5(email) as hashed from raw.customers",
+        "select * from raw.orders, pragma_storage_info('raw.customers')",
+        "select id from raw.orders, read_text('contract.yml')",
+        "{{ config(post_hook='drop table raw.orders') }} select id from raw.orders",
+    ],
+)
+def test_bad_sql_is_blocked_with_no_database_and_a_lax_policy(shop, generate, query):
+    (shop.directory / "shop.duckdb").unlink()
+    shop.settings["rules"] = {"unknown-table": "off", "unverifiable": "warn"}
+    status, shown = generate(sql(query), sql(query))
+    assert (status, written(shop)) == (2, []), shown
+
+
+@pytest.mark.parametrize("steps", [[500], [sql("select nothing"), 429]])
+def test_a_provider_error_blocks_and_is_not_retried(shop, model, generate, sealed, steps):
+    status, shown = generate(*steps, GOOD)
+    assert (status, written(shop), model.steps) == (1, [], [GOOD])
+    assert "Overloaded" in shown
+    assert sealed("run.json")["attempts"]["grounded"]["outcome"] == "blocked"
+
+
+def test_a_query_that_was_cut_off_is_no_answer(shop, model, generate):
+    model.finish_reason = "length"
+    status, shown = generate("```sql\nselect id from raw.orders")
+    assert (status, written(shop)) == (1, [])
+    assert "cut off" in shown
+
+
+@pytest.mark.parametrize("calls", [[], [[("run_shell", {}), ("get_entities", {"urns": ["orders"]})]]])
+def test_a_correct_guess_that_learned_nothing_is_discarded(shop, generate, calls):
+    status, shown = generate(*calls, GOOD, options=())
+    assert (status, written(shop)) == (2, [])
+    assert "Discarded" in shown
+
+
+def test_the_budget_ends_exploring(model, generate, sealed):
+    status, shown = generate(*[[("search", {})]] * 9, options=("--budget", "2"))
+    assert (status, len(sealed("grounded/calls.json")), len(model.requests)) == (1, 2, 4)
+    assert "budget" in shown
+
+
+def test_a_skipped_gate_is_said_in_the_header(shop, generate):
+    status, shown = generate(GOOD, contract=False)
+    assert status == 0
+    assert "Unproven" in shown
+    assert "-- The contract gate was skipped" in (shop.directory / "models/made.sql").read_text()
+
+
+@pytest.mark.parametrize("query", ["select email from raw.customers", "select purge(id) from raw.orders"])
+def test_doubtful_sql_is_not_sent_to_the_warehouse(generate, sealed, query):
+    generate(sql(query), sql(query), options=("--gather", "--run-with-dbt"))
+    assert "not sent to the warehouse" in sealed("grounded/candidate-1.json")["gates"][1]["reason"]
+
+
+@pytest.mark.parametrize("taken", ["models/made.yml", "models/deep/made.sql"])
+def test_a_taken_name_is_refused_before_the_model_is_asked(shop, model, generate, taken):
+    (shop.directory / taken).parent.mkdir(exist_ok=True)
+    (shop.directory / taken).write_text("mine")
+    status, shown = generate(GOOD)
+    assert (status, model.requests) == (1, [])
+    assert "nothing is overwritten" in shown
+
+
+def test_a_file_that_appears_meanwhile_is_kept(shop, generate):
+    def late(_):
+        (shop.directory / "models/made.yml").write_text("mine")
+        return GOOD
+
+    assert generate(late)[0] == 1
+    assert written(shop) == ["made.yml"]
+    assert (shop.directory / "models/made.yml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("folder", "status"), [("models/safe", 0), ("models/safe/..", 2), ("../out", 1)])
+def test_policy_sees_the_folder_that_the_model_really_goes_to(shop, generate, folder, status):
+    shop.settings["allow"] = [{"classification": "pii", "paths": ["models/safe"]}]
+    leak = sql("select id, email from raw.customers")
+    assert generate(leak, leak, options=("--gather", "--folder", folder))[0] == status
+
+
+def test_anthropics_format_explores_and_its_key_is_not_sealed(shop, model, generate, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-key-for-the-test")
+    model.options[1] = "anthropic:scripted"
+    status, shown = generate([("search", {"query": "orders"})], GOOD, options=(), task="a-key-for-the-test")
+    assert status == 0, shown
+    assert model.requests[0]["temperature"] == 0
+    assert "shop.raw.orders" in str(model.requests[1]["messages"][-1])
+    files = [file for file in shop.directory.glob("target/grounded/evidence/**/*") if file.is_file()]
+    assert files
+    assert not any(b"a-key-for-the-test" in file.read_bytes() for file in files)
