@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from dbt_grounded.answers import verify_data_grounding
-from dbt_grounded.errors import GroundedError, MissingExtraError, SettingsError
+from dbt_grounded.errors import MissingExtraError, SettingsError
 from dbt_grounded.language_model import language_model
 
 ROWS = [{"customer": "Acme", "orders": 12, "note": "asked to cancel"}]
@@ -80,10 +80,12 @@ def test_nothing_is_sent_when_arithmetic_settles_everything(server):
     assert not server.requests
 
 
-def test_a_refusal_is_an_error_that_names_the_model(server):
-    server.status = 401
-    with pytest.raises(GroundedError, match=r"llama3:8b.*401"):
-        verify_data_grounding(ANSWER, ROWS, model=server.model)
+def test_a_model_that_fails_is_named_and_hides_no_contradiction(server, caplog):
+    server.status, server.reply = 401, "a secret"
+    number, statement = verify_data_grounding(ANSWER, ROWS, model=server.model).claims
+    assert (number.verdict, statement.verdict) == ("contradicted", "unverifiable")
+    assert statement.calculation == "The model `llama3:8b` did not answer (HTTP 401)."
+    assert statement.calculation in caplog.text and "a secret" not in caplog.text
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])

@@ -44,6 +44,9 @@ def _names_no_row(statement: Statement, finding: Finding) -> bool:
     """`Texas made $5` is not supported by some other row's $5."""
     is_unbound = statement.table.row_count > 1 and not any(label.rows for label in statement.labels)
     is_named = any(term.label or term.foreign in ("name", "opening") for term in finding.terms)
+    is_named |= any(
+        t.figure and t.figure.unit == "ordinal" and t is not finding.stated for t in finding.terms
+    )
     return finding.kind == "cell" and is_unbound and is_named
 
 
@@ -107,7 +110,7 @@ def _is_loosely_worded(statement: Statement, finding: Finding) -> bool:
     is_packed = finding.kind not in ("lookup", "count") and any(
         c.is_mixed and not c.is_numeric for c, _ in finding.sources
     )
-    if has_cue(statement.terms, "same") or (
+    if (finding.kind != "ratio" and has_cue(statement.terms, "same")) or (
         finding.kind == "quantifier" and has_cue(statement.terms, "none") and not finding.stated
     ):
         return True

@@ -44,6 +44,8 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
         return _finding(term, terms, firm[0], not figure.admits(firm[0].value), figure)
     if proofs and not negated and not _has_other_currency(figure, proofs[0]):
         return _finding(term, terms, proofs[0], True, figure)
+    if not matches and not negated and (gap := _missing_value(statement, term, bound)):
+        return gap
     is_close = any(fit == "near" for fit, _ in fitting) or (bool(matches) and not proofs)
     meant = min(
         firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1), default=None
@@ -53,6 +55,19 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
             "number", terms, None, "No calculation on the data is clearly the one meant.", stated=term
         )
     return _finding(term, terms, meant, False, figure, _stands_in_other_row(figure, meant))
+
+
+def _missing_value(statement: Statement, term: Term, bound: Binding) -> Finding | None:
+    """A figure for a cell that is NULL."""
+    is_one_cell = len(bound.rows) == len(bound.columns) == 1 and bound.names_column
+    if not is_one_cell or bound.columns[0].values[min(bound.rows)] is not None:
+        return None
+    if term.is_limit or change.change_word(statement, term) or not statement.is_plain(term):
+        return None
+    if has_cue(statement.clause(term), "sum", "mean", "rest", "none", "not", "except"):
+        return None
+    how, cell = f"{bound.columns[0].name} has no value in that row.", (bound.columns[0], bound.rows)
+    return Finding("cell", statement.segment(term), False, how, [cell], "no value", "no-data", term)
 
 
 def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
@@ -108,13 +123,10 @@ def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
         and measures[0].words <= _ANY_TALLY
         and not has_cue(statement.clause(term), "supposed")
     )
+    is_named = bound.names_column and statement.table.is_regular and bool(noun.label or not noun.text)
+    counts_a_column = bool(noun.columns) and noun.is_plural
     return (
-        (
-            is_generic
-            or (bound.names_column and statement.table.is_regular and bool(noun.label or not noun.text))
-        )
-        and term.figure is not None
-        and term.figure.unit == ""
+        (is_generic or is_named) and not counts_a_column and term.figure is not None and not term.figure.unit
     )
 
 
@@ -138,7 +150,9 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
         return False
     if [other.text for other in statement.before(term)][:2] == ["the", "of"] and meant.kind == "cell":
         return False
-    if (has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum")) or (
+    # `Last month we sold 5` is about the one row there is, unless it is set beside another figure.
+    is_setting = table.row_count == 1 and statement.terms[0].cue == "previous"
+    if (has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum") and not is_setting) or (
         has_cue(around, "per")
         and meant.kind == "cell"
         and not any(t.cue == "per" and t.columns for t in around)

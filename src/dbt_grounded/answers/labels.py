@@ -50,8 +50,11 @@ class Label(Struct, frozen=True):
         return any(column in other.columns for column in self.columns)
 
 
-def name_at(words: Sequence[str], start: int, table: Table, in_capitals: bool) -> tuple[int, Label | None]:
-    """The longest run of words from `start` that stands in a cell, and its length."""
+def name_at(words: Sequence[str], start: int, table: Table, written: str) -> tuple[int, Label | None]:
+    """The longest run of words from `start` that stands in a cell, and its length.
+
+    `written` is the first of them as the answer spells it.
+    """
     columns = [column for column in table.columns if words[start] in column.name_words]
     runs = []
     for size in range(1, min(_LONGEST_NAME, len(words) - start) + 1):
@@ -64,19 +67,22 @@ def name_at(words: Sequence[str], start: int, table: Table, in_capitals: bool) -
     for phrase, columns in reversed(runs):
         run = phrase.split()
         whole = [column for column in columns if phrase in column.rows_by_name]
-        if _is_name(run, table, bool(whole), in_capitals):
+        if _is_name(run, table, bool(whole), written):
             return len(run), _label(phrase, columns, whole)
     return 0, None
 
 
-def _is_name(run: list[str], table: Table, whole: bool, in_capitals: bool) -> bool:
+def _is_name(run: list[str], table: Table, whole: bool, written: str) -> bool:
     roots = [stem(word) for word in run]
     if len(run) == 1 and run[0][0].isdigit():
         return False
-    if whole and (len(run) > 1 or in_capitals):
+    if whole and (len(run) > 1 or written.isupper()):
         return True
     if whole:
-        return roots[0] not in _GRAMMAR and run[0] not in CUES
+        return roots[0] not in _GRAMMAR and (
+            run[0] not in CUES
+            or (written.istitle() and CUES[run[0]] not in ("sum", "mean", "all", "none", "rest"))
+        )
     if roots[0] in _GRAMMAR or roots[-1] in _GRAMMAR:
         return False
     if all(word[0].isdigit() for word in run):
@@ -125,6 +131,8 @@ def period_label(name: str, when: Period, table: Table) -> Label | None:
 
 def _tells_apart(column: Column, when: Period) -> bool:
     sample = next(iter(column.rows_by_period), None)
+    if sample and when.grain and bool(sample.week) != bool(when.week):
+        return False
     return sample is not None and sample.grain >= when.grain and bool(when.grain or sample.year)
 
 
@@ -142,9 +150,28 @@ def column_names(word: str, table: Table) -> tuple[Column, ...]:
     if root in _GRAMMAR:
         return ()
     if exact := tuple(column for column in table.columns if root in column.words):
-        return exact
+        # Beside `conversions`, the word may still be the start of `conv_rate`.
+        short = {root[:size] for size in range(4, len(root))}
+        return exact + tuple(
+            c for c in table.measures if "_" in c.name and short & c.words and c not in exact
+        )
     others = _SYNONYMS.get(root, frozenset())
     if root not in _COMMON:
         others |= {root[:size] for size in range(4, len(root))}
     found = tuple(column for column in table.columns if others & column.words)
-    return found or tuple(column for column in table.measures if column.words & _HINTS.get(root, frozenset()))
+    return found or tuple(column for column in table.measures if _suggests(word, column))
+
+
+def _suggests(word: str, column: Column) -> bool:
+    """`Faster` suggests `delivery_days`, `AOV` `avg_order_value`, and `shipped` `shipments`."""
+    root = stem(word)
+    if column.words & _HINTS.get(root, frozenset()) and not column.percent_factors:
+        return True
+    if root in _COMMON or not column.is_from_query:
+        return False
+    return word == column.initials or any(_start_alike(root, other) for other in column.words)
+
+
+def _start_alike(one: str, other: str) -> bool:
+    size = max(min(len(one), len(other)) - 2, 4)
+    return len(one) >= size and one[:size] == other[:size]

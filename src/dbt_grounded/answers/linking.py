@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, takewhile
 
 from dbt_grounded.answers.data.table import Table
-from dbt_grounded.answers.labels import Label, column_names, key_label, name_at, outcome_label, period_label
+from dbt_grounded.answers.idioms import rewrite
+from dbt_grounded.answers.labels import Label, column_names, name_at, outcome_label, period_label
 from dbt_grounded.answers.reading.dates import find_periods
 from dbt_grounded.answers.reading.numbers import find_figures
 from dbt_grounded.answers.reading.words import (
@@ -22,13 +22,16 @@ from dbt_grounded.answers.terms import Term
 
 _MEASURE_NOUNS = listed_stems("measures")
 _MEASURE_WORDS = listed("measures")
+_UNITS = listed_stems("ends_of_initialisms")
 _SETTLED_CUES = ("per", "gap", "best", "versus", "rank", "share")
+_BEFORE_A_YEAR = listed("before_a_year")
 _CUE_STARTS = {phrase.split()[0] for phrase in CUES}
 _MARK = re.compile(r"[,;:()|\u2014\u2192]|->| [-\u2013] ")
 _WINDOW = re.compile(
     r"\b(?:(?:last|past|next|previous|trailing|first|these|those) (?:\d{1,4}|[a-z]{3,6})[ -]|\d{1,3}-)"
     r"(?:day|week|month|quarter|year|hour)s?\b|\b\d\d?:\d\d ?(?:[ap]m|utc)\b"
-    r"|\b(?:(?P<previous>last)|this) (?:week|month|quarter|year)\b|\bat (?:first|once)\b",
+    r"|\b(?:(?P<previous>last)|this) (?:week|month|quarter|year)\b|\bat (?:first|once)\b"
+    r"|\b(?:latest|most recent) (?:data|figures|numbers|results)\b",
     re.IGNORECASE,
 )
 _SCORE = re.compile(r"(?<![\w.,$])\d{1,5}(?:(?:[-\u2013:/+]| - )\d{1,5}(?:\.\d+)?){1,5}(?![\w%]|[.,]\d)")
@@ -60,12 +63,32 @@ class _Linker:
         index = 0
         while index < len(keys):
             start, end, _ = self.words[index]
-            size, label = name_at(
-                keys, index, self.table, (index > 0 or end > 1) and self.text[start:end].isupper()
-            )
-            if label:
+            size, label = name_at(keys, index, self.table, self.text[start:end] if end > 1 else "")
+            if label and not (size == 1 and self.is_column_word(index)):
                 yield start, self.words[index + size - 1][1], label
             index += size or 1
+
+    def is_column_word(self, index: int) -> bool:
+        """Beside a department called Sales, `net sales` and `sales` are still the column."""
+        root = stem(self.keys[index])
+        beside = {stem(key) for key in self.keys[max(index - 1, 0) : index + 2]} - {root}
+        is_lower = self.text[self.words[index][0]].islower() and self.text[0].isupper()
+        return any(root in c.words and (is_lower or beside & c.words) for c in self.table.measures)
+
+    def initialisms(self) -> None:
+        """`Daily active users`, for a column called `dau`."""
+        initials = "".join(key[0] for key in self.keys)
+        for column in self.table.measures:
+            for short in column.abbreviations:
+                first = initials.find(short)
+                run = self.words[first : first + len(short)] if first >= 0 else []
+                is_phrase = run and all(len(word) > 3 and word.isalpha() for *_, word in run)
+                if (
+                    is_phrase
+                    and stem(run[-1][2]) in _MEASURE_NOUNS | _UNITS
+                    and (term := self.take(run[0][0], run[-1][1]))
+                ):
+                    term.columns = (column,)
 
     def link(self) -> list[Term]:
         names = list(self.names())
@@ -85,6 +108,7 @@ class _Linker:
         for start, end, figure in find_figures(self.text):
             if term := self.take(start, end):
                 term.figure = figure
+        self.initialisms()
         self.other_words()
         self.whole_column_names()
         for mark in _MARK.finditer(self.text):
@@ -126,6 +150,8 @@ class _Linker:
             columns = tuple(
                 c for c in self.table.columns if c.heading_period and when.holds(c.heading_period)
             )
+            if when.week and not (columns or (label and label.columns)):
+                continue  # It may be a key, in a column of week numbers.
             is_number = self.text[start:end].isdigit() and not (label and label.rows) and not columns
             if is_number and self.is_amount(start, end):
                 continue
@@ -137,18 +163,7 @@ class _Linker:
     def is_amount(self, start: int, end: int) -> bool:
         """Whether 2015 is a quantity: it is one after `was`, or before a plural."""
         before, after = self.text[:start].lower().split()[-1:], self.text[end:].lower().split()[:1]
-        if before and before[0] in (
-            "in",
-            "for",
-            "during",
-            "since",
-            "the",
-            "year",
-            "fiscal",
-            "than",
-            "vs",
-            "vs.",
-        ):
+        if before and before[0] in _BEFORE_A_YEAR:
             return False
         plural = bool(after) and after[0].rstrip(".,").endswith("s") and after[0] not in ("was", "is", "has")
         stated = bool(before) and (
@@ -197,7 +212,7 @@ class _Linker:
             term.names_topic = capital
             return
         term.unknown = True
-        if root in _MEASURE_NOUNS:
+        if root in _MEASURE_NOUNS and not (term.text.endswith("ed") and self.table.row_count == 1):
             term.foreign = "measure"
         elif term.text[0].isdigit() or (capital and not first):
             term.foreign = "name"
@@ -207,70 +222,10 @@ class _Linker:
 
 def link(text: str, table: Table, background: str) -> list[Term]:
     """`background` is the title, the question and the SQL, as `searchable` words."""
-    terms = _join_ranks(_join_keys(_Linker(text, table, background).link()))
-    for before, term, after in zip([None, *terms], terms, [*terms[1:], None], strict=False):
-        # `One` is more often a pronoun or an article than a number.
-        counted = (before and before.text in ("only", "just", "exactly")) or (
-            after and after.cue in ("more", "less")
-        )
-        if term.text == "one" and not counted and not (after and any(c.is_measure for c in after.columns)):
-            term.figure = None
-    _narrow_labels(terms)
+    terms = rewrite(_Linker(text, table, background).link(), table)
     segment = clause = 0
-    for at, term in enumerate(terms):
-        if term.cue in ("before", "after") and at + 1 < len(terms) and terms[at + 1].text.endswith("ing"):
-            term.cue = "pause"  # `fell in May before rising`
+    for term in terms:
         clause += term.cue == "stop"
         segment += term.cue in ("stop", "pause", "versus", "next")
-        term.at, term.segment, term.clause = at, segment, clause
+        term.segment, term.clause = segment, clause
     return terms
-
-
-def _narrow_labels(terms: list[Term]) -> None:
-    """A value that stands in several columns means the one named beside it: `the home team was Leeds`."""
-    for index, term in enumerate(terms):
-        if term.label and len(term.label.columns) > 1:
-            nearby = takewhile(lambda other: not other.label, reversed(terms[max(index - 4, 0) : index]))
-            following = takewhile(lambda other: not other.label, terms[index + 1 : index + 4])
-            named = [
-                [c for c in other.columns if c in term.label.columns] for other in chain(nearby, following)
-            ]
-            if column := next((columns[0] for columns in named if len(columns) == 1), None):
-                term.label = term.label.within(column)
-
-
-def _join_keys(terms: list[Term]) -> list[Term]:
-    """`week 5` and `the 2nd round` name rows."""
-    joined = set()
-    for index, term in enumerate(terms):
-        if not term.figure or term.figure.is_limit or term.figure.unit not in ("", "ordinal"):
-            continue
-        before = terms[max(index - 2, 0) : index]
-        before = before[:1] if before[1:] and before[1].text in (":", "number", "id", "no") else before[-1:]
-        after = terms[index + 1 : index + 2] if term.figure.unit == "ordinal" else []
-        for noun in chain(before, after):
-            if label := key_label(noun.columns, term.figure):
-                term.label, term.figure = label, None
-                joined.add(noun)
-                break
-    return [term for term in terms if term not in joined]
-
-
-def _join_ranks(terms: list[Term]) -> list[Term]:
-    """`top 3`, `two largest` and `second highest` are one term each."""
-    joined = set()
-    for index, term in enumerate(terms):
-        if term.cue not in ("max", "min", "best", "worst", "most", "common"):
-            continue
-        neighbours = terms[index + 1 : index + 2] if term.text in ("top", "bottom") else []
-        for other in chain(neighbours, terms[max(index - 1, 0) : index]):
-            figure = other.figure
-            if figure and not figure.bound and 1 < figure.value <= 100 and figure.step == 1:
-                is_size = not figure.unit and (
-                    other in neighbours or figure.spelled or terms[index - 2].text == "the"
-                )
-                if is_size or figure.unit == "ordinal":
-                    term.top = int(figure.value if is_size else -figure.value)
-                    joined.add(other)
-                    break
-    return [term for term in terms if term not in joined]

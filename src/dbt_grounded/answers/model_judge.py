@@ -1,5 +1,6 @@
 """Ask a language model about the claims that arithmetic has nothing to say on."""
 
+import logging
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,6 +13,8 @@ from dbt_grounded.errors import GroundedError
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
+
+_log = logging.getLogger(__name__)
 
 SHOWN_CELLS = 5_000
 TIMEOUT_SECONDS = 120
@@ -47,7 +50,14 @@ def ask_model(model: "Model", claims: list[Claim], tables: list[Table], question
         return claims
     statements = [{"id": index, "text": claim.text} for index, claim in left.items()]
     shown = [_shown(table, SHOWN_CELLS // len(tables)) for table in tables]
-    reply = _request(model, {"question": question, "tables": shown, "statements": statements})
+    try:
+        reply = _request(model, {"question": question, "tables": shown, "statements": statements})
+    except GroundedError as error:
+        # A model that is down must not hide what arithmetic found.
+        _log.warning("%s Its claims stay unverifiable.", error)
+        return [
+            replace(claim, calculation=str(error)) if claim.kind == STATEMENT else claim for claim in claims
+        ]
     for opinion in reply.opinions:
         if opinion.id in left:
             left[opinion.id] = _judged(left[opinion.id], opinion, tables)
@@ -65,7 +75,7 @@ def _shown(table: Table, cells: int) -> dict[str, object]:
 
 
 def _request(model: "Model", material: dict[str, object]) -> _Reply:
-    from pydantic_ai import AgentRunError
+    from pydantic_ai import AgentRunError, ModelHTTPError
     from pydantic_ai.direct import model_request_sync
     from pydantic_ai.messages import ModelRequest
 
@@ -75,7 +85,9 @@ def _request(model: "Model", material: dict[str, object]) -> _Reply:
             model, [prompt], model_settings={"timeout": TIMEOUT_SECONDS}, instrument=False
         )
     except AgentRunError as error:
-        raise GroundedError(f"The model `{model.model_name}` did not answer: {error}") from error
+        # The provider's own message may quote a key or a cell.
+        cause = f"HTTP {error.status_code}" if isinstance(error, ModelHTTPError) else type(error).__name__
+        raise GroundedError(f"The model `{model.model_name}` did not answer ({cause}).") from error
     text = response.text or ""
     try:
         return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=_Reply, strict=False)

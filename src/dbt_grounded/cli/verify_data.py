@@ -92,17 +92,13 @@ def _run_batch(file: BinaryIO, style: str, model: "Model | None") -> int:
 
 
 def _read(file: BinaryIO, limit: int | None = None) -> str:
-    from charset_normalizer import from_bytes
-
     from dbt_grounded.answers.limits import DATA_CHARACTERS
+    from dbt_grounded.files import as_text
 
     content = file.read(limit or DATA_CHARACTERS + 1)
     if not limit and len(content) > DATA_CHARACTERS:
         raise GroundedError(f"{file.name} is larger than the limit of {DATA_CHARACTERS:,} bytes.")
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
-        raise GroundedError(f"{file.name} is not text. Save it as UTF-8.")
-    return str(text)
+    return as_text(content, file.name)
 
 
 def _conversation(file: BinaryIO) -> Any:

@@ -26,6 +26,8 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     for word in words:
         if found or not (figure and _is_spoken_for(statement, word, term)):
             fitting = [c for c in word.columns if fits(figure, c) and (c.is_measure or word in near)]
+            if figure and not figure.unit and word.at == term.at + 1 and word.is_plural:
+                fitting = [c for c in fitting if c.is_additive] or fitting  # `9 orders` is no `order_value`.
             found = [column for column in found if column in fitting] or found or fitting
     if not found:
         return _unnamed(statement, term, figure), False

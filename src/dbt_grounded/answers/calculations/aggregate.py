@@ -69,7 +69,7 @@ def _functions(asked: list[Term], column: Column) -> list[str]:
         return ["sum", "mean"]
     names = []
     for word in asked:
-        if word.cue in ("best", "worst") and (column.named_like("unwelcome") or not column.is_additive):
+        if word.cue in ("best", "worst") and (column.is_unwelcome or not column.is_additive):
             names += ["max", "min"]
         elif word.cue == "sum" and (column.percent_factors or column.named_like("averaged")):
             names += ["mean", "sum"]

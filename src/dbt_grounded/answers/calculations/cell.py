@@ -9,7 +9,7 @@ from dbt_grounded.answers.calculations.evidence import Reading, described
 from dbt_grounded.answers.data.column import Column, numbers_in
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.statement import HIGH, LOW, Statement, has_cue
+from dbt_grounded.answers.statement import HIGH, LOW, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _SEARCHED_ROWS = 200
@@ -18,9 +18,8 @@ _SEARCHED_ROWS = 200
 def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
     around = statement.around(term)
     if len(bound.rows) > 1 and has_cue(around, "mean", "median"):
-        yield from _each(
-            figure, bound, [c for c in bound.columns if c.named_like("averaged")], bound.rows, False
-        )
+        averaged = [column for word in cued(around, "mean", "median") for column in word.columns]
+        yield from _each(figure, bound, [c for c in bound.columns if c in averaged], bound.rows, False)
         return
     single = len(bound.rows) == 1
     if single or not has_cue(around, *HIGH, *LOW) or any(other.top for other in around):

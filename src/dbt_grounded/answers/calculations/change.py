@@ -1,5 +1,6 @@
 """Differences, growth and multiples."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from dbt_grounded.answers.statement import COMPARATIVES, MOVES, SUPERLATIVES, St
 from dbt_grounded.answers.terms import Term
 
 _CHANGES = (*MOVES, "change", "gap")
+_VERB = re.compile(r"(?:ed|ing|[^s]s|beat)$")
 _LEVEL = ("to", "from", "at", "\u2192", "->", "reaching", "hitting", "reach")
 
 
@@ -23,9 +25,9 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     if figure and figure.unit == "times":
         return term
     for other in list(statement.after(term))[:2]:
-        if (other.cue in (*_CHANGES, *COMPARATIVES[:4]) or other.text == "lead") and statement.neighbour(
-            term, -1
-        ).text not in _LEVEL:
+        # The verb of `$5 exceeded the budget` compares the figure, where `$5 above budget` is the gap.
+        is_gap = other.cue in COMPARATIVES[:4] and not _VERB.search(other.text)
+        if (other.cue in _CHANGES or is_gap or other.text == "lead") and statement.lead(term) not in _LEVEL:
             return other
         if not (other.columns or other.unknown):
             break
@@ -92,6 +94,10 @@ def readings(
 ) -> Iterator[Reading]:
     is_relative = figure.unit in ("percent", "times")
     columns, named = own_columns(statement, term, None if is_relative else figure)
+    earlier = [t for t in statement.clause(term) if t.figure and t.at < term.at]
+    if is_relative and earlier and not any(t.measures for t in statement.segment(term)):
+        # `18%, more than double South's` is about the column of the 18%.
+        columns = own_columns(statement, earlier[-1], earlier[-1].figure)[0] or columns
     for column in statement.table.measures:
         if (
             column.named_like("change")

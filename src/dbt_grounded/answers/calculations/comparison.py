@@ -5,6 +5,7 @@ from dbt_grounded.answers.binding.rows import own_labels, select
 from dbt_grounded.answers.calculations import pairs, superlative
 from dbt_grounded.answers.calculations.change import candidates
 from dbt_grounded.answers.calculations.evidence import Finding, label_sources
+from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.statement import Statement, has_cue
@@ -30,11 +31,14 @@ def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | N
     noun = statement.neighbour(term, 1)
     found = _by_count(statement, term) if (noun.counts_rows and not noun.measures) or not is_told else []
     has_base = sides or has_cue(after, "versus", "mean", "previous") or any(other.columns for other in after)
+    has_base = has_base or sum(label.stands_in(statement.table.timeline) for label in statement.labels) == 2
     for column in columns if not found and has_base else ():
         found += _each_base(statement, term, column) or candidates(statement, term, column, columns)[:1]
     unsure = Finding("comparison", clause, None, "It is not clear what is compared.")
     if not found:
-        return unsure if has_cue(after, "versus") else None
+        is_of_a_row = statement.table.is_regular and any(t.label for t in statement.segment(term))
+        is_left = is_of_a_row and not any(t.figure or t.text == "it" for t in statement.segment(term))
+        return unsure if is_left or has_cue(after, "versus") else None
     outcomes = [_holds(term, one) != statement.is_negated(term) for one in found]
     is_split = len(columns) > 1 and len(set(outcomes)) > 1
     if (
@@ -49,7 +53,10 @@ def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | N
 
 
 def _is_superlative(statement: Statement, term: Term, after: list[Term]) -> bool:
-    """`More than any other`, or `no region sold more than North`."""
+    """`More than any other`, `the stronger quarter`, or `no region sold more than North`."""
+    if statement.lead(term) == "the" and term.cue != "same" and len(statement.labels) == 1:
+        label = statement.labels[0].label
+        return bool(label and label.columns and len(set(label.columns[0].texts)) == 2)
     beats_the_rest = term.cue != "same" and has_cue(after, "rest") and not has_cue(after, "sum")
     return beats_the_rest or (has_cue(statement.before(term), "none") and any(other.label for other in after))
 
@@ -59,8 +66,9 @@ def _columns(statement: Statement, term: Term, hinted: list[Column]) -> tuple[li
     columns, named = own_columns(statement, term)
     if any(column.is_key and not column.named_like("placing") for column in columns):
         columns, named = [], False
+    is_near = any(word.columns and not word.figure for word in statement.segment(term))
     if named or hinted:
-        return columns if named else hinted, True
+        return columns if named and (is_near or not hinted) else hinted, True
     placings = [c for c in statement.table.columns if c.named_like("placing") and c.numbers]
     return placings[:1] if placings and term.cue in ("better", "worse") else columns, False
 
@@ -68,7 +76,8 @@ def _columns(statement: Statement, term: Term, hinted: list[Column]) -> tuple[li
 def _is_open(statement: Statement, term: Term, columns: list[Column], is_told: bool) -> bool:
     """Rates of change are not compared, nor is merit guessed from a column of unknown meaning."""
     is_guess = not is_told and not all(c.is_metric or c.named_like("placing") for c in columns)
-    is_of_rates = has_cue(statement.segment(term), "vague", "per", "change", "rise", "fall")
+    words = [word for word in statement.segment(term) if not word.columns]
+    is_of_rates = has_cue(words, "vague", "per", "change", "rise", "fall")
     return is_of_rates or (term.cue in ("better", "worse") and is_guess)
 
 
@@ -79,7 +88,7 @@ def _holds(term: Term, found: Pair) -> bool:
     by_merit = term.text in ("better", "worse", "outperformed", "underperformed", "faster", "slower")
     if found.column.named_like("placing") or (
         (by_merit or (term.cue in ("better", "worse") and not found.column.is_metric))
-        and found.column.named_like("unwelcome")
+        and found.column.is_unwelcome
     ):
         wants_more = not wants_more
     return found.subject > found.base if wants_more else found.subject < found.base
@@ -91,6 +100,9 @@ def _each_base(statement: Statement, term: Term, column: Column) -> list[Pair]:
     if not sides and statement.labels and has_cue(statement.terms[term.at :], "rest"):
         rows = select(statement, own_labels(statement, term)[0])
         return list(pairs.pair(column, rows, statement.table.body - rows))
+    scope = [other for other in statement.segment(term) if other.at > term.at]
+    if sides and has_cue(scope, "all", "both", "steady"):
+        return _in_each_group(statement, sides[0], sides[1], column)
     if not sides or len(sides[0] + sides[1]) == 2 or has_cue(statement.clause(term)[1:], "sum"):
         return []
     within = select(statement, sides[2])
@@ -99,6 +111,18 @@ def _each_base(statement: Statement, term: Term, column: Column) -> list[Pair]:
         for left in sides[0]
         for right in sides[1]
         for one in pairs.pair(column, left.rows & within, right.rows & within)
+    ]
+
+
+def _in_each_group(statement: Statement, left: list[Term], right: list[Term], column: Column) -> list[Pair]:
+    """`Premium beats Basic in every region`."""
+    subject, base = select(statement, left), select(statement, right)
+    keys = [key for key in statement.table.groupings if not left[0].stands_in(key)]
+    groups = rows_by(keys[0], subject | base).values() if keys else ()
+    return [
+        one
+        for rows in groups
+        for one in pairs.pair(column, subject.intersection(rows), base.intersection(rows))
     ]
 
 

@@ -46,7 +46,15 @@ def _is_whole_set(statement: Statement, term: Term) -> bool:
     lead = [
         other.text for other in statement.terms[max(term.at - 3, 0) : term.at] if other.text not in _POINTING
     ]
-    return bool(lead) and lead[-1] in ("of", "all", "across", "among") and lead[-2:-1] != ["total"]
+    if not (term.figure and term.figure.is_whole) or term.is_limit:
+        return False
+    is_value = statement.lead(term) == "of" and statement.neighbour(term, -2).measures  # `a score of 5`
+    return (
+        bool(lead)
+        and lead[-1] in ("of", "all", "across", "among")
+        and lead[-2:-1] != ["total"]
+        and not is_value
+    )
 
 
 def filters(statement: Statement, term: Term) -> tuple[list[Term], list[Term]]:
@@ -175,5 +183,5 @@ def _has_unused_condition(statement: Statement, term: Term, limits: list[Term]) 
         has_cue(others, *_UNAPPLIED)
         or any(other.foreign or (other.label and not other.rows) for other in clause)
         or any(other.measures and not other.cue and used.isdisjoint(other.columns) for other in others)
-        or not all(could_count(statement, other) for other in figures)
+        or not all(could_count(statement, t) or has_cue(statement.around(t), "sum") for t in figures)
     )

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.reading.words import listed, listed_stems, says_any, stem
-from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, has_cue
+from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, Statement, cued, has_cue
 
 _NOTHING_FOUND = listed("nothing_found")
+_GUESSES = listed("guesses")
 _DURATIONS = listed_stems("durations")
 _NO_ROWS = "The result has no rows."
 
@@ -20,7 +21,7 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
         if (
             not figure
             or figure.unit == "ordinal"
-            or has_cue(clause, "supposed")
+            or any(other.text not in _GUESSES for other in cued(clause, "supposed"))
             or term.text in ("one", "once")
             or stem(statement.noun(term).text) in _DURATIONS
         ):
@@ -33,7 +34,11 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
             yield Finding("empty", statement.segment(term), False, _NO_ROWS, (), "no value", "no-data", term)
     if admits:
         yield Finding("empty", terms, True, _NO_ROWS)
-    elif not statement.figures and has_cue(terms, *HIGH, *LOW, *MOVES) and not has_cue(terms, "supposed"):
+    elif (
+        not statement.figures
+        and has_cue(terms, *HIGH, *LOW, *MOVES, *COMPARATIVES, "rank")
+        and not has_cue(terms, "supposed")
+    ):
         names_something = any(term.foreign or term.columns for term in terms)
         yield Finding("empty", terms, False if names_something else None, _NO_ROWS, (), "no value", "no-data")
 

@@ -49,7 +49,9 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
         ):
             right = [other for other in group if other in labels and other.at > term.at]
             left = [other for other in group if other not in right]
-            if not left and len(right) > 1:
+            if _is_subject(statement, term, left, right):
+                left, right = right, [other for other in left if other.rows != right[0].rows][-1:]
+            elif not left and len(right) > 1:
                 left, right = right[:1], right[1:]  # `more in May than in June`
             elif not right and len(left) == 2 and term.cue in ("same", "gap", ""):
                 left, right = left[:1], left[1:]
@@ -59,6 +61,18 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
                 subject = with_list(statement, earlier[-1], earlier) if earlier else left
                 return subject, with_list(statement, right[0], right), shared
     return _implied_sides(statement, term)
+
+
+def _is_subject(statement: Statement, term: Term, left: list[Term], right: list[Term]) -> bool:
+    """`Compared with May, it was lower in June` names its subject last."""
+    return (
+        term.cue in COMPARATIVES
+        and len(right) == 1
+        and statement.lead(right[0]) in ("in", "for", "at", "on", "during", "among")
+        and right[0].segment == term.segment
+        and all(other.segment != term.segment for other in left if other in statement.terms)
+        and bool(left)
+    )
 
 
 def _implied_sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], list[Term]] | None:

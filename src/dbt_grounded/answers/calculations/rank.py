@@ -35,5 +35,6 @@ def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Readi
         how = f"place by {column.name}{described(bound.labels)}"
         sources = [(column, bound.rows), (column, statement.table.body - bound.rows)]
         yield Reading("rank", 1 + sum(total > own for total in totals), how, sources, len(bound.labels) == 1)
-        if not column.is_additive or column.named_like("unwelcome"):
-            yield Reading("rank", 1 + sum(total < own for total in totals), how, sources)
+        if not column.is_metric or column.is_unwelcome:
+            place = 1 + sum(total < own for total in totals)
+            yield Reading("rank", place, how, sources, proves=not column.is_metric)

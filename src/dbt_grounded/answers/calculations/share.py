@@ -9,7 +9,7 @@ from dbt_grounded.answers.binding.figure import Binding
 from dbt_grounded.answers.binding.rows import select
 from dbt_grounded.answers.calculations.evidence import Reading, described, values
 from dbt_grounded.answers.reading.numbers import Figure, show
-from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.statement import Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _MOST_MEASURES = 6
@@ -81,6 +81,11 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
     measures = [column for column in statement.table.measures if not column.percent_factors][:_MOST_MEASURES]
     after = list(statement.after(term))
     per = after[1].columns if len(after) > 1 and after[0].cue == "per" else ()
+    tops = bound.columns
+    if not per and (
+        word := next(iter(cued(statement.before(term), "per")), None)
+    ):  # `Revenue per order is $5`
+        per, tops = statement.neighbour(word, 1).columns, statement.neighbour(word, -1).measures
     totals = {column: sum(values(column, bound.rows)) for column in measures}
     for top, bottom in permutations(measures, 2):
         if totals[bottom]:
@@ -89,7 +94,7 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
             if figure.unit != "percent":
                 if abs(figure.value) < figure.step * 10 or (figure.is_limit and not per):
                     continue
-                yield Reading("ratio", ratio, how, sources, bottom in per and top in bound.columns)
+                yield Reading("ratio", ratio, how, sources, bottom in per and top in tops)
             elif not (bound.columns and bound.names_column and len(bound.rows) == 1):
                 yield Reading("ratio", ratio * 100, how, sources, proves=not figure.is_limit)
                 if top.is_money and bottom.is_money:

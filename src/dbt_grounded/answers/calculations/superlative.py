@@ -142,8 +142,8 @@ def _directions(statement: Statement, term: Term, column: Column) -> list[bool]:
         return [not high]
     if column.named_like("placing") and term.cue != "common":
         return [not high]
-    if term.cue in ("best", "worst") and column.named_like("unwelcome"):
-        return [not high] if term.text in ("best", "worst") else [high, not high]
+    if term.cue in ("best", "worst") and column.is_unwelcome:
+        return [not high] if term.text in ("best", "worst", "slowest") else [high, not high]
     return [high]
 
 
@@ -188,12 +188,18 @@ def _contests(
         return
     if has_cue(after[:3], "per") and not any(t.columns for t in cued(after, "per")):
         return
+    if named and table.is_regular and all(c.is_key and not c.named_like("placing") for c in columns):
+        columns, named = statement.implied(table.measures), False  # `The largest order` is no `order_id`.
+    if noun.foreign == "measure" and not hinted and not named:
+        return
     if not named:
         columns = hinted or columns
         placings = [column for column in table.columns if column.named_like("placing") and column.numbers]
         if noun.unknown and not hinted and len(columns) > 1 and term.cue not in ("best", "worst"):
             return
         columns = columns + placings if term.cue in ("best", "worst") else columns
+    if term.text == "lead" and not table.is_regular:
+        return  # `Took the lead`
     columns = [c for c in columns if c.named_like("placing") or not (c.is_key or "no" in c.words)]
     averaged = has_cue(statement.segment(term), "mean")
     for column in columns:

@@ -43,7 +43,9 @@ def _speaks_of_data(statement: Statement, term: Term, has_column: bool, measured
         return False  # `The biggest drop` is a superlative.
     if term.text in ("up", "down") and statement.lead(term) in _PHRASAL_VERBS:
         return False
-    refers_back = any(t.cue in ("pronoun", "steady") or t.text == "trend" for t in statement.segment(term))
+    refers_back = any(
+        t.cue in ("pronoun", "steady", "change") or t.text == "trend" for t in statement.segment(term)
+    )
     return has_column or bool(statement.labels) or refers_back
 
 
@@ -58,7 +60,7 @@ def _movements(statement: Statement, term: Term, columns: list[Column], measured
 
 def _is_open(statement: Statement, term: Term, outcomes: list[bool], columns: list[Column]) -> bool:
     segment, is_mixed = statement.segment(term), len(set(outcomes)) > 1
-    if has_cue(segment, "vague", "only", "except"):
+    if has_cue(segment, "vague", "except") or (has_cue(segment, "only") and any(outcomes)):
         return True
     if not has_cue(segment, "steady"):
         return is_mixed or has_cue(segment, "all", "majority", "most")
@@ -73,7 +75,7 @@ def _holds(term: Term, found: Pair) -> bool:
         return abs(found.subject - found.base) <= abs(found.base) * _FLAT
     rises = term.cue in ("rise", "improve", "change")
     if found.column.named_like("placing") or (
-        term.cue in ("improve", "worsen") and found.column.named_like("unwelcome")
+        term.cue in ("improve", "worsen") and found.column.is_unwelcome
     ):
         rises = not rises
     return found.subject > found.base if rises else found.subject < found.base

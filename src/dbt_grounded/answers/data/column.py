@@ -16,23 +16,6 @@ _MISSING = {spell(word) for word in listed("missing") for spell in (str.lower, s
     "",
     "NaN",
 }
-_NAMED = {
-    kind: listed_stems(kind)
-    for kind in (
-        "rate",
-        "percent",
-        "money",
-        "tally",
-        "averaged",
-        "key",
-        "placing",
-        "unwelcome",
-        "change",
-        "earlier",
-        "planned",
-        "portion",
-    )
-}
 _NUMBER = re.compile(
     rf"(\()?([-\u2212\u2013+])? ?(?:[$€£¥₹]|USD|EUR|GBP)?\s?(-)?({DIGITS})([eE][-+]?\d\d?)?([kKMB])?"
     r"\s?(?:[%$€£]|USD|EUR|GBP)?(?(1)\))(-)?"
@@ -57,7 +40,16 @@ class Column:
 
     def named_like(self, kind: str) -> bool:
         """Whether the name has a word of that list in `words.toml`."""
-        return not self.words.isdisjoint(_NAMED[kind])
+        return not self.words.isdisjoint(listed_stems(kind))
+
+    @cached_property
+    def initials(self) -> str:
+        return "".join(word[0] for word in stems(self.name)) if len(self.words) > 2 else ""
+
+    @cached_property
+    def abbreviations(self) -> list[str]:
+        """Words of the name that may be initials."""
+        return [word for word in re.findall("[a-z]+", self.name.lower()) if 1 < len(word) < 5]
 
     @cached_property
     def texts(self) -> list[str]:
@@ -159,7 +151,7 @@ class Column:
     def order(self) -> list[int]:
         """Each row's place in time. Dates without a year are taken in the order of the result."""
         if not self.periods:
-            return [int(number or 0) for number in self.numbers]
+            return [int(number or 0) for number in self.numbers] or list(range(len(self.values)))
         held = list(self.rows_by_period)
         wraps = (
             not held[0].year
@@ -225,6 +217,7 @@ class Column:
     def unit_factors(self) -> tuple[float, ...]:
         """What a name such as `revenue_millions` or `amount_cents`, or a spelling like `1.234`, may mean."""
         scales = [SCALES[word] for word in self.words if word in SCALES and len(self.words) > 1]
+        scales += [SCALES[word[0]] for word in self.words if word[0] in SCALES and word[1:] in CURRENCIES]
         if self._may_be_thousands:
             scales.append(1000)
         return (0.01, 1) if "cent" in self.words else (1, *scales)
@@ -243,15 +236,26 @@ class Column:
         """Typed values or a name in snake case come from a database, not from a page."""
         return "_" in self.name or any(isinstance(value, int | float | Decimal) for value in self.values[:3])
 
+    @cached_property
+    def is_tally(self) -> bool:
+        """It counts things. A database's whole numbers under a plural, as `open_bugs`, do so too."""
+        is_counted = self.name.endswith("s") and not self.named_like("durations")
+        return self.named_like("tally") or (is_counted and all(type(v) is int for v in self.values[:3]))
+
+    @property
+    def is_unwelcome(self) -> bool:
+        """Less of it is better. `on_time_pct` is no time."""
+        return self.named_like("unwelcome") and not (self.percent_factors and "time" in self.words)
+
     @property
     def is_metric(self) -> bool:
         """Money, a count or a rate: what a sentence may speak of without naming it."""
-        return self.is_measure and (self.is_money or self.named_like("tally") or bool(self.percent_factors))
+        return self.is_measure and (self.is_money or self.is_tally or bool(self.percent_factors))
 
     @property
     def is_additive(self) -> bool:
         """Whether a figure for several rows means their sum."""
-        adds = self.is_money or self.named_like("tally")
+        adds = self.is_money or self.is_tally
         return self.is_measure and adds and not self.percent_factors and not self.named_like("averaged")
 
 

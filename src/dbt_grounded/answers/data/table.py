@@ -16,9 +16,15 @@ _TOTAL = {
     for word in listed("total_rows")
     for spell in (str.lower, str.upper, str.title, str.capitalize)
 }
+_TWO_WEEKS = "mon tue wed thu fri sat sun " * 2
 _FOOTER_ROWS = 5
 _WIDEST_RESULT = 12
 _LIMIT = re.compile(r"\b(?:limit|top|fetch first)\s+(\d{1,9})\b", re.IGNORECASE)
+
+
+def _is_a_week(column: Column) -> bool:
+    """Days of the week, in their order."""
+    return len(column.texts) > 2 and " ".join(text[:3].lower() for text in column.texts) in _TWO_WEEKS
 
 
 class Table:
@@ -76,6 +82,7 @@ class Table:
         """The column that puts rows in time order."""
         dated = [column for column in self.columns if len(column.rows_by_period) > 1]
         steps = [c for c in self.columns if c.is_key and c.words & {"week", "day", "hour"}]
+        steps += [c for c in self.columns[:2] if self.row_count <= 7 and _is_a_week(c)]
         return max(dated, key=lambda column: len(column.rows_by_period), default=next(iter(steps), None))
 
     @property

@@ -1,4 +1,4 @@
-"""Days, months, quarters and years, in answers and in cells."""
+"""Days, weeks, months, quarters and years, in answers and in cells."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,6 +25,7 @@ _FORMS = [
         rf"{_DAY}(?: of |[ -]){_MONTH}(?:(?: ?, | |-){_YEAR})?(?! \d\d?\b)",
         rf"{_MONTH}\.? {_DAY}(?:(?: ?, ?| ){_YEAR})?",
         rf"{_MONTH}(?:(?: of | ?, |\.? |-){_YEAR}|(?:-| ['\u2019])(?P<short_year>\d\d)\b)?",
+        rf"(?:{_YEAR}[ -]?)?(?:w|wk ?|week )(?P<week>[0-5]?\d)\b(?![.,]\d| ?[-\u2013%])",
         rf"{_YEAR}[ -]?q(?P<quarter>[1-4])\b",
         rf"q(?P<quarter>[1-4])\b(?:(?: of |[ -])(?:fy ?)?{_YEAR})?",
         rf"(?P<quarter>first|second|third|fourth) quarter(?:(?: of)? {_YEAR})?",
@@ -33,7 +34,9 @@ _FORMS = [
         rf"(?:fy ?)?{_YEAR}(?![\w%])",
     )
 ]
-_MAYBE = re.compile(rf"\d{{4}}|\d/\d|\b(?:[qh]\d|quarter|half|{any_of(_MONTHS)})\b", re.IGNORECASE)
+_MAYBE = re.compile(
+    rf"\d{{4}}|\d/\d|\b(?:[qhw]\d\d?|wk|week|quarter|half|{any_of(_MONTHS)})\b", re.IGNORECASE
+)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.? ?,? ", re.IGNORECASE)
 _SLASHED = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d")
 
@@ -46,6 +49,7 @@ class Period(NamedTuple):
     quarter: int = 0
     month: int = 0
     day: int = 0
+    week: int = 0
 
     @property
     def grain(self) -> int:
@@ -54,16 +58,13 @@ class Period(NamedTuple):
 
     def holds(self, other: "Period") -> bool:
         """Whether `other` falls in this period. A year that only one of them gives is no obstacle."""
-        if self.year and other.year != self.year and (other.year or not self.half):
+        if self.year and other.year != self.year and (other.year or not self.grain):
             return False
-        if self.day:
+        if self.day or self.week:
             return self[3:] == other[3:]
         if self.month:
             return self.month == other.month
         return self.quarter == other.quarter if self.quarter else self.half in (0, other.half)
-
-    def at_grain(self, grain: int) -> "Period":
-        return Period(*self[: grain + 1])
 
 
 def period(year: int = 0, quarter: int = 0, month: int = 0, day: int = 0) -> Period:
@@ -109,6 +110,8 @@ def _period(match: re.Match[str], day_first: bool) -> Period | None:
     }
     year = parts.get("year", parts.get("short_year", 0))
     year += 2000 if 0 < year < 100 else 0
+    if "week" in parts:
+        return Period(year, week=parts["week"])
     if "half" in parts:
         return Period(year, parts["half"])
     month, day = parts.get("month", parts.get("first", 0)), parts.get("day", parts.get("second", 0))

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 Form = Literal["prose", "item", "row", "heading"]
 
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _LINE = re.compile(r"[^\r\n]+")
 _MARKER = re.compile(r"\s*(?:(?P<heading>#{1,6})|(?P<item>[-*+•]|(?P<number>\d{1,3})[.)])|>)\s+")
 _MARKUP = re.compile(
@@ -40,7 +41,7 @@ class Sentence(Struct, frozen=True):
 
 
 def sentences(answer: str) -> Iterator[Sentence]:
-    lines = list(_prose_lines(answer))
+    lines = list(_prose_lines(answer.translate(_FULL_WIDTH)))
     header: list[Sentence] = []
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         if RULE.fullmatch(line.text):

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 VOCABULARY = tomllib.loads(files(__package__).joinpath("words.toml").read_text(encoding="utf-8"))
@@ -45,6 +45,7 @@ def listed(name: str) -> frozenset[str]:
     return frozenset(phrases(VOCABULARY["lists"][name]))
 
 
+@cache
 def listed_stems(name: str) -> frozenset[str]:
     return frozenset(map(stem, listed(name)))
 

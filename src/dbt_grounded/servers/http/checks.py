@@ -13,7 +13,6 @@ from dbt_grounded.errors import GroundedError
 from dbt_grounded.language_model import language_model
 from dbt_grounded.servers.http import limits
 from dbt_grounded.servers.http.contract import Check, Refusal, VerifyRequest, time_of
-from dbt_grounded.servers.http.logs import log
 from dbt_grounded.servers.http.replies import MALFORMED, Json, Prompt, Uncheckable, decompress, read_reply
 from dbt_grounded.servers.http.spool import Pending, identify
 
@@ -84,12 +83,4 @@ def _outcome(history: list[Json], choice: list[Json] | None, judge: Judge) -> Js
 
 def _verify(judge: Judge, **arguments: Any) -> Verification:
     name, url = judge
-    if not name:
-        return verify_data_grounding(**arguments)
-    try:
-        return verify_data_grounding(**arguments, model=language_model(name, url))
-    except GroundedError:
-        # A model that is down must not hide what arithmetic finds. Bad input fails here again.
-        found = verify_data_grounding(**arguments)
-        log.warning("The model `%s` did not answer, so its claims stay unverifiable.", name)
-        return found
+    return verify_data_grounding(**arguments, model=language_model(name, url) if name else None)

@@ -1,0 +1,162 @@
+"""Phrases that mean more than their words. Each is rewritten into terms that calculations know."""
+
+from itertools import chain, takewhile
+
+from msgspec.structs import replace
+
+from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.labels import key_label
+from dbt_grounded.answers.reading.numbers import Figure
+from dbt_grounded.answers.reading.words import listed, meanings
+from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, NOWHERE, has_cue
+from dbt_grounded.answers.terms import Term
+
+_SIGNS = meanings("signs")
+_LOSSES = listed("losses")
+
+
+def rewrite(terms: list[Term], table: Table) -> list[Term]:
+    terms = _join_ranks(_join_keys(terms))
+    _narrow_labels(terms)
+    for at, term in enumerate(terms):
+        term.at = at
+    for idiom in (_one, _turn, _over_plan, _sign, _loss, _fraction_of_a_peer, _average_in_a_name, _runner_up):
+        for term in terms:
+            idiom(term, terms, table)
+    return terms
+
+
+def _beside(term: Term, terms: list[Term], offset: int) -> Term:
+    return terms[term.at + offset] if 0 <= term.at + offset < len(terms) else NOWHERE
+
+
+def _as_word(term: Term, cue: str = "", figure: Figure | None = None) -> None:
+    term.cue, term.figure, term.unknown, term.foreign = cue, figure, False, ""
+
+
+def _one(term: Term, terms: list[Term], table: Table) -> None:
+    """`One` is more often a pronoun or an article than a number."""
+    if term.text == "one":
+        before, after = _beside(term, terms, -1), _beside(term, terms, 1)
+        is_exact = before.text in ("only", "just", "exactly") or before.cue == "except"
+        if not (is_exact or after.cue in ("more", "less") or after.measures):
+            term.figure = None
+
+
+def _turn(term: Term, terms: list[Term], table: Table) -> None:
+    """`Fell in May before rising` starts a new point."""
+    if term.cue in ("before", "after") and _beside(term, terms, 1).text.endswith("ing"):
+        term.cue = "pause"
+
+
+def _over_plan(term: Term, terms: list[Term], table: Table) -> None:
+    """`Over budget`."""
+    if term.text == "over" and any(
+        column.named_like("planned") for word in terms[term.at + 1 : term.at + 3] for column in word.measures
+    ):
+        term.cue = "more"
+
+
+def _sign(term: Term, terms: list[Term], table: Table) -> None:
+    """`Negative growth` is a fall, and a `negative balance` is one below zero."""
+    bound = _SIGNS.get(term.text)
+    if not bound or term.label or not table.is_regular:
+        return
+    if _beside(term, terms, 1).figure:
+        _as_word(term)
+    elif has_cue(terms, "change") or any(other.text == "trend" for other in terms):
+        _as_word(term, "rise" if bound == ">" else "fall")
+    elif any(other.measures for other in terms):
+        _as_word(term, figure=Figure(0, bound=bound, spelled=True))
+
+
+def _loss(term: Term, terms: list[Term], table: Table) -> None:
+    """`Lost $5` and `minus 5` are -5, in a result that has such values."""
+    figure = term.figure
+    if not figure or figure.signed or figure.is_limit:
+        return
+    lead = [word for word in (_beside(term, terms, step) for step in (-2, -1, 1)) if word.text in _LOSSES]
+    columns = [column for word in lead for column in word.measures or table.measures]
+    if any(number and number < 0 for column in columns for number in column.numbers):
+        term.figure = replace(figure, value=-figure.value, signed=True)
+        _as_word(lead[0])
+
+
+def _fraction_of_a_peer(term: Term, terms: list[Term], table: Table) -> None:
+    """`Half as many` and `40% of South's` are multiples, not shares of the whole."""
+    figure = term.figure
+    if not figure or figure.unit != "percent":
+        return
+    joint, peer = _beside(term, terms, 1), _beside(term, terms, 2).label
+    is_peer = peer and any(t.label and t.label.is_beside(peer) for t in terms[: term.at])
+    is_alone = not any(t.figure and t.figure.unit == "percent" for t in terms if t is not term)
+    if joint.text in ("as many", "as much") or (joint.text == "of" and is_peer and is_alone):
+        term.figure = replace(figure, value=figure.value / 100, step=figure.step / 100, unit="times")
+
+
+def _average_in_a_name(term: Term, terms: list[Term], table: Table) -> None:
+    """Where rows are named, ranked or counted, the `average` of `average order value` asks for nothing."""
+    if term.cue not in ("mean", "median") or not set(term.columns) & set(_beside(term, terms, 1).columns):
+        return
+    is_base = _beside(term, terms, -1).text == "the" and _beside(term, terms, -2).cue in (
+        *COMPARATIVES,
+        "versus",
+    )
+    chooses_rows = any(len(t.rows) == 1 or t.is_limit or t.cue in (*HIGH, *LOW) for t in terms)
+    if chooses_rows and not is_base and sum(bool(t.figure) for t in terms) < 3:
+        term.cue = ""
+
+
+def _runner_up(term: Term, terms: list[Term], table: Table) -> None:
+    if term.cue == "next" and term.text.startswith("runner") and table.is_regular and not term.columns:
+        term.cue, term.top = "best", -2
+
+
+def _narrow_labels(terms: list[Term]) -> None:
+    """A value that stands in several columns means the one named beside it: `the home team was Leeds`."""
+    for index, term in enumerate(terms):
+        if term.label and len(term.label.columns) > 1:
+            nearby = takewhile(lambda other: not other.label, reversed(terms[max(index - 4, 0) : index]))
+            following = takewhile(lambda other: not other.label, terms[index + 1 : index + 4])
+            named = [
+                [c for c in other.columns if c in term.label.columns] for other in chain(nearby, following)
+            ]
+            if column := next((columns[0] for columns in named if len(columns) == 1), None):
+                term.label = term.label.within(column)
+
+
+def _join_keys(terms: list[Term]) -> list[Term]:
+    """`week 5` and `the 2nd round` name rows."""
+    joined = set()
+    for index, term in enumerate(terms):
+        if not term.figure or term.figure.is_limit or term.figure.unit not in ("", "ordinal"):
+            continue
+        before = terms[max(index - 2, 0) : index]
+        before = before[:1] if before[1:] and before[1].text in (":", "number", "id", "no") else before[-1:]
+        after = terms[index + 1 : index + 2] if term.figure.unit == "ordinal" else []
+        for noun in chain(before, after):
+            if label := key_label(noun.columns, term.figure):
+                term.label, term.figure = label, None
+                joined.add(noun)
+                break
+    return [term for term in terms if term not in joined]
+
+
+def _join_ranks(terms: list[Term]) -> list[Term]:
+    """`top 3`, `two largest` and `second highest` are one term each."""
+    joined = set()
+    for index, term in enumerate(terms):
+        if term.cue not in ("max", "min", "best", "worst", "most", "common"):
+            continue
+        neighbours = terms[index + 1 : index + 2] if term.text in ("top", "bottom") else []
+        for other in chain(neighbours, terms[max(index - 1, 0) : index]):
+            figure = other.figure
+            if figure and not figure.bound and 1 < figure.value <= 100 and figure.step == 1:
+                is_size = not figure.unit and (
+                    other in neighbours or figure.spelled or terms[index - 2].text == "the"
+                )
+                if is_size or figure.unit == "ordinal":
+                    term.top = int(figure.value if is_size else -figure.value)
+                    joined.add(other)
+                    break
+    return [term for term in terms if term not in joined]
