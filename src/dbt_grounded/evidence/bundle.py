@@ -20,7 +20,6 @@ from dbt_grounded.evidence.seal import Run, stays_inside, to_json
 from dbt_grounded.evidence.stamps import Stamp, read_stamps
 from dbt_grounded.extract.embedded import Embedded
 from dbt_grounded.findings import Finding, Report, Verdict
-from dbt_grounded.flow.trace import Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import Entry
 from dbt_grounded.project.model import Node, Relationship
