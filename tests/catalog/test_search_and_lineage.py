@@ -86,6 +86,17 @@ def test_lineage_that_is_cut_short_or_fails_or_is_denied_says_so(datahub, shop):
     assert "403" in impact.gaps[0]
 
 
+def test_lineage_that_ends_before_its_total_says_so(datahub, shop, monkeypatch):
+    answer = graphql.OPERATIONS["groundedLineage"]
+
+    def first_page_only(state, variables):
+        return {name: page | {"nextScrollId": None} for name, page in answer(state, variables).items()}
+
+    monkeypatch.setitem(graphql.OPERATIONS, "groundedLineage", first_page_only)
+    datahub.load(shop).page_size = 1
+    assert "cut the lineage" in impact_on_customers().gaps[0]
+
+
 def test_lineage_from_a_server_that_has_no_is_partial(datahub, shop, monkeypatch):
     answer = graphql.OPERATIONS["groundedLineage"]
 

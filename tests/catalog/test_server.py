@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dbt_grounded.catalog.writeback import Entry, write_back
 from dbt_grounded.errors import CatalogError
 from tests.catalog.helpers import CUSTOMERS, connect, labels, relation
 from tests.catalog_files import CatalogFile, field_urn, term_urn
@@ -47,6 +48,38 @@ def test_2000_models_in_a_development_schema_take_under_50_requests(datahub):
     assert labels(catalog.production_dataset("model.shop.m1999")) == {"email": ["Email", "gold"]}
     assert catalog.dataset(models["model.shop.m0"]) is None
     assert len(datahub.requests) == requests < 50
+
+
+def test_reading_2000_models_and_writing_back_to_all_take_under_50_requests(datahub, files):
+    files.term("Email", is_a=["PII"], node="Classification")
+    template = files.entities.pop(files.table("template", ["email @Email", *(f"c{n}" for n in range(19))]))
+    models = {f"model.shop.m{n}": relation(f"shop.marts.m{n}") for n in range(2000)}
+    for unique_id, each in models.items():
+        files.add(files.urn(str(each)), **template)
+        files.add(files.twin(str(each), unique_id=unique_id), schemaMetadata=template["schemaMetadata"])
+    datahub.entities.update(files.entities)
+    catalog = connect(timeout=60)
+    catalog.fetch([], models)
+    catalog.vocabulary()
+    receipts = write_back(catalog, [Entry(each, "pass") for each in models.values()], None)
+    assert {receipt.status for receipt in receipts} == {"written"}
+    assert len(datahub.requests) < 50
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("lacks", [(), ("customProperties", "hasRelatedTerms", "groundedFacets")])
+def test_the_answers_need_no_more_than_a_plain_search(datahub, files, monkeypatch, large, lacks):
+    if large:
+        monkeypatch.setattr("dbt_grounded.catalog.server._BATCH", 1)
+    files.term("PII", has_a=["Name"])
+    files.term("Name")
+    files.twin("shop.marts.people", "name @Name", unique_id="model.people")
+    files.table("shop.raw.elsewhere", "id #undefined")
+    datahub.load(files).lacks = set(lacks)
+    catalog = connect()
+    assert "pii" in catalog.production_dataset("model.people").fields[0].labels[0].aliases
+    assert catalog.production_dataset("model.new") is None
+    assert "undefined" in {label.name for label in catalog.vocabulary()}
 
 
 def test_opening_asks_nothing_and_nothing_is_asked_twice(shop):

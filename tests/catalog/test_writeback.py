@@ -224,7 +224,8 @@ def test_assertion_proposals(files, urn, tmp_path):
 
 def test_can_write_asks_and_changes_nothing(datahub, files, urn):
     datahub.load(files).unwritable.add(urn)
+    before = repr(datahub.entities)
     answers = [can_write(connect(), each) for each in (ORDERS, CUSTOMERS, relation("a.b.c"))]
     assert [answer.allowed for answer in answers] == [True, False, False]
     assert "lacks the privilege `Edit Entity`" in answers[1].reason
-    assert not writes(datahub)
+    assert repr(datahub.entities) == before

@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.file import lineage_edges
-from tests.standin.state import ACTOR, entity_type
+from tests.standin.state import entity_type
 
 
 class GraphQLError(Exception):
@@ -21,7 +21,7 @@ def answer(state, body, operations):
     named = re.search(r"(?:query|mutation)\s+(\w+)", body["query"])
     name = body.get("operationName") or (named[1] if named else "")
     try:
-        if name not in operations:
+        if name not in operations or name in state.lacks:
             raise GraphQLError(f"The stand-in has no operation `{name}`", 400)
         return {"data": operations[name](state, body.get("variables") or {})}
     except GraphQLError as failure:
@@ -30,6 +30,9 @@ def answer(state, body, operations):
 
 def matching(state, request):
     """The live URNs that a search's types, text and filters select."""
+    for rule in (rule for each in request.get("orFilters") or () for rule in each["and"]):
+        if rule["field"] in state.lacks:
+            raise GraphQLError(f"Cannot filter on {rule['field']}", 400)
     types = {each.replace("_", "").lower() for each in request.get("types") or ()}
     words = [] if request["query"] == "*" else request["query"].lower().split()
     alternatives = [
@@ -113,12 +116,6 @@ def _facets(state, variables):
     return {"aggregateAcrossEntities": {"facets": [{"aggregations": [{"value": each} for each in values]}]}}
 
 
-def _privileges(state, variables):
-    denied = variables["input"]["resourceSpec"]["resourceUrn"] in state.unwritable
-    privileges = ["VIEW_ENTITY_PAGE", "EDIT_ENTITY_DOC_LINKS" if denied else "EDIT_ENTITY"]
-    return {"getGrantedPrivileges": {"privileges": privileges}}
-
-
 def _assertions(state, variables):
     """The fields cannot be null, so the first failure ends the operation and blanks all its data."""
     data = {}
@@ -140,7 +137,5 @@ OPERATIONS = {
     "groundedScroll": _scroll,
     "groundedLineage": _lineage,
     "groundedFacets": _facets,
-    "groundedMe": lambda state, variables: {"me": {"corpUser": {"urn": ACTOR}}},
-    "groundedPrivileges": _privileges,
     "groundedAssertions": _assertions,
 }

@@ -46,6 +46,8 @@ class State:
         self.read_only = False
         self.can_patch = True
         """False is a server before 1.1.0."""
+        self.lacks = set()
+        """GraphQL operations and search filters that it refuses."""
         self.page_size = 10_000
         self.partial_lineage = False
         self.assertion_results = {}

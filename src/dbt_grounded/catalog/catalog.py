@@ -120,9 +120,10 @@ class Catalog:
     def vocabulary(self) -> list[Label]:
         """Every tag, term and structured property, also those that are used and not defined."""
         with self._lock:
-            urns = self.store.used_labels()
-            for entity_type in ("tag", "glossaryTerm", "structuredProperty"):
-                urns.update(self.store.list_urns(entity_type)[0])
+            urns = {urn for kind in ("tag", "glossaryTerm") for urn in self.store.list_urns(kind)[0]}
+            urns |= self.store.used_labels() | self._graph.labels_met()
+            with suppress(CatalogError):  # An older server has no such type.
+                urns.update(self.store.list_urns("structuredProperty")[0])
             self._graph.follow(urns)
             labels = []
             for urn in sorted(urns):

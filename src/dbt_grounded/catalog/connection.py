@@ -40,13 +40,14 @@ class Connection:
     def __init__(self, credentials: Credentials, timeout: float) -> None:
         self.server = credentials.server
         self.timeout = timeout
+        self.anonymous = credentials.anonymous
         self._credentials = credentials
         self._outage = ""
 
     def request(self, method: str, path: str, body: object, shape: type[Shape]) -> Shape:
         if self._outage:
             raise CatalogError(self._outage)
-        response = self._retry(method, path, msgspec.json.encode(body))
+        response = self._retry(method, path, b"" if body is None else msgspec.json.encode(body))
         status = response.status_code
         if status == 200:
             try:
@@ -59,7 +60,7 @@ class Connection:
         if status == 401:
             raise self._give_up(
                 "needs a token (HTTP 401). Set DATAHUB_GMS_TOKEN"
-                if self._credentials.anonymous
+                if self.anonymous
                 else "refused the token (HTTP 401). Check DATAHUB_GMS_TOKEN or ~/.datahubenv"
             )
         if status == 429:

@@ -107,6 +107,12 @@ class Graph:
         found = {each.urn: each for each in self._entities.values() if isinstance(each, Entity)}
         return [entity for entity in found.values() if entity.aspects]
 
+    def labels_met(self) -> set[str]:
+        """Those that were read so far. A search may not know them yet."""
+        return {
+            urn for urn in self._followed if type_of(urn) in ("tag", "glossaryTerm", "structuredProperty")
+        }
+
     def failures(self) -> dict[str, str]:
         """By URN, by a model's unique id, or under `hasRelatedTerms`."""
         outcomes = self._entities | self._models | {"hasRelatedTerms": self._glossary_failure}

@@ -1,15 +1,18 @@
 """The store over a DataHub server: OpenAPI for aspects, GraphQL for search and lineage."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
-from dbt_grounded.catalog.aspects import READ, Entity
+from dbt_grounded.catalog.aspects import READ, Entity, GlossaryRelatedTerms
 from dbt_grounded.catalog.connection import Connection, RefusedError
 from dbt_grounded.catalog.credentials import Credentials
+from dbt_grounded.catalog.marks import label_urns
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError, IncompleteLineageError
 from dbt_grounded.catalog.urns import type_of
@@ -28,11 +31,13 @@ FACETS = """query groundedFacets($input: AggregateAcrossEntitiesInput!) {
 }"""
 
 _BATCH = 800
-_COLUMN_BATCH = 5000
-"""Most columns are no entity of their own, so the reply stays small."""
+_LIGHT_BATCH = 5000
+"""For replies that stay small: those without schemas, and those on columns, few of which are entities."""
 _PAGE = 2000
+_MOST_SCANNED = 10_000
 _MOST_SPLITS = 100
 _FLAGS = {"skipCache": True, "skipHighlighting": True, "skipAggregates": True}
+_LIVE = {"field": "removed", "values": ["true"], "negated": True}
 _LABEL_FACETS = [
     *("tags", "fieldTags", "editedFieldTags"),
     *("glossaryTerms", "fieldGlossaryTerms", "editedFieldGlossaryTerms"),
@@ -64,9 +69,9 @@ class _Result(Struct):
 
 
 class _Page(Struct, rename="camel"):
-    next_scroll_id: str | None
-    total: int
     search_results: list[_Result]
+    next_scroll_id: str | None = None
+    total: int = 0
     is_partial: bool | None = None
 
 
@@ -80,6 +85,14 @@ class _Facet(Struct):
 
 class _Facets(Struct):
     facets: list[_Facet] | None
+
+
+class _Release(Struct):
+    version: str = ""
+
+
+class _Config(Struct):
+    versions: dict[str, _Release] = {}
 
 
 class VersionedEntity(Entity):
@@ -107,8 +120,27 @@ class ServerStore:
         self.connection = connection
         self.description = connection.server
         self._lineage = LINEAGE
+        self._everything = cache(self._read_everything)
         self._broken: dict[str, CatalogError] = {}
         """By entity type: a failure that is no single URN's fault, and so not worth another request."""
+
+    def version(self) -> str:
+        """Empty when the server does not say, as behind a proxy that wants a token for everything."""
+        try:
+            config = self.connection.request("GET", "/config", None, _Config)
+        except RefusedError as error:
+            raise _hint(error) from None
+        except CatalogError as error:
+            if "HTTP 401" not in str(error):
+                raise
+            return ""
+        return next((release.version for release in config.versions.values()), "")
+
+    def try_token(self) -> None:
+        """Raises unless it is accepted. `/config` needs none, so it proves nothing."""
+        for outcome in self.read("tag", ["urn:li:tag:pii"]).values():
+            if isinstance(outcome, CatalogError) and not isinstance(outcome, DeniedError):
+                raise outcome
 
     def may_have_columns(self, dataset: str) -> bool:
         return True
@@ -117,13 +149,19 @@ class ServerStore:
         return dict(self.read_aspects(entity_type, urns, READ[entity_type]))
 
     def read_aspects(
-        self, entity_type: str, urns: Sequence[str], names: Sequence[str], *, versions: bool = False
+        self,
+        entity_type: str,
+        urns: Sequence[str],
+        names: Sequence[str],
+        *,
+        versions: bool = False,
+        splits: int = _MOST_SPLITS,
     ) -> dict[str, VersionedEntity | CatalogError]:
         path = f"/openapi/v3/entity/{entity_type}/batchGet" + ("?systemMetadata=true" if versions else "")
         wanted: dict[str, object] = {name: {} for name in names}
         found: dict[str, VersionedEntity | CatalogError] = {}
-        pending = list(batches(urns, _COLUMN_BATCH if entity_type == "schemaField" else _BATCH))
-        splits = 0
+        heavy = "schemaMetadata" in names or "datasetProperties" in names
+        pending = list(batches(urns, _BATCH if heavy else _LIGHT_BATCH))
         deadline = None
         while pending:
             batch = pending.pop()
@@ -141,8 +179,8 @@ class ServerStore:
                     pending.append(batch)
                 elif len(batch) == 1:
                     found[batch[0]] = DeniedError(f"{batch[0]} cannot be read. {_hint(error)}")
-                elif splits < _MOST_SPLITS and time.monotonic() < deadline:
-                    splits += 1
+                elif splits and time.monotonic() < deadline:
+                    splits -= 1
                     pending += batches(batch, (len(batch) + 1) // 2)
                 else:
                     found |= dict.fromkeys(
@@ -155,18 +193,30 @@ class ServerStore:
     def list_urns(
         self, entity_type: str, *, platform: str = "", text: str = "", limit: int | None = None
     ) -> tuple[list[str], int]:
-        on_platform = {"field": "platform", "values": [f"urn:li:dataPlatform:{platform}"]}
+        on_platform = {
+            "field": "platform.keyword",
+            "condition": "EQUAL",
+            "values": [f"urn:li:dataPlatform:{platform}"],
+        }
         return self._search(entity_type, on_platform if platform else None, text, limit)
 
     def models(self, unique_ids: Sequence[str]) -> list[str]:
+        wanted = set(unique_ids)
         pairs = [f"dbt_unique_id={unique_id}" for unique_id in unique_ids]
-        filters = ({"field": "customProperties", "values": batch} for batch in batches(pairs, _PAGE))
-        return [urn for each in filters for urn in self._search("dataset", each)[0]]
+        return self._find(
+            "dataset",
+            "datasetProperties",
+            [{"field": "customProperties", "values": batch} for batch in batches(pairs, _PAGE)],
+            lambda dataset: dataset.custom_property("dbt_unique_id") in wanted,
+        )
 
     def containing_terms(self) -> list[str]:
-        return self._search(
-            "glossaryTerm", {"field": "hasRelatedTerms", "condition": "EXISTS", "values": []}
-        )[0]
+        return self._find(
+            "glossaryTerm",
+            "glossaryRelatedTerms",
+            [{"field": "hasRelatedTerms", "condition": "EXISTS", "values": []}],
+            lambda term: term[GlossaryRelatedTerms].has_related_terms,
+        )
 
     def used_labels(self) -> set[str]:
         request = {
@@ -175,38 +225,64 @@ class ServerStore:
             "facets": _LABEL_FACETS,
             "searchFlags": {"maxAggValues": 1000},
         }
-        facets = self.connection.graphql(FACETS, {"input": request}, _Facets).facets
-        values = (bucket.value for facet in facets or () for bucket in facet.aggregations)
-        return {value for value in values if type_of(value) in ("tag", "glossaryTerm")}
+        with suppress(CatalogError):
+            facets = self.connection.graphql(FACETS, {"input": request}, _Facets).facets
+            values = (bucket.value for facet in facets or () for bucket in facet.aggregations)
+            return {value for value in values if type_of(value) in ("tag", "glossaryTerm")}
+        # A server that cannot aggregate still shows them on its datasets.
+        datasets = self.read("dataset", self.list_urns("dataset", limit=_PAGE)[0]).values()
+        return {urn for each in datasets if isinstance(each, Entity) for urn in label_urns(each)}
 
     def downstream(self, urn: str) -> dict[str, int]:
         depths = {"field": "degree", "values": ["1", "2", "3+"]}
         request = {"urn": urn, "direction": "DOWNSTREAM", "query": "*", "orFilters": [{"and": [depths]}]}
         hops: dict[str, int] = {}
-        partial = False
+        partial, total, received = False, 0, 0
         try:
             for page in self._pages(self._lineage, request):
                 hops |= {result.entity.urn: result.degree for result in page.search_results}
                 partial = partial or bool(page.is_partial)
+                total, received = max(total, page.total), received + len(page.search_results)
         except CatalogError as error:
             if "isPartial" in str(error) and "isPartial" in self._lineage:
                 # Older servers lack the field, and fail where newer ones cut short.
                 self._lineage = LINEAGE.replace(" isPartial", "")
                 return self.downstream(urn)
             raise IncompleteLineageError(str(error), hops) from None
-        if partial:
+        if partial or received < total:
             raise IncompleteLineageError(f"DataHub cut the lineage of {urn} short.", hops)
         return hops
 
     def snapshot_time(self) -> None:
         return None
 
+    def _find(
+        self, entity_type: str, aspect: str, filters: list[dict[str, Any]], holds: Callable[[Entity], object]
+    ) -> list[str]:
+        """The index trails writes, and servers differ in its filters, so it serves only a large catalog."""
+        entities = self._everything(entity_type, aspect, _BATCH)
+        if entities is None:
+            try:
+                return [urn for each in filters for urn in self._search(entity_type, each)[0]]
+            except CatalogError:
+                if (entities := self._everything(entity_type, aspect, _MOST_SCANNED)) is None:
+                    raise
+        return [entity.urn for entity in entities if holds(entity)]
+
+    def _read_everything(self, entity_type: str, aspect: str, limit: int) -> list[Entity] | None:
+        """None when there are more than `limit`, or one cannot be read."""
+        urns, total = self._search(entity_type, None, limit=limit)
+        if total > limit:
+            return None
+        found = self.read_aspects(entity_type, urns, [aspect], splits=0).values()
+        entities: list[Entity] = [each for each in found if isinstance(each, Entity)]
+        return entities if len(entities) == len(found) else None
+
     def _search(
         self, entity_type: str, where: dict[str, Any] | None, text: str = "", limit: int | None = None
     ) -> tuple[list[str], int]:
         request: dict[str, Any] = {"types": [_GRAPHQL_TYPES[entity_type]], "query": text or "*"}
-        if where:
-            request["orFilters"] = [{"and": [where]}]
+        request["orFilters"] = [{"and": [where, _LIVE] if where else [_LIVE]}]
         if not text:
             request["sortInput"] = {"sortCriteria": [{"field": "urn", "sortOrder": "ASCENDING"}]}
         urns: list[str] = []

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dbt_grounded.catalog.server import ServerStore
 from dbt_grounded.catalog.writeback import can_write
-from dbt_grounded.catalog.writeback.permission import ME
 from dbt_grounded.doctor import resolution
 from dbt_grounded.doctor.outcome import Outcome, SkippedError
 from dbt_grounded.doctor.setup import Setup
-from dbt_grounded.errors import CatalogError, GroundedError
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.flow.classify import Classifier
 from dbt_grounded.flow.vocabulary import vocabulary_doubts
 from dbt_grounded.policy.baseline import Baseline
@@ -73,32 +72,23 @@ def project(setup: Setup) -> Outcome:
 def server(setup: Setup) -> Outcome:
     if not isinstance(store := setup.open_catalog().store, ServerStore):
         return Outcome("skip", "a catalog file is used")
-    try:
-        _who_am_i(store)
-    except CatalogError as error:
-        if "HTTP 401" not in str(error):
-            setup.give_up_catalog()
-            raise
-    return Outcome("ok", f"{store.description} answers.")
+    with setup.needing_catalog():
+        version = store.version()
+    return Outcome("ok", f"{store.description} answers" + (f", as DataHub {version}." if version else "."))
 
 
 def token(setup: Setup) -> Outcome:
     if not isinstance(store := setup.catalog.store, ServerStore):
         return Outcome("skip", "a catalog file is used")
-    try:
-        return Outcome("ok", f"DataHub knows us as {_who_am_i(store)}.")
-    except CatalogError:
-        setup.give_up_catalog()
-        raise
+    with setup.needing_catalog():
+        store.try_token()
+    return Outcome("ok", "DataHub accepts it." if not store.connection.anonymous else "DataHub needs none.")
 
 
 def catalog(setup: Setup) -> Outcome:
     opened = setup.catalog
-    try:
+    with setup.needing_catalog():
         _, total = opened.store.list_urns("dataset", limit=1)
-    except CatalogError:
-        setup.give_up_catalog()
-        raise
     return Outcome(
         "ok" if total else "fail", f"{opened.description} has {count(total, 'dataset')}.", opened.notices()
     )
@@ -163,7 +153,3 @@ def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[R
             summary, *details = str(error).splitlines()
             outcome = Outcome("fail", summary, details)
         yield Result(name, outcome, perf_counter() - started)
-
-
-def _who_am_i(store: ServerStore) -> str:
-    return str(store.connection.graphql(ME, {}, dict[str, dict[str, Any]])["corpUser"]["urn"])

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from typing import Any
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.doctor.outcome import SkippedError
-from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.errors import CatalogError, GroundedError, SettingsError
 from dbt_grounded.project.artifact import Manifest, read_manifest
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.manifest import project_from, target_folder
@@ -75,8 +76,14 @@ class Setup:
         self._catalog = catalog_for(self.settings, self.where.project_dir, adapter)
         return self._catalog
 
-    def give_up_catalog(self) -> None:
-        self._catalog = None
+    @contextmanager
+    def needing_catalog(self) -> Iterator[None]:
+        """After a failure in here, later probes skip the catalog."""
+        try:
+            yield
+        except CatalogError:
+            self._catalog = None
+            raise
 
     def _parse(self) -> Manifest:
         """In a folder of its own, and without the gate, which would stop at a wrong setting."""

@@ -15,8 +15,9 @@ from dbt_grounded.errors import CatalogError
 Plan = Callable[[VersionedEntity], Any]
 """Gives the patch that a dataset needs as it now stands, or None when it needs none."""
 
-_PATH = "/openapi/v3/entity/dataset?async=false"
-_BATCH = 100
+WRITE_PATH = "/openapi/v3/entity/dataset?async=false"
+_BATCH = 200
+"""As in DataHub's own client: a request is one transaction, and must end in time."""
 _ROUNDS = 6
 _NO_PATCH_ROUTE = {400, 404, 405, 415, 500}
 
@@ -78,7 +79,7 @@ class Editor:
                 {"urn": dataset.urn, self._aspect: self._payload(dataset, patch)}
                 for dataset, patch in changes
             ]
-            connection.request("PATCH" if self._server_patches else "POST", _PATH, body, Raw)
+            connection.request("PATCH" if self._server_patches else "POST", WRITE_PATH, body, Raw)
             self._accepted |= {dataset.urn: self._state(dataset) for dataset, _ in changes}
         except RefusedError as error:
             self._splitting += time.monotonic() - started

@@ -1,26 +1,17 @@
-"""Whether write-back would be allowed, asked without writing."""
+"""Whether write-back would be allowed, found out without changing anything."""
 
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Raw
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.server import ServerStore, Urn
+from dbt_grounded.catalog.connection import RefusedError
+from dbt_grounded.catalog.server import ServerStore
+from dbt_grounded.catalog.writeback.editor import WRITE_PATH
 from dbt_grounded.errors import CatalogError
 from dbt_grounded.names import Relation
 
-ME = "query groundedMe { me { corpUser { urn } } }"
-PRIVILEGES = """query groundedPrivileges($input: GetGrantedPrivilegesInput!) {
-  getGrantedPrivileges(input: $input) { privileges }
-}"""
-
-
-class _Me(Struct, rename="camel"):
-    corp_user: Urn
-
-
-class _Granted(Struct):
-    privileges: list[str]
+_ASPECT = "institutionalMemory"
 
 
 class Permission(NamedTuple):
@@ -34,14 +25,22 @@ def can_write(catalog: Catalog, relation: Relation) -> Permission:
         return Permission(False, str(urn or f"{relation} is not a dataset in the catalog."))
     if not isinstance(catalog.store, ServerStore):
         return Permission(True, "With a catalog file, changes are saved for `datahub ingest`.")
-    graphql = catalog.store.connection.graphql
     try:
-        actor = graphql(ME, {}, _Me).corp_user.urn
-        request = {"actorUrn": actor, "resourceSpec": {"resourceType": "DATASET", "resourceUrn": urn}}
-        granted = graphql(PRIVILEGES, {"input": request}, _Granted).privileges
+        _rehearse(catalog.store, urn)
     except CatalogError as error:
-        return Permission(False, str(error))
-    allowed = "EDIT_ENTITY" in granted
-    return Permission(
-        allowed, f"{actor} {'has' if allowed else 'lacks'} the privilege `Edit Entity` on {urn}."
-    )
+        status = error.status if isinstance(error, RefusedError) else None
+        if status == 403:
+            return Permission(False, f"The token lacks the privilege `Edit Entity` on {urn}.")
+        if status != 412:
+            return Permission(False, str(error))
+    return Permission(True, f"The token may write to {urn}.")
+
+
+def _rehearse(store: ServerStore, urn: str) -> None:
+    """Send the links back as they are, on condition of a version that no aspect has."""
+    dataset = store.read_aspects("dataset", [urn], [_ASPECT]).get(urn)
+    if isinstance(dataset, CatalogError):
+        raise dataset
+    links = (dataset and dataset.aspects.get(_ASPECT)) or {"elements": []}
+    body = [{"urn": urn, _ASPECT: {"value": links, "headers": {"If-Version-Match": "0"}}}]
+    store.connection.request("POST", WRITE_PATH, body, Raw)
