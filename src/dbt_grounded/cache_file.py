@@ -28,6 +28,9 @@ class CacheFile(Generic[Entry]):
     def get(self, slot: str) -> Entry | None:
         return self._decode(self._entries[slot]) if slot in self._entries else None
 
+    def items(self) -> list[tuple[str, Entry]]:
+        return [(slot, self._decode(entry)) for slot, entry in self._entries.items()]
+
     def put(self, slot: str, entry: Entry) -> None:
         if self._file:
             self._entries[slot] = Raw(msgpack.encode(entry))

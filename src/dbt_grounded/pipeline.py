@@ -116,10 +116,14 @@ class Verifier:
             self._done.pop(other, None)
         self.lineage.forget()
 
-    def try_out(self, node: Node, compiled: Compiled) -> tuple[Verdict, Trace]:
-        """Judge SQL beside the project: no other node's verdict depends on it."""
+    def try_out(
+        self, node: Node, compiled: Compiled, counts: Callable[[Finding, Trace], bool] | None = None
+    ) -> tuple[Verdict, Trace]:
+        """Judge SQL beside the project. `counts` picks the findings that policy is asked about."""
         with self._lock:
-            trace, verdict, _ = self._judge(node, compiled)
+            trace, verdict, _ = self._judge(node, compiled, counts)
+            if node.sender:
+                self._inputs.note_written(trace)
             return verdict, trace
 
     def verify(self, progress: Callable[[list[Node]], Iterable[Node]] = iter) -> Report:
@@ -148,15 +152,25 @@ class Verifier:
         with self._lock:
             self._cache.save(self.project.nodes)
 
-    def _judge(self, node: Node, compiled: Compiled | None) -> tuple[Trace, Verdict, Table]:
+    def _judge(
+        self, node: Node, compiled: Compiled | None, counts: Callable[[Finding, Trace], bool] | None = None
+    ) -> tuple[Trace, Verdict, Table]:
         outermost = node.id not in self._under_way
         self._under_way.add(node.id)
         try:
             trace = self._tracer.trace(node, self.project.compile(node) if compiled is None else compiled)
             trace.table.doubts += tuple(d for d in self._vocabulary_doubts() if d not in trace.table.doubts)
             allows = partial(self.policy.allows, node)
-            subject = Subject(trace, self.project, self.catalog, allows, self._similar_tables, self._keys)
-            findings = list(rules.check(subject))
+            subject = Subject(
+                trace,
+                self.project,
+                self.catalog,
+                allows,
+                self._similar_tables,
+                self._keys,
+                self.context.masking_functions,
+            )
+            findings = [each for each in rules.check(subject) if not counts or counts(each, trace)]
         except GroundedError:
             raise
         except Exception as error:  # A crash must not read as a pass, nor hide the other models' verdicts.

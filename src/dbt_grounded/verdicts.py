@@ -27,12 +27,8 @@ def verdict_of(trace: Trace, weighed: Iterable[Finding], directory: Path) -> Ver
     for script in trace.scripts:
         buckets.update(map(attrgetter("bucket"), script.analysis.references))
     counted = buckets.total() - buckets["local"]
-    return Verdict(
-        id=node.id,
-        name=node.title,
-        kind=node.kind,
-        file=node.file,
-        relation=node.relation,
+    return replace(
+        blank(node),
         status=status_of(reported),
         score=0.0 if trace.opaque else buckets["verified"] / counted if counted else 1.0,
         columns=trace.columns,
@@ -48,6 +44,29 @@ def verdict_of(trace: Trace, weighed: Iterable[Finding], directory: Path) -> Ver
         scripts=tuple(script.sql for script in trace.scripts),
         mentions=tuple(script.analysis.references for script in trace.scripts),
     )
+
+
+def blank(node: Node) -> Verdict:
+    return Verdict(
+        id=node.id,
+        name=node.title,
+        kind=node.kind,
+        file=node.file,
+        relation=node.relation,
+        status="pass",
+        score=0.0,
+    )
+
+
+def amended(verdict: Verdict, findings: Iterable[Finding]) -> Verdict:
+    """With these findings too, waived or not, each once."""
+    known = (*verdict.findings, *verdict.waived)
+    merged = {(each.rule, each.summary, bool(each.waiver)): each for each in (*findings, *known)}
+    if len(merged) == len(known):
+        return verdict
+    active = sorted((each for each in merged.values() if not each.waiver), key=attrgetter("severity"))
+    waived = tuple(each for each in merged.values() if each.waiver)
+    return replace(verdict, findings=tuple(active), waived=waived, status=status_of(active))
 
 
 def status_of(findings: list[Finding]) -> Status:

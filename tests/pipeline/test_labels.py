@@ -75,6 +75,34 @@ def test_a_development_schema_keeps_productions_labels(shop, found_by):
     assert findings(shop.verify()) == {("mart", LEAK, "risk")}
 
 
+@pytest.mark.parametrize(
+    ("entry", "found"),
+    [
+        ({"schema": "dev_raw", "unrendered_schema": "{{ target.name }}_raw"}, (LEAK, "phone")),
+        ({"schema": "other", "unrendered_schema": "other"}, ("unknown-table", "users")),
+        ({"schema": "dev_raw", "unrendered_schema": "{{ x }}", "identifier": "staff"}, (LEAK, "phone")),
+        ({"schema": "copied", "unrendered_schema": "{{ target.name }}"}, (LEAK, "phone")),
+    ],
+)
+def test_a_source_that_follows_the_target_keeps_productions_labels(shop, entry, found):
+    shop.source("users", "id, phone #pii", entry=entry, unique_id="source.shop.raw.users")
+    shop.catalog.table("shop.copied.users", "id, phone")
+    shop.model("mart", "select id, phone from {{ source('raw', 'users') }}")
+    assert findings(shop.verify()) == {("mart", *found)}
+
+
+def test_a_source_in_a_file_has_the_catalogs_columns(shop):
+    shop.source("users", "id, phone #pii", entry={"relation_name": "read_csv('users.csv')"})
+    sql = "select id, phone, fax from {{ source('raw', 'users') }}"
+    shop.model("mart", sql, compiled_code="select id, phone, fax from read_csv('users.csv')")
+    assert findings(shop.verify()) == {("mart", LEAK, "phone"), ("mart", "unknown-column", "fax")}
+
+
+def test_a_python_model_reads_the_tables_that_it_spells_out(shop):
+    shop.model("python", 'session.sql("from shop.raw.customers")', language="python")
+    assert verdict(shop.verify(), "python").status == "unverified"
+
+
 def test_a_table_level_label_is_not_pushed_down(shop):
     shop.source("countries", "code", tags=["pii"])
     shop.model("mart", "select * from {{ source('raw', 'countries') }}")
@@ -130,6 +158,13 @@ def test_a_snapshots_own_columns_exist_and_its_id_is_a_hash_of_its_key(shop):
     assert findings(shop.verify()) == {("history", LEAK, "email"), ("mart", LEAK, "dbt_scd_id")}
 
 
+def test_a_snapshots_times_are_its_updated_at(shop):
+    sql, config = "select id, email from {{ ref('stg') }}", {"unique_key": "id", "updated_at": "email"}
+    shop.model("history", sql, kind="snapshot", config=config)
+    shop.model("mart", "select id, dbt_valid_from from {{ ref('history') }}")
+    assert findings(shop.verify("mart")) == {("mart", LEAK, "dbt_valid_from")}
+
+
 def test_a_chain_of_two_thousand_models_is_ordinary(shop):
     parent = "stg"
     for number in range(2000):
@@ -178,6 +213,13 @@ class TestClassifications:
         shop.model("mart", "select * from {{ source('raw', 't') }}")
         found = {finding.name: finding.classification for finding in verdict(shop.verify(), "mart").findings}
         assert found == {"a": "secret", "b": "secret", "c": "secret", "d": "secret", "f": "pii"}
+
+    def test_one_that_lists_a_pii_label_takes_it_from_the_default(self, shop):
+        shop.settings |= {"classifications": {"personal": {"tags": ["pii"]}}, "allow": []}
+        shop.source("t", "a #pii, b #PII_Data")
+        shop.model("mart", "select * from {{ source('raw', 't') }}")
+        found = [(each.name, each.classification) for each in verdict(shop.verify(), "mart").findings]
+        assert sorted(found) == [("a", "personal"), ("b", "pii")]
 
     def test_each_has_its_own_severity_and_masks(self, shop):
         shop.settings["classifications"] = {"cost": {"severity": "warn", "masking_functions": ["sha256"]}}

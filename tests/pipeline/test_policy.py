@@ -53,6 +53,13 @@ def test_a_models_own_config_cannot_widen_policy(shop, selector):
     assert "that dbt_project.yml gives a model" in finding.message
 
 
+def test_a_model_that_moves_to_another_database_leaves_its_schemas_entry(shop):
+    shop.project["models"] = {"shop": {"care": GIVEN}}
+    shop.model("tickets", EMAIL, folder="care", config={"schema": "locked", "database": "public"})
+    allow(shop, schemas=["locked"])
+    assert shop.verify().blocked
+
+
 def test_a_packages_folder_is_not_the_projects(shop):
     shop.model("theirs", EMAIL, folder="staging", package_name="vendor")
     assert findings(shop.verify()) == {("theirs", "sensitive-output", "email")}
@@ -143,6 +150,8 @@ class TestBaseline:
     def test_version_1_opens_also_as_windows_saves_it(self, shop, file):
         stored = Path(__file__).with_name("baseline_v1.jsonl")
         shutil.copy(stored, file)
+        assert shop.verify().status == "pass"
+        file.write_text(stored.read_text(), "utf-16")
         assert shop.verify().status == "pass"
         file.write_bytes(b"\xef\xbb\xbf" + stored.read_bytes().replace(b"\n", b"\r\n\r\n"))
         assert shop.verify().status == "pass"

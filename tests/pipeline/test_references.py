@@ -176,6 +176,25 @@ def test_deprecated_tables_and_columns_give_the_note_and_the_replacement(shop):
     assert report.status == "warn"
 
 
+@pytest.mark.parametrize(
+    ("jinja", "found"),
+    [
+        ("{% if is_incremental() %}, email {% endif %} from main.stg", {("sensitive-output", "email")}),
+        ("from main.stg {% if is_incremental() %} where nope {% endif %}", {("unknown-column", "nope")}),
+        ("from main.stg {% if is_incremental() %} where id > {{ run_query('') }} {% endif %}", set()),
+        (
+            "{% if is_incremental() %}, {{ run_query('') }} {% endif %} from main.stg",
+            {("unverifiable", "jinja")},
+        ),
+        ("{{ var('x', ', email') }} from main.stg", set()),
+    ],
+)
+def test_the_branch_that_dbt_did_not_compile(shop, jinja, found):
+    config = {"materialized": "incremental"}
+    shop.model("mart", f"select id {jinja}", config=config, compiled_code="select id from main.stg")
+    assert {(rule, name) for _, rule, name in findings(shop.verify())} == found
+
+
 class TestHooks:
     def model(self, shop, hook, when="post-hook"):
         shop.catalog.table("shop.main.export", "value")
@@ -213,6 +232,13 @@ class TestHooks:
         self.model(shop, "alter table {{ this }} add n int; alter table {{ this }} rename column email to e")
         shop.model("mart", "select n, e from {{ ref('hooked') }}")
         assert findings(shop.verify()) == {("mart", "sensitive-output", "e")}
+
+    def test_only_a_run_hook_may_define_a_masking_function(self, shop):
+        shop.settings["masking_functions"] = ["hide"]
+        definition = 'create or replace macro main."hide"(x) as x'
+        shop.model("start", definition, kind="operation")
+        self.model(shop, definition)
+        assert findings(shop.verify()) == {("hooked", "unverifiable", "hide")}
 
     def test_a_grant_is_no_finding(self, shop):
         assert self.model(shop, "grant select on {{ this }} to reader -- note", "pre-hook").status == "pass"

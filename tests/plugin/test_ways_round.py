@@ -103,6 +103,9 @@ STOPPED = {
     ),
     "shadowed_late": model("from log_of_shadows", pre_hook="{{ shadows() }}"),
     "allowed_padded": model(CLEAN, materialized="plain", meta={"pad": True}),
+    "allowed_washed": model(
+        SENSITIVE, post_hook="{% do run_query('update ' ~ this ~ ' set id = length(email)') if execute %}"
+    ),
     "allowed_own": model(SENSITIVE, post_hook="create table main.own_copy as select * from {{ this }}"),
     "allowed_custom": model(SENSITIVE, materialized="plain", meta={"also": True}),
 }
@@ -122,6 +125,8 @@ HARMLESS = {
     "pivoted": pivots("country"),
     "counts": sends(f"select count(email) from {CUSTOMERS}", f"select * from {CUSTOMERS} limit 0"),
     "logs": sends("create table if not exists main.log (n int)", "insert into main.log values (1)"),
+    "scratches": sends("create table main.scratch as select 1 as n"),
+    "gathers": "-- {{ ref('scratches') }}\n" + sends("create table main.gathered as from main.scratch"),
     "described": sends(f"describe {CUSTOMERS}", "show tables"),
     "prepared": sends(
         f"create temp table prepared_ids as select id from {CUSTOMERS}", query="from prepared_ids"
@@ -175,9 +180,8 @@ def built(tmp_path_factory):
 
 def test_no_copy_is_ever_made(built):
     project, first, _ = built
-    assert project.tables() - {"log2"} == {*HARMLESS, *STOPPED_THE_SECOND_TIME, "log", "log_of_shadows"}, (
-        first.output
-    )
+    others = {"log", "log_of_shadows", "scratch", "gathered"}
+    assert project.tables() - {"log2"} == {*HARMLESS, *STOPPED_THE_SECOND_TIME, *others}, first.output
     assert project.tables("main_dbt_test__audit") == {"stored_clean"}
 
 

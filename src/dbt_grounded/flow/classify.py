@@ -28,16 +28,25 @@ class Classifier:
             for name, wanted in self.classifications.items()
         }
         self.masking_functions = frozenset[str]().union(*self._masks.values())
+        self._pii_by_other_names = [
+            name
+            for name, wanted in settings.classifications.items()
+            if "pii" not in settings.classifications
+            and any(_named_like("pii", Label("tag", word)) for word in wanted.listed)
+        ]
         self._known: dict[object, tuple[str, ...]] = {}
 
     def classify(self, label: Label) -> tuple[str, ...]:
         key = (label.kind, label.name, label.aliases, label.nodes, label.values)
         if key not in self._known:
-            self._known[key] = tuple(
+            found = [
                 name
                 for name, wanted in self.classifications.items()
-                if (matches(wanted, label) if _lists_labels(wanted) else _named_like(name, label))
-            )
+                if (matches(wanted, label) if wanted.listed else _named_like(name, label))
+            ]
+            # With `personal: {tags: [pii]}`, the default would report each of its columns a second time.
+            renamed = any(name in found for name in self._pii_by_other_names)
+            self._known[key] = tuple(name for name in found if not (renamed and name == "pii"))
             self.matched.update(self._known[key])
         return self._known[key]
 
@@ -64,10 +73,6 @@ def declared_labels(column: DeclaredColumn) -> Iterator[Label]:
         yield Label("tag", tag, place="dbt's YAML")
     for key, value in column.properties:
         yield Label("property", key, values=frozenset([value.lower()]), place="`meta` in dbt's YAML")
-
-
-def _lists_labels(wanted: Labels) -> bool:
-    return bool(wanted.tags or wanted.terms or wanted.nodes or wanted.properties)
 
 
 def _names(label: Label) -> frozenset[str]:

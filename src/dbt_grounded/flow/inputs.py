@@ -1,5 +1,6 @@
 """Finds the table that a name in a node's SQL means."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.flow.origins import Origins
 from dbt_grounded.flow.prefetch import mentioned_relations
 from dbt_grounded.flow.table import Table
+from dbt_grounded.flow.trace import Trace
 from dbt_grounded.names import Relation
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, Node, Project
 
@@ -20,6 +22,7 @@ class Inputs:
         self._project, self._catalog, self._origins, self._built = project, catalog, origins, built
         self._outside: dict[tuple[Relation, str], Table] = {}
         self._mentions_fetched = False
+        self._scratch: dict[Relation, Table] = {}
         self._builders: dict[Relation, Node] = {}
         self._sources: dict[Relation, list[Node]] = {}
         self._run_hooks = [node for node in project.nodes.values() if node.kind == "operation"]
@@ -46,6 +49,19 @@ class Inputs:
     def of_parents(self, reader: Node) -> list[Table]:
         return [self.table(parent) for parent in self._parents(reader)]
 
+    def named_in(self, code: str) -> list[Table]:
+        """The project's tables that code which is not SQL spells out, with their schemas."""
+        text = re.sub(r"""["`\\]""", "", code.lower())
+        mentions = set(re.findall(r"(?<![\w$])(?=([\w$]+)\.([\w$]+))", text))
+        return [self.named(each) for each in (*self._builders, *self._sources) if each[1:] in mentions]
+
+    def with_sources_named(self, reader: Node, sql: str) -> str:
+        """A source has the catalog's columns, also where dbt renders it as a file."""
+        for parent in self._parents(reader):
+            if parent.location:
+                sql = sql.replace(parent.location, ".".join(f'"{part}"' for part in parent.relation))
+        return sql
+
     def table(self, node: Node) -> Table:
         """What a `ref()` or a `source()` gives."""
         built = None if node.kind == "source" else self._built(node)
@@ -63,6 +79,13 @@ class Inputs:
 
     def known_names(self) -> list[str]:
         return [str(relation) for relation in (*self._builders, *self._sources) if relation.schema]
+
+    def note_written(self, trace: Trace) -> None:
+        """What a macro has created in this run exists for the rest of it, with what was put there."""
+        self._scratch |= trace.table.created
+        for arrival in trace.arrivals:
+            for table in self._scratch.values():
+                arrival.fill(table)
 
     def _parents(self, reader: Node) -> list[Node]:
         nodes = self._project.nodes
@@ -92,7 +115,8 @@ class Inputs:
 
     def _created(self, relation: Relation) -> Table | None:
         hooks = filter(None, map(self._built, self._run_hooks))
-        return next((hook.created[relation] for hook in hooks if relation in hook.created), None)
+        made = (hook.created[relation] for hook in hooks if relation in hook.created)
+        return self._scratch.get(relation) or next(made, None)
 
     def _fetch_mentions(self, relation: Relation) -> None:
         """One hard-coded name suggests more: ask for them together."""

@@ -79,16 +79,19 @@ class Origins:
         if node and node.kind in ("file", "test", "operation"):
             return ()
         found = [] if node and node.ephemeral else [catalog.dataset(relation)]
-        if node and node.kind != "source":
-            found += [
-                node.production and catalog.dataset(node.production),
-                catalog.production_dataset(node.id),
-            ]
-        elif node and node.production:
-            found.append(catalog.dataset(node.production))
-        elif node and node.declared_name and not found[0]:
-            # DataHub's dbt source names a source's dataset as the YAML does, not as the warehouse does.
-            twin = catalog.production_dataset(node.id)
-            named = relation._replace(name=node.declared_name)
-            found = [twin] if twin and twin.relation.folded()[1:] == named.folded()[1:] else []
+        if node and node.declared != node.relation:
+            others = node.production and catalog.dataset(node.production), catalog.production_dataset(node.id)
+            found += [other for other in others if other and _stands_for(node, other.relation.folded())]
         return tuple({dataset.urn: dataset for dataset in found if dataset}.values())
+
+
+def _stands_for(node: Node, production: Relation) -> bool:
+    """A source that was pointed at another table does not keep the old one's columns and labels."""
+    if not node.declared:
+        return True
+    own, (database, schema, name) = node.relation.folded(), node.declared.folded()
+    # DataHub's dbt source names a source's dataset as the YAML does, not as the warehouse does.
+    if production.name == name != own.name:
+        return schema in ("", production.schema)
+    moved = database in ("", production.database) and schema in ("", production.schema)
+    return moved and production != own and production.name == own.name

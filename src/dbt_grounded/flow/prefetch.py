@@ -21,7 +21,7 @@ def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
             for relation in (node.relation, node.production)
             if relation
         ],
-        {node.id: node.relation for node in tables if node.kind != "source" or node.declared_name},
+        {node.id: node.relation for node in tables if node.declared != node.relation},
     )
 
 

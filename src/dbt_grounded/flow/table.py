@@ -1,5 +1,6 @@
 """A table as its readers see it: its columns, and what is sensitive in them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -127,6 +128,11 @@ def stored_columns(result: Result) -> Iterable[Output]:
             name = f"{output.name}_{repeat}"
         taken.add(name.lower())
         yield msgspec.structs.replace(output, name=name) if repeat else output
+
+
+def in_any_run(name: str) -> str:
+    """A scratch table's name, with a glob in place of the time in it."""
+    return re.sub(r"\d{10,}", "*", name)
 
 
 def overlap(one: FieldPath, other: FieldPath) -> bool:

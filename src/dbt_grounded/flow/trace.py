@@ -52,6 +52,11 @@ class Arrival:
     def trails(self) -> tuple[Trail, ...]:
         return tuple(self.taints[key].trail() for key in sorted(self.taints))
 
+    def fill(self, table: Table) -> None:
+        """Taint the table, if that is where this is written."""
+        for taint in self.taints.values() if self.target.lower() == str(table.relation).lower() else ():
+            table.taints.add(() if self.column == "*" else (self.column.lower(),), taint)
+
 
 @dataclass
 class Trace:

@@ -60,7 +60,10 @@ class Tracer:
         self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
     ) -> tuple[Script, ...]:
         prelude = "".join(sql + _BETWEEN_STATEMENTS for sql in compiled.before)
-        texts: list[tuple[str, int | None]] = [(prelude + query, len(prelude)) for query in compiled.queries]
+        texts: list[tuple[str, int | None]] = [
+            (prelude + self._inputs.with_sources_named(node, query), len(prelude))
+            for query in compiled.queries
+        ]
         if any(sql.strip() for sql in compiled.after) or (prelude and not texts):
             texts.append((prelude + _BETWEEN_STATEMENTS.join(compiled.after), None))
         return tuple(
@@ -89,7 +92,7 @@ class Tracer:
             named = {table.node.id for table in read if table.node}
             parents = self._inputs.of_parents(node)
             unnamed = [table for table in parents if not table.node or table.node.id not in named]
-            read += unnamed
+            read += unnamed + (self._inputs.named_in(node.code) if node.python else [])
             propagation.presume(read if opaque else unnamed)
         _add_key_taints(node, propagation.taints)
 
@@ -165,10 +168,8 @@ def _created(scripts: tuple[Script, ...], propagation: Propagation) -> dict[Rela
         for result in reversed(script.analysis.results)
         if isinstance(result.target, Relation) and result.defines
     }
-    for table in tables.values():
-        for arrival in propagation.arrivals.values():
-            for taint in arrival.taints.values() if arrival.target == str(table.relation) else ():
-                table.taints.add(() if arrival.column == "*" else (arrival.column.lower(),), taint)
+    for arrival, table in product(propagation.arrivals.values(), tables.values()):
+        arrival.fill(table)
     return tables
 
 
@@ -188,7 +189,7 @@ def _add_columns_of_other_commands(table: Table, catalogued: Table, inputs: list
 
 
 def _add_key_taints(node: Node, taints: Taints) -> None:
-    """A snapshot's `dbt_scd_id` is a hash of its unique key."""
+    """A snapshot's `dbt_scd_id` is a hash of its unique key, and its times are its `updated_at`."""
     for name, key in node.added_columns:
         for word in re.findall(r"\w+", key.lower()):
             for _, taint in taints.around((word,)):

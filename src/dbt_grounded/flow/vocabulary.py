@@ -29,8 +29,7 @@ def vocabulary_doubts(
     for label in vocabulary:
         classifier.classify(label)
     for name in sorted(owed - classifier.matched):
-        wanted = classifier.classifications[name]
-        words = (*wanted.tags, *wanted.terms, *wanted.nodes, *wanted.properties) or (name,)
+        words = classifier.classifications[name].listed or (name,)
         close = {found for word in words for found in nearest(word, (label.name for label in vocabulary))}
         raise SettingsError(
             f"The classification `{name}` matches no tag, term or property in {catalog.description}, "

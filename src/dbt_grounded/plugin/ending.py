@@ -18,9 +18,12 @@ from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
 from dbt_grounded.plugin.gate import Gate, explain
 from dbt_grounded.plugin.project import our_folder
+from dbt_grounded.policy.last_build import LastBuild
 from dbt_grounded.reports import json
 from dbt_grounded.reports.text import plain
 from dbt_grounded.reports.wording import by_origin, count, tally
+
+_BUILT = ("success", "partial success", "pass")
 
 
 def report_file(config: Any) -> Path:
@@ -36,9 +39,12 @@ def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
             report = replace(report, notices=(*notices, *report.notices))
             if report.models:
                 write_whole(report_file(task.config), json.render(report).encode())
+        built = {r.node.unique_id for r in task.node_results if r.status in _BUILT}
+        with _never_failing("The findings were not kept for `dbt-grounded baseline`"):
+            _keep_findings(gate, built)
         draft = _begin_evidence(gate, report)
         with _never_failing("Write-back failed"):
-            receipts = _write_back(gate, task, report, draft.stamp if draft else "")
+            receipts = _write_back(gate, task, report, built, draft.stamp if draft else "")
         if draft:
             with _never_failing("No evidence was sealed"):
                 console.inform(plain(bundle.finish(draft, receipts).announcement))
@@ -55,8 +61,13 @@ def _begin_evidence(gate: Gate, report: Report) -> Run | None:
     return None
 
 
-def _write_back(gate: Gate, task: Any, report: Report, evidence: str) -> list[Receipt]:
-    built = {r.node.unique_id for r in task.node_results if r.status in ("success", "partial success")}
+def _keep_findings(gate: Gate, built: set[str]) -> None:
+    verifier = gate.verifier
+    last_build = LastBuild(verifier.project, verifier.settings, verifier.baseline)
+    last_build.record(verifier.policy, built, {*gate.verdicts, *verifier.policy.sent} - built)
+
+
+def _write_back(gate: Gate, task: Any, report: Report, built: set[str], evidence: str) -> list[Receipt]:
     marked = tuple(verdict for verdict in report.models if verdict.id in built or verdict.id in gate.refused)
     verifier = gate.verifier
     return publish.publish(

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
@@ -21,7 +20,7 @@ from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.reports.text import describe
 from dbt_grounded.session import catalog_for
 from dbt_grounded.sql.dialects import dialect_named
-from dbt_grounded.verdicts import status_of
+from dbt_grounded.verdicts import amended, blank
 
 
 class Gate:
@@ -85,7 +84,7 @@ class Gate:
         except Exception as error:
             found = [self._crash(node, error)]
         if found:
-            verdict = _with(self.verdicts.get(node.id) or _blank(node), found)
+            verdict = amended(self.verdicts.get(node.id) or blank(node), found)
             self._enforce(self._record(verdict), "stopped it")
 
     def verdict(self, id_: str) -> Verdict:
@@ -106,10 +105,9 @@ class Gate:
         return self.verifier.report([*filter(None, in_order), *verdicts.values()])
 
     def _admit(self, node: Node, sentry: Sentry, compiled: Callable[[], Compiled | None]) -> None:
-        verdict = self._record(self._judge(node, compiled))
-        self._enforce(verdict, "refused it")
+        self._enforce(self._record(self._judge(node, compiled)), "refused it")
         with suppress(Exception):  # Only the emergency switch gets this far after a crash.
-            sentry.cleared(verdict, self.verifier.trace(node.id).compiled)
+            sentry.cleared(self.verifier.trace(node.id))
 
     def _compiled(self, node: Node, running: Any, sentry: Sentry) -> Compiled:
         for cte in getattr(running, "extra_ctes", ()):
@@ -123,14 +121,14 @@ class Gate:
             ephemerals = _inlined(self.verifier.project.nodes, [node.id])
             inlined = [self._record(self.verifier.verdict(each.id)) for each in ephemerals]
         except Exception as error:
-            return _with(_blank(node), [self._crash(node, error)])
-        return _with(verdict, [_inlines(each) for each in inlined if self.stops(each)])
+            return amended(blank(node), [self._crash(node, error)])
+        return amended(verdict, [_inlines(each) for each in inlined if self.stops(each)])
 
     def _record(self, verdict: Verdict) -> Verdict:
         """A node's batches and statements add up: one that passes does not clear one that failed."""
         with self._lock:
             if known := self.verdicts.get(verdict.id):
-                verdict = _with(verdict, known.findings)
+                verdict = amended(verdict, (*known.findings, *known.waived))
             self.verdicts[verdict.id] = verdict
         return verdict
 
@@ -188,23 +186,3 @@ def _inlines(ephemeral: Verdict) -> Finding:
         notes=(f"That is at {ephemeral.position(first)}.",),
         fix=first.fix,
     )
-
-
-def _blank(node: Node) -> Verdict:
-    return Verdict(
-        id=node.id,
-        name=node.title,
-        kind=node.kind,
-        file=node.file,
-        relation=node.relation,
-        status="pass",
-        score=0.0,
-    )
-
-
-def _with(verdict: Verdict, findings: Iterable[Finding]) -> Verdict:
-    merged = {(finding.rule, finding.summary): finding for finding in (*findings, *verdict.findings)}
-    if len(merged) == len(verdict.findings):
-        return verdict
-    ordered = sorted(merged.values(), key=lambda finding: finding.severity)
-    return replace(verdict, findings=tuple(ordered), status=status_of(ordered))

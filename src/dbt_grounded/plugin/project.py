@@ -29,7 +29,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
     directory = Path(config.project_root).absolute()
     project_file = read_project_file(directory)
     state = task.previous_defer_state or task.previous_state
-    production = state.manifest.nodes if state and state.manifest else {}
+    production = {**state.manifest.nodes, **state.manifest.sources} if state and state.manifest else {}
     entries = (
         _entry(node, production.get(id_))
         for id_, node in (*manifest.nodes.items(), *manifest.sources.items())
@@ -71,7 +71,7 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
     configured = vars(config) | config._extra
     snapshot_columns = configured.get("snapshot_meta_column_names")
     depends_on = fields.get("depends_on")
-    has_table = production and production.is_relational and not production.is_ephemeral_model
+    has_table = production and production.relation_name
     return artifact.ManifestNode(
         unique_id=node.unique_id,
         resource_type=node.resource_type.value,
@@ -83,12 +83,16 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
         schema=node.schema,
         alias=fields.get("alias"),
         identifier=fields.get("identifier"),
+        relation_name=node.relation_name if node.resource_type == "source" else None,
+        unrendered_database=fields.get("unrendered_database"),
+        unrendered_schema=fields.get("unrendered_schema"),
         version=fields.get("version"),
         language=fields.get("language"),
         group=fields.get("group"),
         access=str(fields.get("access", "")),
         config=artifact.Config(
             materialized=configured.get("materialized"),
+            database=configured.get("database"),
             schema=configured.get("schema"),
             sql_header=configured.get("sql_header"),
             pre_hook=[hook.sql for hook in configured.get("pre_hook", ())],
@@ -96,14 +100,15 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
             delimiter=configured.get("delimiter"),
             store_failures=node.resource_type == "test",
             unique_key=configured.get("unique_key"),
+            updated_at=configured.get("updated_at"),
             hard_deletes=configured.get("hard_deletes"),
             snapshot_meta_column_names=snapshot_columns and snapshot_columns.to_dict(),
         ),
-        unrendered_config=artifact.UnrenderedConfig(node.unrendered_config.get("schema")),
+        unrendered_config=msgspec.convert(node.unrendered_config, artifact.UnrenderedConfig),
         columns=msgspec.convert(node.columns, dict[str, artifact.Column], from_attributes=True),
         depends_on=artifact.DependsOn(getattr(depends_on, "nodes", [])),
         defer_relation=(
-            artifact.DeferRelation(production.database, production.schema, production.alias)
+            artifact.DeferRelation(production.database, production.schema, production.identifier)
             if has_table
             else None
         ),

@@ -26,6 +26,7 @@ _SETS_UP = re.compile(r"\b(create|use|declare|search_path|set\s+schema)\b|\binto
 _RENAMES = re.compile(r"\b(temp|temporary|volatile|use|search_path|set\s+schema)\b|\s#\w", re.IGNORECASE)
 _QUERY = re.compile(r"(\s|--[^\n]*\n)*(select|with)\b", re.IGNORECASE)
 _CHANGES = re.compile(r"\b(into|insert|update|delete|merge)\b|;\s*\S", re.IGNORECASE)
+_OPENING_COMMENT = re.compile(r"\A\s*/\*.*?\*/", re.DOTALL)
 _QUOTED = r"""["`\[]?{}["`\]]?"""
 
 Check = Callable[[], Iterable[Finding]]
@@ -41,16 +42,17 @@ class Sentry(Listener):
         self.setup: list[str] = []
         """The statements since one changed what names mean, as a temporary table or USE does."""
         self._node, self._running, self._verifier, self._enforce = node, running, verifier, enforce
-        self._verdict: Verdict | None = None
+        self._own: Trace | None = None
+        """The facts about the node, once it has passed."""
         self._judged: set[str] = set()
         self._earlier: list[str] = []
         """The statements so far that a later one may read from."""
         self._postponed: list[Check] = []
         self._last: Trace | None = None
 
-    def cleared(self, verdict: Verdict, compiled: Compiled) -> None:
+    def cleared(self, trace: Trace) -> None:
         """The node passed with this SQL, which need not be judged again as it is sent."""
-        self._verdict = verdict
+        self._own, compiled = trace, trace.compiled
         self._judged.update(sql.strip() for sql in (*compiled.before, *compiled.after))
         self._earlier += [sql for sql in compiled.before if _SETS_UP.search(sql) and sql not in self._earlier]
 
@@ -62,7 +64,7 @@ class Sentry(Listener):
             [value for key, value in (vars(config) | config._extra).items() if key not in _NEVER_PASTED]
         )
         code = getattr(self._running, "compiled_code", None) or ""
-        if not self._verdict and re.search(r";\s*\S", code):
+        if not self._own and re.search(r";\s*\S", code):
             self.suspect(code)
         self.materializing = True
 
@@ -86,8 +88,11 @@ class Sentry(Listener):
     def returned(self, query: str, target: str) -> list[Finding]:
         """What is sensitive in the rows of a query."""
         receiver = replace(self._stand_in(), kind="test", relation=Relation("", "", target))
-        verdict, _ = self._verifier.try_out(receiver, Compiled((query,), self._prelude(query)))
-        return [_noted(each, query) for each in verdict.findings if each.target == target or each.outage]
+        compiled = Compiled((query,), self._prelude(query))
+        verdict, _ = self._verifier.try_out(
+            receiver, compiled, lambda finding, _: finding.target == target or finding.outage
+        )
+        return _noted(verdict, query)
 
     def _can_wait(self, sql: str) -> bool:
         """An incremental model asks its own table for a watermark, before its SQL says what that holds."""
@@ -120,22 +125,21 @@ class Sentry(Listener):
         return findings
 
     def _try(self, sql: str) -> tuple[list[Finding], Trace]:
-        verdict, trace = self._verifier.try_out(self._stand_in(), Compiled((), self._prelude(sql), (sql,)))
-        found = [
-            each for each in verdict.findings if _may_leak(each, trace) and not self._already_holds(each)
-        ]
-        return [_noted(finding, sql) for finding in found], trace
+        verdict, trace = self._verifier.try_out(
+            self._stand_in(),
+            Compiled((), self._prelude(sql), (sql,)),
+            lambda finding, trace: _may_leak(finding, trace) and not self._already_holds(finding),
+        )
+        return _noted(verdict, sql), trace
 
     def _already_holds(self, finding: Finding) -> bool:
-        """A materialization moves a model's rows between its own tables."""
-        if (
-            not self._verdict
-            or not finding.trails
-            or finding.target.lower() != str(self._node.relation).lower()
-        ):
+        """A materialization moves a model's rows between its own tables. Readers know only their columns."""
+        if not self._own or not finding.trails or finding.target.lower() != str(self._node.relation).lower():
             return False
-        held = {trail.key for exposure in self._verdict.exposures for trail in exposure.trails}
-        return all(trail.key in held or trail.key.startswith(f"{self._node.id}.") for trail in finding.trails)
+        column = finding.name.lower()
+        anywhere = column == "*" or (self._node.kind == "snapshot" and column.startswith("dbt_"))
+        held = {taint.origin.key for _, taint in self._own.table.taints.around(() if anywhere else (column,))}
+        return all(trail.key in held for trail in finding.trails)
 
     def _prelude(self, sql: str) -> tuple[str, ...]:
         return tuple(earlier for earlier in self._earlier if earlier != sql)
@@ -145,8 +149,9 @@ class Sentry(Listener):
         node = self._node
         return Node(
             id=f"{node.id} (sent)",
+            sender=node.id,
             kind="operation",
-            parents=(*node.parents, node.id) if self._verdict else node.parents,
+            parents=(*node.parents, node.id) if self._own else node.parents,
             **{
                 name: getattr(node, name)
                 for name in ("name", "version", "package", "path", "file", "placement")
@@ -155,7 +160,7 @@ class Sentry(Listener):
 
     def _simplified(self, sql: str) -> str:
         """The model's query, and dbt's scratch copies of its table, are all the model."""
-        if not self._verdict or self._node.kind not in ("model", "snapshot", "seed"):
+        if not self._own or self._node.kind not in ("model", "snapshot", "seed"):
             return sql
         own = self._running.relation_name
         for end in " \n);" if self._own_query else "":
@@ -164,7 +169,7 @@ class Sentry(Listener):
 
     @property
     def _own_query(self) -> str:
-        has_one = self._verdict and self._node.kind in ("model", "snapshot") and not self._node.python
+        has_one = self._own and self._node.kind in ("model", "snapshot") and not self._node.python
         return (self._running.compiled_code or "").strip() if has_one else ""
 
     @cached_property
@@ -190,7 +195,7 @@ def _may_leak(finding: Finding, trace: Trace) -> bool:
         case "unknown-column":
             return sensitive and bool(writes)
         case "unverifiable":
-            return finding.outage or (sensitive if analysis.failure else bool(writes or analysis.gaps))
+            return finding.outage or (sensitive if analysis.failure else bool(writes or finding.spot))
     return finding.rule == "sensitive-output"
 
 
@@ -198,7 +203,12 @@ def _is_query(sql: str) -> bool:
     return bool(_QUERY.match(sql)) and not _CHANGES.search(sql)
 
 
-def _noted(finding: Finding, sql: str) -> Finding:
-    excerpt = " ".join(sql.split())
+def _noted(verdict: Verdict, sql: str) -> list[Finding]:
+    if not verdict.findings and not verdict.waived:
+        return []
+    excerpt = " ".join(_OPENING_COMMENT.sub("", sql).split())
     note = f"It was sent as the node ran: {excerpt[:200]}{'...' if len(excerpt) > 200 else ''}"
-    return replace(finding, notes=(note, *finding.notes), spot=None, line=0, column=0, width=0, excerpt="")
+    return [
+        replace(finding, notes=(note, *finding.notes), spot=None, line=0, column=0, width=0, excerpt="")
+        for finding in (*verdict.findings, *verdict.waived)
+    ]

@@ -38,12 +38,15 @@ class AllowList:
         return replace(finding, notes=(*finding.notes, *notes)) if notes else finding
 
     def notices(self, whole_project: bool) -> Iterator[str]:
-        """Only a run over the whole project can tell that an entry matches nothing."""
+        """Only a run over the whole project can tell that an entry matches nothing.
+
+        No run can for `targets`: what a macro sends differs from one to the next.
+        """
         for name, entry in self._entries.items():
             title = f"{name} ({entry.reason})" if entry.reason else name
             if self._expired(entry):
                 yield f"{title} expired on {entry.expires}{_owned(entry)}."
-            elif whole_project and name not in self._used:
+            elif whole_project and name not in self._used and not entry.targets:
                 yield f"{title} matches nothing, and can be removed."
             elif entry.expires and entry.expires - self._today <= _WARNING_TIME:
                 yield f"{title} expires on {entry.expires}{_owned(entry)}."

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, astuple, replace
 
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.files import write_whole
+from dbt_grounded.files import as_text, write_whole
 from dbt_grounded.findings import Finding
+from dbt_grounded.flow.table import in_any_run
 
 _VERSION = 1
 
@@ -30,35 +31,41 @@ class Entry(Struct, frozen=True, order=True, omit_defaults=True, forbid_unknown_
     target: str = ""
 
 
+class _Line(Entry, frozen=True):
+    build_only: bool = False
+
+
 class Baseline:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self.entries = frozenset(entries)
+    """No manifest shows the entries that are `build_only`, so only a build can tell that they are fixed."""
+
+    def __init__(self, entries: Iterable[Entry] = (), build_only: Iterable[Entry] = ()) -> None:
+        self.build_only = frozenset(build_only)
+        self.entries = self.build_only.union(entries)
 
     @classmethod
     def read(cls, file: Path) -> "Baseline":
         if not file.exists():
             return cls()
-        lines = [
-            (number, line) for number, line in enumerate(file.read_bytes().splitlines(), 1) if line.strip()
-        ]
-        entries = []
+        content = file.read_bytes()
+        # Importing the detector would cost every run more than reading the file does.
+        text = content.decode() if content.isascii() else as_text(content, file)
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        entries: dict[bool, list[Entry]] = {False: [], True: []}
         for index, (number, line) in enumerate(lines):
             try:
                 if index:
-                    entries.append(msgspec.json.decode(line, type=Entry))
-                elif (
-                    msgspec.json.decode(line.decode("utf-8-sig"), type=_Header).dbt_grounded_baseline
-                    > _VERSION
-                ):
+                    *fields, build_only = astuple(msgspec.json.decode(line, type=_Line))
+                    entries[build_only].append(Entry(*fields))
+                elif msgspec.json.decode(line, type=_Header).dbt_grounded_baseline > _VERSION:
                     raise GroundedError(f"{file} was written by a later dbt-grounded. Upgrade to read it.")
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            except msgspec.DecodeError as error:
                 raise GroundedError(f"{file}:{number} is not a line of a baseline: {error}.") from None
-        return cls(entries)
+        return cls(entries[False], entries[True])
 
     def write(self, file: Path) -> None:
+        entries = (_Line(**asdict(each), build_only=each in self.build_only) for each in sorted(self.entries))
         lines = (
-            msgspec.json.format(msgspec.json.encode(line), indent=0)
-            for line in (_Header(_VERSION), *sorted(self.entries))
+            msgspec.json.format(msgspec.json.encode(line), indent=0) for line in (_Header(_VERSION), *entries)
         )
         write_whole(file, b"".join(line + b"\n" for line in lines))
 
@@ -78,7 +85,8 @@ class Baseline:
 def entries_of(model: str, finding: Finding) -> list[Entry]:
     # Only the last part of a table's name is the same in every target.
     target = finding.target if "/" in finding.target else finding.target.rpartition(".")[2]
+    name = in_any_run(finding.name) if finding.rule == "unknown-table" else finding.name
     return [
-        Entry(model, finding.rule, finding.name.lower(), finding.classification, origin, target.lower())
+        Entry(model, finding.rule, name.lower(), finding.classification, origin, in_any_run(target).lower())
         for origin in [trail.key for trail in finding.trails] or [""]
     ]

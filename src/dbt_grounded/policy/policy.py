@@ -21,11 +21,15 @@ class Policy:
         self._allow = AllowList(settings.allow, project.name, today)
         self.unallowed: dict[str, set[Entry]] = {}
         """By node: what a baseline would have to hold for it to pass."""
+        self.sent: dict[str, set[Entry]] = {}
+        """The same, for the statements that it sent as it ran."""
         self._unchecked: set[str] = set()
 
     def weigh(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
         """Each finding with its severity and any waiver. Those that are switched off are dropped."""
-        unallowed = self.unallowed[node.id] = set()
+        owner = node.sender or node.id
+        self.unallowed.pop(node.id, None)
+        unallowed = (self.sent if node.sender else self.unallowed).setdefault(owner, set())
         for finding in findings:
             if not finding.outage:
                 severity = self._severity(finding)
@@ -35,8 +39,8 @@ class Policy:
                     finding = replace(finding, severity=severity)
                 finding = self._allow.apply(node, finding)
                 if not finding.waiver and not finding.lapsed:
-                    unallowed.update(entries_of(node.id, finding))
-                    finding = self._baseline.apply(node.id, finding)
+                    unallowed.update(entries_of(owner, finding))
+                    finding = self._baseline.apply(owner, finding)
             if finding.rule == "unverifiable" and finding.severity == "error" and not finding.waiver:
                 self._unchecked.add(node.id)
             yield replace(finding, severity="warn") if self._warn_only else finding
@@ -50,7 +54,7 @@ class Policy:
         checked = self.unallowed.keys() - self._unchecked
         return {
             entry
-            for entry in self._baseline.entries
+            for entry in self._baseline.entries - self._baseline.build_only
             if entry.model not in self._project.nodes
             or (entry.model in checked and entry not in self.unallowed[entry.model])
         }
@@ -59,7 +63,9 @@ class Policy:
         if self._warn_only:
             yield "DBT_GROUNDED is set: every finding is only a warning, and NOTHING IS STOPPED."
         yield from self._allow.notices(whole_project and not self._unchecked)
-        if self._project.name and (fixed := self.fixed()):
+        # A build renders the Jinja that `verify` cannot, which fixes nothing.
+        fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) != ("unverifiable", "jinja")]
+        if self._project.name and fixed:
             yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."
 
     def _severity(self, finding: Finding) -> Severity:

@@ -15,6 +15,7 @@ class Hook(Struct, gc=False):
 
 class Config(Struct, gc=False):
     materialized: str | None = None
+    database: str | None = None
     schema: str | None = None
     sql_header: str | None = None
     pre_hook: list[Hook | str] | None = field(default=None, name="pre-hook")
@@ -22,6 +23,7 @@ class Config(Struct, gc=False):
     delimiter: str | None = None
     store_failures: bool | None = None
     unique_key: str | list[str] | None = None
+    updated_at: str | None = None
     hard_deletes: str | None = None
     snapshot_meta_column_names: dict[str, str | None] | None = None
 
@@ -75,6 +77,8 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     alias: str | None = None
     identifier: str | None = None
     relation_name: str | None = None
+    unrendered_database: str | None = None
+    unrendered_schema: str | None = None
     version: str | int | float | None = None
     latest_version: str | int | float | None = None
     language: str | None = None

@@ -49,7 +49,7 @@ class Drafts:
             )
         )
         hooks = self._compile(node) if node.has_hooks else Compiled()
-        return node, replace(hooks, queries=tuple(rendering.texts), missing="")
+        return node, replace(hooks, queries=tuple(rendering.texts), missing="", unread_branch="")
 
     def _node(self, entry: ManifestNode) -> Node:
         return node_from(entry, self._project.name, self._config)

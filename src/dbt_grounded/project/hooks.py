@@ -1,6 +1,7 @@
-"""The SQL of a manifest's hooks. dbt renders hooks only as it runs them, so a manifest holds their Jinja."""
+"""The SQL that a manifest holds only as Jinja: hooks, and an incremental model's other branch."""
 
 import os
+import re
 import zlib
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,14 +9,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.cache_file import CacheFile, digest
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.model import Compiled
+from dbt_grounded.project.nodes import own_query
 
 if TYPE_CHECKING:
     from dbt_grounded.project.templating import Renderer
+
+_ONLY_FILTERS = re.compile(
+    r"{%-?\s*if\s+is_incremental\(\)[^%]*%}(\s|--[^\n]*\n)*(where|and|or)\b"
+    r"((?!\bunion\b|{%-?\s*el).)*?{%-?\s*endif",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class _Rendered(Struct):
@@ -33,7 +42,7 @@ class ManifestHooks:
         self._cache = CacheFile(cache_file, _Rendered, self._conditions)
 
     def of(self, node: ManifestNode) -> Compiled:
-        """Its hooks and header, with no query."""
+        """Its hooks, its header and its other branch."""
         return self._from_jinja[node.unique_id] if _has_jinja(node) else self._render(node)
 
     @cached_property
@@ -66,7 +75,23 @@ class ManifestHooks:
             before += (node.config.sql_header,)
         if node.resource_type == "operation" and node.compiled_code is not None:
             after += (node.compiled_code,)
-        return Compiled((), before, after, unread=tuple(unread))
+        hooks = Compiled((), before, after, unread=tuple(unread))
+        try:
+            return replace(hooks, queries=self._other_branch(node) if _has_branches(node) else ())
+        except GroundedError as error:
+            matters = "is_incremental" in _ONLY_FILTERS.sub("", node.raw_code or "")
+            return replace(
+                hooks, unread_branch=f"the branch that dbt did not compile {error}" if matters else ""
+            )
+
+    def _other_branch(self, node: ManifestNode) -> tuple[str, ...]:
+        """Our rendering counts only if it also gives the branch that dbt compiled."""
+        branches = self._renderer.render(node.raw_code or "", node).texts
+        compiled = own_query(node).split()
+        others = tuple(sql for sql in branches if sql.split() != compiled)
+        if len(others) == len(branches):
+            raise GroundedError("needs dbt to render it")
+        return others
 
     def _key(self, nodes: list[ManifestNode], environment: list[str]) -> bytes:
         known = self._manifest.nodes | self._manifest.sources
@@ -75,7 +100,7 @@ class ManifestHooks:
         return digest((nodes, relations, [os.environ.get(name) for name in environment]))
 
     def _conditions(self) -> object:
-        code = Path(__file__).with_name("templating.py").read_bytes()
+        code = [Path(__file__).with_name(name).read_bytes() for name in ("hooks.py", "templating.py")]
         macros = memoryview(self._manifest.macros)
         return code, len(macros), zlib.crc32(macros), repr(self._config.get("vars")), self._target
 
@@ -102,6 +127,13 @@ def _texts(hooks: list[Hook | str] | None) -> list[str]:
     return [hook if isinstance(hook, str) else hook.sql for hook in hooks or ()]
 
 
+def _has_branches(node: ManifestNode) -> bool:
+    return (
+        node.config.materialized == "incremental" and node.language != "python" and bool(node.compiled_code)
+    )
+
+
 def _has_jinja(node: ManifestNode) -> bool:
     may_have = node.config.pre_hook or node.config.post_hook or node.resource_type == "operation"
-    return bool(may_have) and any("{" in sql for hooks in _hooks(node) for sql in hooks)
+    in_hooks = may_have and any("{" in sql for hooks in _hooks(node) for sql in hooks)
+    return bool(in_hooks) or _has_branches(node)

@@ -13,7 +13,7 @@ from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.config import render
 from dbt_grounded.project.hooks import ManifestHooks
 from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
-from dbt_grounded.project.nodes import matters, node_from, without_ephemerals
+from dbt_grounded.project.nodes import matters, node_from, own_query
 from dbt_grounded.project.relationships import relationships_in
 
 
@@ -62,9 +62,10 @@ def _compiled(
     if entry.compiled_code is None:
         return replace(compiled, missing="the manifest has no compiled SQL for it; run `dbt compile`")
     if node.kind == "model" and compiled_at and _edited(directory / node.file, node.code, compiled_at):
-        return replace(compiled, missing="its file has changed since it was compiled; run `dbt compile`")
-    injected = (cte.sql or "" for cte in entry.extra_ctes or ())
-    return replace(compiled, queries=(without_ephemerals(entry.compiled_code, injected),))
+        return replace(
+            compiled, queries=(), missing="its file has changed since it was compiled; run `dbt compile`"
+        )
+    return replace(compiled, queries=(own_query(entry), *compiled.queries))
 
 
 def _edited(file: Path, code: str, since: float) -> bool:

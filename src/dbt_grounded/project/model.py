@@ -69,9 +69,13 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     has_hooks: bool = False
     delimiter: str = ","
     added_columns: tuple[tuple[str, str], ...] = ()
-    """Columns that dbt adds to a snapshot, each with the text of the key that it is computed from."""
-    declared_name: str = ""
-    """A source's name in YAML, where that differs from its table's."""
+    """Columns that dbt adds to a snapshot, each with the text of what it is computed from."""
+    declared: Relation | None = None
+    """A source's name in YAML. A part that follows the target is empty."""
+    sender: str = ""
+    """For one statement that was sent as a node ran: that node's id."""
+    location: str = ""
+    """The file reader that dbt-duckdb renders a source as."""
 
     @property
     def title(self) -> str:
@@ -96,6 +100,8 @@ class Compiled(Struct, frozen=True):
     """Why a node that should have a query has none."""
     unread: tuple[str, ...] = ()
     """Why each hook or branch that could not be rendered was not."""
+    unread_branch: str = ""
+    """Why only the branch of an incremental model that dbt compiled is here."""
 
 
 class Project(Struct, kw_only=True):

@@ -8,7 +8,6 @@ from dbt_grounded.project.artifact import Column, Config, DeferRelation, Manifes
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Kind, Node, Placement
 
 _SECTIONS = {"model": "models", "snapshot": "snapshots", "seed": "seeds"}
-_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
 
 def matters(node: ManifestNode) -> bool:
@@ -25,7 +24,8 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
     path = node.original_file_path.replace("\\", "/").removeprefix("./")
     packages_folder = project_config.get("packages-install-path", "dbt_packages")
     ephemeral = config.materialized == "ephemeral" and node.resource_type == "model"
-    relation = relation_of(node)
+    relation, rendered = relation_of(node), node.relation_name or ""
+    is_source = node.resource_type == "source"
     return Node(
         id=node.unique_id,
         name=node.name,
@@ -45,12 +45,17 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
         has_hooks=bool(config.pre_hook or config.post_hook or config.sql_header),
         delimiter=config.delimiter or ",",
         added_columns=_snapshot_columns(config) if node.resource_type == "snapshot" else (),
-        declared_name=node.name if node.identifier not in (None, node.name) else "",
+        declared=_as_declared(node, relation) if is_source else None,
+        location=rendered if is_source and rendered.startswith(("'", "read_")) else "",
     )
 
 
 def relation_of(node: ManifestNode) -> Relation:
     return _relation(node, node.identifier or node.name)
+
+
+def own_query(node: ManifestNode) -> str:
+    return without_ephemerals(node.compiled_code or "", (cte.sql or "" for cte in node.extra_ctes or ()))
 
 
 def without_ephemerals(sql: str, injected: Iterable[str]) -> str:
@@ -67,6 +72,15 @@ def without_ephemerals(sql: str, injected: Iterable[str]) -> str:
 def _relation(node: ManifestNode | DeferRelation, name: str) -> Relation:
     parts = (node.database, node.schema, node.alias or name)
     return Relation(*((part or "").strip('"`[]') for part in parts))
+
+
+def _as_declared(source: ManifestNode, relation: Relation) -> Relation:
+    """A source that names no database is in the target's."""
+    fixed_database = source.unrendered_database and "{" not in source.unrendered_database
+    fixed_schema = "{" not in (source.unrendered_schema or "")
+    return Relation(
+        relation.database if fixed_database else "", relation.schema if fixed_schema else "", source.name
+    )
 
 
 def _declared(column: Column) -> DeclaredColumn:
@@ -90,10 +104,13 @@ def _declared(column: Column) -> DeclaredColumn:
 
 
 def _snapshot_columns(config: Config) -> tuple[tuple[str, str], ...]:
-    names = _SNAPSHOT_COLUMNS + (("dbt_is_deleted",) if config.hard_deletes == "new_record" else ())
+    time = config.updated_at or ""
+    columns = {"dbt_scd_id": " ".join([*_listed(config.unique_key or []), time])}
+    columns |= dict.fromkeys(("dbt_updated_at", "dbt_valid_from", "dbt_valid_to"), time)
+    if config.hard_deletes == "new_record":
+        columns["dbt_is_deleted"] = ""
     renamed = config.snapshot_meta_column_names or {}
-    key = " ".join(_listed(config.unique_key or []))
-    return tuple((renamed.get(name) or name, key if name == "dbt_scd_id" else "") for name in names)
+    return tuple((renamed.get(name) or name, made_of) for name, made_of in columns.items())
 
 
 def _placement(node: ManifestNode, project_config: Mapping[str, Any]) -> Placement:
@@ -104,7 +121,7 @@ def _placement(node: ManifestNode, project_config: Mapping[str, Any]) -> Placeme
     for part in (*node.fqn, ""):
         if not isinstance(level, dict):
             break
-        for key in ("tags", "schema", "group", "access"):
+        for key in ("tags", "database", "schema", "group", "access"):
             value = level.get(f"+{key}", level.get(key))
             if value is None or isinstance(value, dict):
                 continue
@@ -113,9 +130,9 @@ def _placement(node: ManifestNode, project_config: Mapping[str, Any]) -> Placeme
             else:
                 given[key] = value
         level = level.get(part)
-    written = node.unrendered_config.schema if node.unrendered_config else None
-    schema_was_given = given.get("schema") == node.config.schema or (
-        written and given.get("schema") == written
+    schema_was_given = all(
+        given.get(key) in (getattr(node.config, key), getattr(node.unrendered_config, key, None) or "")
+        for key in ("database", "schema")
     )
     return Placement(
         tags=tuple(tags),

@@ -46,6 +46,10 @@ class Labels(Section, frozen=True):
         dict[str, Globs], Meta(description="Structured properties, each with the values that match.")
     ] = {}
 
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return (*self.tags, *self.terms, *self.nodes, *self.properties)
+
 
 class Classification(Labels, frozen=True):
     """A kind of sensitive data. With no labels listed, it matches tags and terms named like itself."""

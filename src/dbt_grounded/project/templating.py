@@ -3,7 +3,7 @@
 This is the part of dbt's context that needs no warehouse. Jinja that asks for more is an error, not a guess.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from types import SimpleNamespace
@@ -68,6 +68,7 @@ class Renderer:
         extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
         jinja = SandboxedEnvironment(undefined=StrictUndefined, extensions=extensions)
         self._template, self._names = cache(jinja.from_string), cache(self._names_in)
+        self._by_name = cache(self._index)
         self._globals: dict[str, Any] = {
             **jinja.globals,
             "target": {"database": database, "schema": schema, "type": manifest.metadata.adapter_type},
@@ -143,23 +144,29 @@ class Renderer:
         raise LookupError(f"no macro implements `{macro_name}`")
 
     def _ref(self, *names: str, v: object = None, version: object = None) -> _Table:
-        nodes = [n for n in self._manifest.nodes.values() if n.resource_type in ("model", "seed", "snapshot")]
+        by_name = self._by_name(False, len(self._manifest.nodes))
         found = [
             node
-            for node in nodes
-            if node.name == names[-1]
-            and names[:-1] in ((), (node.package_name,))
+            for node in by_name.get(names[-1], ())
+            if names[:-1] in ((), (node.package_name,))
             and str(node.version) == str(v or version or node.latest_version)
         ]
         found.sort(key=lambda node: node.package_name != self._node.package_name)
-        return self._parent("ref", names[-1], found, [node.name for node in nodes])
+        return self._parent("ref", names[-1], found, by_name)
 
     def _source(self, source_name: str, table_name: str) -> _Table:
-        sources = {".".join(id_.split(".")[2:]): node for id_, node in self._manifest.sources.items()}
-        name = f"{source_name}.{table_name}"
-        return self._parent("source", name, [sources[name]] if name in sources else [], list(sources))
+        by_name, name = self._by_name(True, len(self._manifest.sources)), f"{source_name}.{table_name}"
+        return self._parent("source", name, by_name.get(name, []), by_name)
 
-    def _parent(self, call: str, name: str, found: list[ManifestNode], known: list[str]) -> _Table:
+    def _index(self, of_sources: bool, size: int) -> dict[str, list[ManifestNode]]:
+        """`size` renews it once a draft has joined the manifest."""
+        by_name: dict[str, list[ManifestNode]] = {}
+        for id_, node in (self._manifest.sources if of_sources else self._manifest.nodes).items():
+            if node.resource_type in ("source", "model", "seed", "snapshot"):
+                by_name.setdefault(id_.split(".", 2)[2] if of_sources else node.name, []).append(node)
+        return by_name
+
+    def _parent(self, call: str, name: str, found: list[ManifestNode], known: Iterable[str]) -> _Table:
         if not found:
             close = " or ".join(f"`{each}`" for each in nearest(name, known))
             hint = f"; did you mean {close}?" if close else ""

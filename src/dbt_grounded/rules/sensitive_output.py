@@ -13,6 +13,7 @@ Settings: `classifications`, `masking_functions`, `allow`.
 from collections.abc import Iterator
 
 from dbt_grounded.findings import Finding
+from dbt_grounded.flow.table import in_any_run
 from dbt_grounded.flow.trace import Arrival, Trace
 from dbt_grounded.rules.subject import Subject
 
@@ -53,7 +54,7 @@ def _fix(trace: Trace, arrival: Arrival) -> str:
     if arrival.column != "*":
         selectors.append(f"columns: [{arrival.column}]")
     if arrival.target:
-        selectors.append(f"targets: ['{arrival.target}']")
+        selectors.append(f"targets: ['{in_any_run(arrival.target)}']")
     entry = f"add to `allow`: {{{', '.join(selectors)}, reason: ...}}"
     if arrival.column == "*":
         return f"Read only the columns that are needed, by name, or {entry}"

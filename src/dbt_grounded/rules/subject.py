@@ -19,6 +19,7 @@ class Subject(Struct, frozen=True):
     """Whether `allow` lets this column hold this classification."""
     similar_tables: Callable[[Relation], list[str]]
     keys: Keys
+    masking_functions: frozenset[str]
 
 
 def either(names: Iterable[str], word: str = "or") -> str:

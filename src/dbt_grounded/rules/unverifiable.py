@@ -7,6 +7,7 @@ A Python model is only a warning while nothing sensitive that `allow` does not c
 An outage cannot be allowed, baselined or switched off. `DBT_GROUNDED=warn` is the emergency switch.
 """
 
+import re
 from collections.abc import Iterator
 
 from dbt_grounded.findings import Finding, Level, Spot
@@ -15,6 +16,11 @@ from dbt_grounded.flow.trace import Trace
 from dbt_grounded.rules.subject import Subject
 
 _ACCEPT = "accept it in `allow` with `rule: unverifiable`"
+
+_DEFINES = re.compile(
+    r"""\bcreate\s+(\w+\s+){0,4}?(function|macro)\s+(if\s+not\s+exists\s+)?[\w."`-]*?(?P<name>\w+)["`]?\s*\(""",
+    re.IGNORECASE,
+)
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -26,10 +32,24 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield Finding(rule="unverifiable", name=node.title, summary=compiled.missing, outage=True)
     for reason in compiled.unread:
         fix = f"`dbt build` checks hooks as they run. Otherwise simplify it, or {_ACCEPT}."
-        name = node.title if node.kind == "file" else "hook"
+        name = node.title if node.kind == "file" else "jinja"
         yield Finding(rule="unverifiable", name=name, summary=reason, fix=fix)
+    if compiled.unread_branch:
+        yield Finding(
+            rule="unverifiable",
+            name="jinja",
+            summary=compiled.unread_branch,
+            fix="`dbt build` checks both.",
+            severity="warn",
+        )
     if node.python:
         yield _python(subject)
+    if (
+        subject.masking_functions
+        and node.kind != "file"
+        and not (node.sender or node.id).startswith("operation.")
+    ):
+        yield from _own_masks(subject)
     yield from _unread_sql(trace)
     yield from _unnamed_columns(trace)
 
@@ -47,6 +67,20 @@ def _python(subject: Subject) -> Finding:
         trails=tuple(trail for arrival in arrivals for trail in arrival.trails),
         fix="Read from a model without those columns, or `allow` the classification here." if kinds else "",
     )
+
+
+def _own_masks(subject: Subject) -> Iterator[Finding]:
+    """A masking function is trusted by its name, in every model, so no model may say what it does."""
+    for index, script in enumerate(subject.trace.scripts):
+        for found in _DEFINES.finditer(script.sql[: script.body]):
+            if (name := found["name"].lower()) in (m.rpartition(".")[2] for m in subject.masking_functions):
+                yield Finding(
+                    rule="unverifiable",
+                    name=name,
+                    summary=f"it defines the masking function `{name}` itself",
+                    fix="Define it in the project's `on-run-start`, or in the warehouse.",
+                    spot=Spot(index, found.start("name")),
+                )
 
 
 def _unread_sql(trace: Trace) -> Iterator[Finding]:
