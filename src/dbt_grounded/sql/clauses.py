@@ -21,7 +21,7 @@ CLAUSES = frozenset(
 
 def join_conditions(conditions: Conditions, aliases: dict[str, Col] | None) -> None:
     for condition, seen in conditions:
-        seen.aliases = aliases
+        seen.aliases, seen.later_aliases = aliases, None
         decide("join", condition, seen)
 
 
@@ -81,6 +81,8 @@ def _is_select_item(term: exp.Expr, query: exp.Expr) -> bool:
             return True
         for item in select.expressions:
             if item.unalias() == term or (parts and item.output_name.lower() == parts[-1].name.lower()):
+                return True
+            if item.is_star and parts and len(parts) > 1:
                 return True
     return False
 

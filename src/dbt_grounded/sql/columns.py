@@ -1,6 +1,7 @@
 """Resolves a column's name to its value, and records the reference or the mistake."""
 
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 
 from sqlglot import exp
 
@@ -35,6 +36,8 @@ def plain_column(node: exp.Column, scope: Scope) -> Value | None:
         return None
     text, found = name.args["this"], None
     lower = text.lower()
+    if lower in scope.named and table is None:
+        return None
     for candidate in sources:
         rows = candidate.rows
         if columns := (rows.index or rows.indexed()).get(lower):
@@ -131,8 +134,8 @@ def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: l
     if level.definitions and (value := level.definitions(name.name, start)) is not None:
         return _fields(value, parts, 1, "local", script)
     matches = [(s, c) for s in level.sources if s.rows.named(lower) for c in matching(s.rows, name, script)]
-    if matches:
-        value = _matched(matches, parts, 0, level)
+    if matches and not _names_a_row(parts, lower, level):
+        value = _matched(matches, parts, 0, level, maybe_nearer=bool(unsure))
     else:
         unsure += [source for source in level.sources if source.rows.rest is not None]
         value = _not_a_column(
@@ -144,9 +147,16 @@ def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: l
     return either([value, *(source.rows.unnamed(lower) for source in unsure)]) if unsure else value
 
 
+def _names_a_row(parts: Parts, lower: str, level: Scope) -> bool:
+    """Whether a name that is both a table's and a column's means the table."""
+    is_both = len(parts) == 1 and lower in level.named and level.script.dialect.has("rows before columns")
+    return is_both and not any(lower in source.keys for source in level.sources)
+
+
 def _not_a_column(parts: Parts, lower: str, aliases: dict[str, Col] | None, level: Scope) -> Value | None:
     script = level.script
-    alias = aliases.get(lower) if aliases else None
+    has_fields = len(parts) == 1 or not script.dialect.has("alias qualifier")
+    alias = aliases.get(lower) if aliases and has_fields else None
     if len(parts) == 1 and lower in level.named:
         source = level.named[lower][-1]
         if source.value or script.dialect.whole_rows:
@@ -154,6 +164,8 @@ def _not_a_column(parts: Parts, lower: str, aliases: dict[str, Col] | None, leve
             return _fields(either([row, alias.value]) if alias else row, parts, 1, "local", script)
     if alias and alias.spelling in (None, script.spelling(parts[0])):
         return _fields(alias.value, parts, 1, "local", script)
+    if level.later_aliases and (value := level.later_aliases(script.key(parts[0]), level)):
+        return _fields(value, parts, 1, "local", script)
     if not lower.isidentifier():
         guessed = [c.value for source in level.sources for c in source.rows.columns if c.guessed]
         if guessed:
@@ -206,22 +218,38 @@ def _sources_here(qualifier: Parts, level: Scope) -> list[Source]:
     return sources
 
 
-def _matched(matches: list[Match], parts: Parts, at: int, level: Scope) -> Value:
+def _matched(matches: list[Match], parts: Parts, at: int, level: Scope, maybe_nearer: bool = False) -> Value:
     script = level.script
     if len(matches) > 1 and script.dialect.has("keys win"):
         matches = [(s, c) for s, c in matches if c.name.lower() in s.keys] or matches
     source, column = matches[0]
-    one_source = all(other is source for other, _ in matches)
-    first_wins = script.dialect.first_column_wins and (one_source or len(level.sources) < 3)
-    if len(matches) == 1 or first_wins or (one_source and source.table >= 0):
-        return _fields(column.value, parts, at + 1, "verified" if source.table >= 0 else "local", script)
+    bucket: Bucket = "verified" if source.table >= 0 else "local"
+    if len(matches) == 1 or _first_wins(matches, level):
+        return _fields(column.value, parts, at + 1, bucket, script)
+    value = either([column.value for _, column in matches])
+    if maybe_nearer or _settled_by_using(matches[-1][0], level):
+        return _fields(value, parts, at + 1, bucket, script)
     reference = _refer(parts, at, "hallucinated", script)
     owners = tuple(source.name for source, _ in matches)
     candidates = tuple(f"{source.name}.{column.name}" for source, column in matches if source.name)
     script.mistakes[reference.offset, reference.name] = Mistake(
         "ambiguous-column", reference, owners, candidates
     )
-    return either([column.value for _, column in matches])
+    return value
+
+
+def _first_wins(matches: list[Match], level: Scope) -> bool:
+    dialect, (source, column) = level.script.dialect, matches[0]
+    if any(other is not source for other, _ in matches):
+        return dialect.first_column_wins and len(level.sources) < 3
+    are_twins = dialect.has("twins agree") and all(c.value.flows == column.value.flows for _, c in matches)
+    return dialect.first_column_wins or source.table >= 0 or are_twins
+
+
+def _settled_by_using(last: Source, level: Scope) -> bool:
+    """Snowflake takes one of the columns without a word, and does not document which."""
+    later = dropwhile(lambda source: source is not last, level.sources)
+    return level.script.dialect.has("using settles names") and any(source.keys for source in later)
 
 
 def _unchecked(sources: list[Source], parts: Parts, at: int, script: Script) -> Value:
@@ -287,7 +315,7 @@ def _is_keyword(parts: Parts, scope: Scope) -> bool:
     if not parts[0].args.get("quoted") and (
         lower in NILADIC or lower in dialect.niladic or lower == "default"
     ):
-        return len(parts) == 1 or lower.startswith("_")
+        return len(parts) == 1
     if len(parts) > 1:
         return dialect.sequences and parts[-1].name.lower() == "nextval"
     if lower in _HIERARCHY_COLUMNS:

@@ -14,7 +14,8 @@ def words(text: str) -> frozenset[str]:
 
 
 Quirk = Literal[
-    "alias qualifier",  # `alias.total` names a select alias
+    "alias qualifier",  # `alias.total` names a select alias, and `total.field` does not
+    "aliases in from",  # a lateral function's arguments see select aliases
     "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
     "casts by name",  # a cast of a struct pairs fields by their names
     "dual",  # `dual` is a table with no columns
@@ -27,15 +28,18 @@ Quirk = Literal[
     "numbered columns",  # `$1` is the first column
     "right joins swap",  # RIGHT JOIN ... USING lists the right table first
     "row values",  # `VALUES ROW(1, 2)` is two columns
+    "rows before columns",  # a table's name wins over a column of that name
     "scalars in from",  # any function may stand in FROM, and one column is that function's value
     "select assigns",  # `SELECT @a = b` sets a variable
     "semi joins keep both",  # the right table of a SEMI or ANTI join stays in scope
     "temporary in schema",  # a temporary table has a schema, and hides a table of its name there
     "time windows",  # `GROUP BY window(...)` makes a column `window`
+    "twins agree",  # a subquery may give one value twice under one name
     "typed values",  # `VALUES('a Int8', (1))` names its columns
     "unnamed subqueries",  # a subquery with no alias is `unnamed_subquery`
     "unnest in select",  # `unnest` of a struct gives a column for each field
     "use names a database",  # `USE a` does not mean a schema
+    "using settles names",  # no name is ambiguous among the tables up to the last USING
 ]
 """What only one or two engines do."""
 
@@ -177,7 +181,8 @@ _SPARK = Dialect(
     values_column="col{1}",
     date_part_at=_at(0, "dateadd date_add datediff date_diff timestampadd timestampdiff timediff"),
     orders_by_any_branch=False,
-    niladic=words("user _metadata grouping__id input__file__name"),
+    pseudo_columns=words("_metadata"),
+    niladic=words("user grouping__id input__file__name"),
     system_databases=words("system"),
     quirks=("generators in select", "time windows"),
 )
@@ -218,6 +223,7 @@ DIALECTS = {
         ),
         niladic=words("current_datetime _dbt_max_partition"),
         forward_ctes=True,
+        quirks=("rows before columns",),
     ),
     "clickhouse": Dialect(
         grammar="clickhouse",
@@ -321,7 +327,15 @@ DIALECTS = {
         pseudo_prefixes=("metadata$",),
         sequences=True,
         system_databases=words("snowflake"),
-        quirks=("dual", "numbered columns", "temporary in schema", "use names a database"),
+        quirks=(
+            "aliases in from",
+            "dual",
+            "numbered columns",
+            "temporary in schema",
+            "twins agree",
+            "use names a database",
+            "using settles names",
+        ),
     ),
     "spark": _SPARK,
     "sqlite": Dialect(

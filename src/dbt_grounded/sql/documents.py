@@ -71,6 +71,14 @@ def _entries(args: Arguments, scope: Scope) -> Value:
     return Rows([Col("key", key), Col("value", value)]).as_struct().picked(is_list=True)
 
 
+def _from_entries(args: Arguments, scope: Scope) -> Value:
+    pairs = evaluate(args[0], scope).members().counted(2)
+    if pairs.rest is not None or len(pairs.columns) != 2:
+        return computed(pairs.mixed())
+    key, value = (column.value.picked() for column in pairs.columns)
+    return with_keys(Rows([Col("", value)], {}), key.mixed())
+
+
 def _subset(value: Value, args: Arguments, scope: Scope, keep: bool = False) -> Value:
     """An object without these keys, or with only them."""
     keys = [key for arg in args for key in (arg.expressions if type(arg) is exp.Array else [arg])]
@@ -152,8 +160,14 @@ FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     **dict.fromkeys(_CONVERSIONS, _converted),
     **dict.fromkeys(_EXTRACTIONS, _extracted),
     **dict.fromkeys(words("json_build_object jsonb_build_object object map map_from_arrays map_agg"), built),
-    **dict.fromkeys(words("map_keys mapkeys object_keys json_object_keys jsonb_object_keys"), _keys),
+    **dict.fromkeys(
+        words("map_keys mapkeys object_keys json_keys json_object_keys jsonb_object_keys"), _keys
+    ),
+    **dict.fromkeys(
+        words("map_values mapvalues"), lambda args, scope: entries(evaluate(args[0], scope))[1].picked(True)
+    ),
     "map_entries": _entries,
+    "map_from_entries": _from_entries,
     "object_delete": lambda args, scope: _subset(evaluate(args[0], scope), args[1:], scope),
     "object_pick": lambda args, scope: _subset(evaluate(args[0], scope), args[1:], scope, keep=True),
     "object_insert": _inserted,

@@ -12,7 +12,7 @@ from dbt_grounded.sql.dialects import DATE_PARTS, words
 from dbt_grounded.sql.expressions import Arguments, evaluate, gather, use
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.structs import element, keyed_struct, struct, tuple_element, updated_struct
-from dbt_grounded.sql.values import NOTHING, Value, computed, either, masked, side_by_side
+from dbt_grounded.sql.values import NOTHING, Rows, Value, computed, either, masked, side_by_side
 
 _COUNTING = words(
     "count count_big count_if countif count_star countdistinct approx_count_distinct"
@@ -20,7 +20,8 @@ _COUNTING = words(
     " uniq uniqexact uniqcombined uniqcombined64 uniqhll12 uniqtheta uniqupto"
     " hll_estimate hll_cardinality hll_sketch_estimate"
     " cardinality size array_size array_length list_count json_array_length jsonb_array_length"
-    " generate_subscripts arrayenumerate typeof pg_typeof totypename"
+    " get_array_length json_size json_length generate_subscripts arrayenumerate"
+    " typeof pg_typeof system$typeof totypename json_type json_typeof jsonb_typeof"
     " isnotnull is_null_value num_nulls num_nonnulls"
 )
 """They only count their arguments or an array's elements, test them for NULL, or name their type."""
@@ -29,6 +30,7 @@ _PICKING = words(
     "coalesce ifnull nvl isnull greatest least min max any_value arbitrary any anylast first last"
     " first_value last_value nth_value lag lead laginframe leadinframe mode assumenotnull tonullable"
     " unnest explode explode_outer arrayjoin array_first array_last list_first list_last"
+    " array_max array_min list_max list_min list_any_value try"
 )
 """The result is one of the arguments, or an element of one, so a struct keeps its fields."""
 
@@ -38,6 +40,8 @@ _LISTING = words(
     " array_append list_append array_prepend list_prepend array_distinct list_distinct array_compact"
     " array_reverse list_reverse list_sort sort_array array_slice list_slice slice array_union"
     " flatten array_flatten arrayflatten arrayconcat arraydistinct arrayslice list_resize groupuniqarray"
+    " reverse shuffle array_except array_intersect array_remove array_repeat array_insert trim_array"
+    " list_reverse_sort list_select list_where array_pop_back array_pop_front array_unique_agg"
 )
 """The result is an array of the arguments, or of their elements."""
 
@@ -59,11 +63,12 @@ _QUERY_RUNNERS = words(
 
 _STRUCTS = words("struct struct_pack row tuple")
 _KEYED_STRUCTS = words("named_struct object_construct object_construct_keep_null")
+_ZIPS = words("zip arrays_zip arrayzip")
 _STRUCT_UPDATES = words("struct_insert struct_update")
 
 _ELEMENTS = words(
     "struct_extract get get_ignore_case element_at try_element_at array_extract list_extract"
-    " list_element arrayelement"
+    " list_element arrayelement map_extract map_extract_value"
 )
 """Another way to write `a[b]`."""
 
@@ -94,7 +99,13 @@ def own_function(name: str, args: Arguments, scope: Scope) -> Value:
     """One that the script defines is neither a built-in nor a mask, whatever its name."""
     if scope.script.functions[name]:
         scope.script.gap(f"The function `{name}` runs a query that is given as a string")
-    return computed(gather(args, scope))
+    return users_function(args, scope)
+
+
+def users_function(args: Arguments, scope: Scope) -> Value:
+    """It may give structs. That matters where UNNEST makes a column of each field."""
+    flows = gather(args, scope)
+    return Value({}, Rows([], flows)) if scope.script.dialect.unnest == "value" else computed(flows)
 
 
 def combined(node: exp.Expr, scope: Scope) -> Value:
@@ -125,6 +136,11 @@ def _is_date_part(node: exp.Expr, function: str, count: int, scope: Scope) -> bo
 def counted(args: Arguments, scope: Scope) -> Value:
     flows = gather([arg for arg in args if type(arg) is not exp.Star], scope)
     return computed(flows) if scope.deciding else NOTHING
+
+
+def compared(args: Arguments, scope: Scope) -> Value:
+    """`IS` and its kin, which only test for NULL when that is one side."""
+    return counted(args, scope) if exp.Null in map(type, args) else computed(gather(args, scope))
 
 
 def picked(args: Arguments, scope: Scope) -> Value:
@@ -180,6 +196,7 @@ _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     **dict.fromkeys(_BY_ANOTHER, _by_another),
     **dict.fromkeys(_BRANCHING, conditional),
     **dict.fromkeys(_STRUCTS, struct),
+    **dict.fromkeys(_ZIPS, lambda args, scope: struct(args, scope).picked(is_list=True)),
     **dict.fromkeys(_KEYED_STRUCTS, keyed_struct),
     **dict.fromkeys(_STRUCT_UPDATES, updated_struct),
     **dict.fromkeys(_ELEMENTS, element),
@@ -196,6 +213,7 @@ _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     "isjson": _without_word(1),
     "identity": _without_word(0),
     "nvl2": _nvl2,
+    "equal_null": compared,
     "identifier": named_by_text,
     "getvariable": _variable,
 }

@@ -112,7 +112,7 @@ def _unnested_struct(item: exp.Expr, call: exp.Expr, scope: Scope) -> Rows | Non
 
 
 def _may_be_a_struct(node: exp.Expr) -> bool:
-    makes_one = function_name(node) in ("from_json", "json_transform", "regexp_extract")
+    makes_one = function_name(node) in ("from_json", "json_transform", "regexp_extract", "list_zip")
     return makes_one or node.find(exp.ToMap, exp.Struct, exp.ColumnDef) is not None
 
 

@@ -16,6 +16,7 @@ _TRANSFORMS = words("transform list_transform array_transform list_apply array_a
 
 _SUMMARIES = words(
     "exists forall any_match all_match none_match arrayexists arrayall arraysum arrayavg arraymin arraymax"
+    " array_includes"
 )
 """One value made of what the lambda gives."""
 

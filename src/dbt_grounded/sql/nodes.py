@@ -16,12 +16,14 @@ from dbt_grounded.sql.functions import (
     apply,
     branches,
     combined,
+    compared,
     conditional,
     counted,
     listed,
     named_by_text,
     own_function,
     picked,
+    users_function,
 )
 from dbt_grounded.sql.lambdas import comprehension, lambda_body
 from dbt_grounded.sql.scope import Scope
@@ -109,7 +111,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
         return counted(args, scope)
     # A function in a user's schema is not the built-in one, whatever its name.
     built_in = prefix[-1].name.lower() in _BUILT_IN_SCHEMAS
-    return apply(name, args, scope) if built_in else computed(gather(args, scope))
+    return apply(name, args, scope) if built_in else users_function(args, scope)
 
 
 def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
@@ -157,11 +159,6 @@ def _case(node: exp.Case, scope: Scope) -> Value:
     conditions = [node.this, *(when.this for when in whens)]
     results = [*(when.args.get("true") for when in whens), node.args.get("default")]
     return branches([c for c in conditions if c], [r for r in results if r], scope)
-
-
-def _is(node: exp.Expr, scope: Scope) -> Value:
-    sides = [node.this, node.expression]
-    return counted(sides, scope) if exp.Null in map(type, sides) else computed(gather(sides, scope))
 
 
 def _window(node: exp.Window, scope: Scope) -> Value:
@@ -233,9 +230,10 @@ _RULES: Rules = {
     ),
     **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), combined),
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inner),
+    **dict.fromkeys((exp.Kwarg, exp.ScopeResolution), lambda node, scope: evaluate(node.expression, scope)),
     **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
     **dict.fromkeys((exp.Cast, exp.TryCast, exp.JSONCast), cast),
-    **dict.fromkeys((exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ), _is),
+    **dict.fromkeys((exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ), _over_children(compared)),
     **dict.fromkeys((exp.JSONExtract, exp.JSONExtractScalar), json_path),
     **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _deciding("order")),
     **dict.fromkeys((exp.Distinct, exp.Explode, exp.Unnest), _over_children(picked)),
@@ -258,7 +256,6 @@ _RULES: Rules = {
     exp.Exists: _exists,
     exp.Parameter: _parameter,
     exp.PropertyEQ: _named_argument,
-    exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
     exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
     exp.DynamicIdentifier: _over_children(named_by_text),
     exp.ToMap: lambda node, scope: evaluate(node.this, scope).loosened(),

@@ -1,8 +1,10 @@
 """The rows of a query."""
 
 import math
+from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_grounded.sql import stars
@@ -15,7 +17,7 @@ from dbt_grounded.sql.pivots import pivot_statement, recognised
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.set_operations import set_operation
 from dbt_grounded.sql.sources import Conditions, add_from, add_join, add_source, values_rows
-from dbt_grounded.sql.values import NOTHING, Col, Rows, computed
+from dbt_grounded.sql.values import NOTHING, Col, Rows, Value, computed
 
 
 def rows_of(node: exp.Expr, scope: Scope, named: bool = True) -> Rows:
@@ -62,11 +64,14 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     conditions: Conditions = []
     if from_ := args.get("from_"):
         add_from(from_.this, scope, conditions)
+    if dialect.has("aliases in from"):
+        scope.later_aliases = partial(_later_alias, node.expressions)
     for part in _in_written_order(args):
         if type(part) is exp.MatchRecognize:
             scope.hold_only(recognised(part, scope))
         else:
             (add_join if type(part) is exp.Join else add_source)(part, scope, conditions)
+    scope.later_aliases = None
     aliases: dict[str, Col] = {}
     if "select" in dialect.aliases_in:
         scope.aliases = aliases
@@ -89,6 +94,21 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     elif args.get("kind") != "STRUCT":
         return Rows(rows.columns, rows.rest, rows.orphaned) if rows.is_value else rows
     return Rows(rows.columns, rows.rest, rows.orphaned, is_value=True)
+
+
+def _later_alias(items: list[exp.Expr], key: str, scope: Scope) -> Value | None:
+    """A select item that the sources so far are enough for. Its mistakes are reported in its own turn."""
+    script = scope.script
+    for at, item in enumerate(items):
+        if type(item) is exp.Alias and script.key(item.args["alias"]) == key:
+            script.count_query()
+            earlier = partial(_later_alias, items[:at])
+            mistakes = len(script.mistakes)
+            value = evaluate(item, replace(scope, later_aliases=earlier))
+            is_sound = len(script.mistakes) == mistakes
+            script.forgive(mistakes, tables_too=True)
+            return value if is_sound else None
+    return None
 
 
 def _with_time_windows(group: exp.Expr, scope: Scope) -> Scope:

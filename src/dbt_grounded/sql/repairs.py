@@ -1,35 +1,24 @@
-"""Valid SQL that sqlglot cannot parse, put into a form that it can and that moves the same data."""
+"""Valid SQL that sqlglot cannot parse, rearranged into a form that it can and that moves the same data."""
 
 from collections.abc import Callable
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_grounded.sql.dialects import words
 from dbt_grounded.sql.pipes import unpiped
+from dbt_grounded.sql.rewrites import rewritten
 from dbt_grounded.sql.tokens import Filler, Tokens, closing, is_comma, made, position, split, tokenize, word
 
 MAX_REPAIRS = 1_000
 
-_AFTER_FROM = (
-    "where",
-    "group by",
-    "having",
-    "qualify",
-    "window",
-    "order by",
-    "limit",
-    "union",
-    "except",
-    "intersect",
-)
-
-
-_JSON_BEHAVIOURS = ("null", "error", "empty", "absent", "default")
+_AFTER_FROM = ("group by", "order by", *words("where having qualify window limit union except intersect"))
 
 
 def repaired(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     """For a statement that did not parse. Gives the same list back when there is nothing to repair."""
     if word(tokens[0]) == "unload":
         tokens = _unload(tokens, sql, grammar)
+    tokens = rewritten(tokens, grammar)
     at = done = 0
     while at < len(tokens) and done < MAX_REPAIRS:
         repair = _REPAIRS.get(word(tokens[at]))
@@ -63,9 +52,9 @@ def _starts_query(tokens: Tokens, at: int) -> bool:
     return not at or word(tokens[at - 1]) in ("(", ")", "union", "all", "name", "as")
 
 
-def _end(tokens: Tokens, start: int, *words: str) -> int:
+def _end(tokens: Tokens, start: int, *ends: str) -> int:
     """Where the first of these words stands, or else the enclosing bracket closes."""
-    return position(tokens, *words, start=start) or closing(tokens, start - 1)
+    return position(tokens, *ends, start=start) or closing(tokens, start - 1)
 
 
 def _into_file(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -79,10 +68,6 @@ def _into_file(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
             "SET {}", fill.listed([fill("{} = ({})", name, tokens[:at] + tokens[end:]) for name in names])
         )
     return None
-
-
-def _replace_into(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    return None if at else fill("INSERT {}", tokens[1:])
 
 
 def _explain(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -162,20 +147,6 @@ def _model_argument(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return None
 
 
-def _window_call(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """Spark's `GROUP BY window(...)`."""
-    if _words(tokens, at + 1, 1) != ["("]:
-        return None
-    return [*tokens[:at], _retyped(tokens[at], TokenType.VAR), *tokens[at + 1 :]]
-
-
-def _match_recognize(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """It is a keyword in only some of sqlglot's dialects."""
-    if tokens[at].token_type == TokenType.MATCH_RECOGNIZE or _words(tokens, at + 1, 1) != ["("]:
-        return None
-    return [*tokens[:at], _retyped(tokens[at], TokenType.MATCH_RECOGNIZE), *tokens[at + 1 :]]
-
-
 def _subset(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """Trino's `SUBSET u = (a, b)`, which makes one more symbol for a pattern."""
     define = position(tokens, "define", start=at)
@@ -188,18 +159,6 @@ def _subset(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
         *(token for symbol in symbols for token in symbol),
         *tokens[define + 1 :],
     ]
-
-
-def _private_select(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """BigQuery's `SELECT WITH AGGREGATION_THRESHOLD OPTIONS(...)`."""
-    with_, kind, options = _words(tokens, at + 1, 3)
-    if with_ != "with" or kind not in ("aggregation_threshold", "differential_privacy"):
-        return None
-    return tokens[: at + 1] + tokens[closing(tokens, at + 4) + 1 if options == "options" else at + 3 :]
-
-
-def _retyped(token: Token, kind: TokenType) -> Token:
-    return Token(kind, token.text, token.line, token.col, token.start, token.end)
 
 
 def _mutation(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -226,37 +185,12 @@ def _settings(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:at] + tokens[_end(tokens, at, "union", "select", "as") :]
 
 
-def _sort_operator(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """Postgres's `ORDER BY a USING >`, and T-SQL's `PARSE(a AS INT USING 'en')`."""
-    after = _words(tokens, at + 1, 2)
-    is_culture = fill.grammar == "tsql" and after == ["", ")"]
-    return tokens[:at] + tokens[at + 2 :] if is_culture or after[0] in ("<", ">") else None
-
-
-def _json_option(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """`NULL ON EMPTY`, `DEFAULT 'a' ON ERROR`, `ABSENT ON NULL` and the like."""
-    end = at
-    while True:
-        end += 1 + (word(tokens[end]) == "default" or _words(tokens, end + 1, 1) in (["array"], ["object"]))
-        on, event, following = _words(tokens, end, 3)
-        if on != "on" or event not in ("empty", "error", "null"):
-            return None
-        end += 2
-        if following not in _JSON_BEHAVIOURS:
-            return tokens[:at] + tokens[end:]
-
-
 def _json_object(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """sqlglot takes only simple values in `JSON_OBJECT('a', b LIKE c)`."""
     pairs = tokens[at + 2 : closing(tokens, at + 1)] if _words(tokens, at + 1, 1) == ["("] else []
     if not pairs or position(pairs, ":", "value", "on") is not None:
         return None
     return tokens[:at] + fill("JSON_BUILD_OBJECT") + tokens[at + 1 :]
-
-
-def _exists_path(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """MySQL's `a INT EXISTS PATH '$.a'`."""
-    return tokens[:at] + tokens[at + 1 :] if _words(tokens, at + 1, 1) == ["path"] else None
 
 
 def _second_limit(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
@@ -269,13 +203,6 @@ def _second_limit(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     )
 
 
-def _offset_column(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    """Redshift's `UNNEST(a) WITH OFFSET AS t(element, position)`."""
-    if fill.grammar != "redshift" or _words(tokens, at - 1, 1) != ["with"]:
-        return None
-    return tokens[:at] + fill("ORDINALITY") + tokens[at + 1 :]
-
-
 def _view_columns(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     """Spark's `LATERAL VIEW explode(a) t element`, with no AS."""
     opening = _words(tokens, at - 1, 1) == ["lateral"] and position(tokens, "(", start=at)
@@ -285,34 +212,21 @@ def _view_columns(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:names] + fill("AS") + tokens[names:]
 
 
-def _deep_clone(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
-    return tokens[:at] + tokens[at + 1 :] if _words(tokens, at + 1, 1) == ["clone"] else None
-
-
 _REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
-    **dict.fromkeys(_JSON_BEHAVIOURS, _json_option),
     "(": _named_arguments,
     "->>": _chained_queries,
     "by": _second_limit,
-    "deep": _deep_clone,
-    "exists": _exists_path,
     "explain": _explain,
     "from": _from_first,
     "into": _into_file,
     "json_object": _json_object,
-    "match_recognize": _match_recognize,
     "model": _model_argument,
-    "offset": _offset_column,
     "pivot": _sorted_pivot,
-    "replace": _replace_into,
     "settings": _settings,
-    "select": _private_select,
     "subset": _subset,
     "table": _table_query,
     "unpivot": _sorted_pivot,
     "update": _mutation,
-    "using": _sort_operator,
     "view": _view_columns,
-    "window": _window_call,
     "with": _with_expression,
 }

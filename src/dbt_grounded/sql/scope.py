@@ -50,6 +50,8 @@ class Scope(Struct, eq=False):
     """Lambda parameters and the like, which hide everything else."""
     definitions: Callable[[str, "Scope"], Value | None] | None = None
     """Looks up ClickHouse's aliases, which may be used before they are defined."""
+    later_aliases: Callable[[str, "Scope"], Value | None] | None = None
+    """Looks up select aliases from within FROM, where no column has the name."""
     deciding: bool = False
     """The expression picks or orders rows, so that what it only counts or tests for NULL is used too."""
     expansion: list[Col] | None = None

@@ -62,6 +62,7 @@ class Script:
         """Those that the script defines, and whether each seems to read a table."""
         self.names_read: dict[int, list[str]] = {}
         """The table names in a query, by its node's id: a recursive CTE within another is read many times."""
+        self.reads_open_table = False
         self.offset = 0
         """Of the latest reference: the place for facts whose own nodes have none."""
         self.tables: list[Relation] = []

@@ -84,8 +84,8 @@ def _union_by_name(left: Rows, right: Rows, operation: exp.Expr) -> Rows:
     columns = left.columns + [column for column in right.columns if not left.named(column.name.lower())]
     if on := operation.args.get("on"):
         columns = [Col(name.name, Value({})) for name in on]
-    elif operation.args.get("side") == "LEFT":
+    elif operation.text("side").upper() == "LEFT":
         columns = left.columns
-    elif operation.args.get("kind") == "INNER" and right.rest is None:
+    elif operation.text("kind").upper() == "INNER" and right.rest is None:
         columns = [column for column in left.columns if right.named(column.name.lower())]
     return Rows([both(column) for column in columns], rest_of((left, right)), left.orphaned or right.orphaned)

@@ -174,7 +174,9 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
         return recognised(node, scope.over(_source(node.this, scope)))
     if kind is exp.Subquery or (kind is exp.Lateral and isinstance(node.this, exp.Query | exp.Values)):
         lateral = kind is exp.Lateral or script.dialect.implicit_lateral
-        seen = scope if lateral else replace(scope, sources=[], named={}, definitions=None)
+        seen = (
+            scope if lateral else replace(scope, sources=[], named={}, definitions=None, later_aliases=None)
+        )
         rows = script.rows_of(node.this, seen, True)
         listed = alias and alias.args.get("columns")  # The list replaces names before any are numbered.
         source = Source("" if alias else _default_name(scope), rows if listed else as_subquery(rows, script))

@@ -142,7 +142,7 @@ def unknown_rows(call: exp.Expr | None, scope: Scope, names: Sequence[exp.Expr])
     mistakes = len(script.mistakes)
     flows = gather([call], scope) if call else {}
     script.forgive(mistakes, tables_too=False)  # A bare word may be a format, a server or anything.
-    name = (function_name(call) or call.name) if call else ""
+    name = (function_name(call) or call.name or call.key) if call else ""
     if call:
         script.span(call, call)
     script.gap(f"What `{name}` reads, and the columns that it returns, cannot be known")
@@ -159,7 +159,7 @@ def _generated(name: str, args: list[exp.Expr], scope: Scope, wanted: int) -> Ro
         return Rows([Col(f"c{at}", computed(either(values).mixed())) for at in range(len(args) - 1)])
     element = values[0].picked()
     if name == "inline":
-        return element.members()
+        return element.members().counted(wanted)
     position = [Col("pos", NOTHING)] if name == "posexplode" else []
     key, value = entries(values[0])
     pair = [Col("key", key), Col("value", value)]

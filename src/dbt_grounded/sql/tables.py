@@ -79,6 +79,7 @@ def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
         return Source(name.rpartition("/")[2].partition(".")[0], Rows([], {}))
     relation = relation_of(parts, script)
     bucket, index, rows = _stored(parts, relation, script)
+    script.reads_open_table |= rows.rest is not None
     reference = script.references[offset] = Reference("table", bucket, name, offset, end, index)
     if bucket == "hallucinated":
         script.mistakes.setdefault(index, Mistake("unknown-table", reference, (), tuple(scope.ctes)))

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from dbt_grounded.sql.calls import dotted_name, function_name
+from dbt_grounded.sql.calls import dotted_name
 from dbt_grounded.sql.columns import find, resolve, sources_named
 from dbt_grounded.sql.documents import entries
 from dbt_grounded.sql.expressions import evaluate
@@ -20,7 +20,7 @@ def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
         return Rows([Col("unnest", half) for half in entries(values[0])])
     elements = [value.picked() for value in values]
     parts = [e.members() if e.fields and (spread or deep) else Rows([Col("unnest", e)]) for e in elements]
-    rows = side_by_side(parts or [Rows([])])
+    rows = side_by_side(parts or [Rows([])]).counted(wanted)
     if (
         wanted
         and wanted == len(elements) < len(rows.columns)
@@ -34,14 +34,13 @@ def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
 
 def unnested_value(call: exp.Expr, name: exp.Expr | None, scope: Scope) -> Source:
     array = call.expressions[0]
-    source = element_source(evaluate(array, scope), name, scope)
+    value = evaluate(array, scope)
+    # The elements of an array from an open table may be structs.
+    if scope.script.reads_open_table and not (value.fields or value.source or type(array) is exp.Array):
+        value = Value({}, Rows([], value.mixed()))
+    source = element_source(value, name, scope)
     if not name and type(array) is exp.Array and source.value and not source.value.fields:
         source.rows = Rows([Col("f0_", computed(source.rows.mixed()), guessed=True)])
-    # The elements of an open table's array, or of a user's function, may be structs.
-    from_open = any(s.rows.rest is not None for s in scope.sources)
-    from_function = type(array) is exp.Dot and function_name(array)
-    if source.value and not source.value.fields and (from_open or from_function):
-        source.rows = Rows(source.rows.columns, source.value.mixed())
     if isinstance(offset := call.args.get("offset"), exp.Expr):
         source.rows = source.rows.having([*source.rows.columns, scope.script.col(offset, NOTHING)])
     return source
@@ -61,12 +60,12 @@ def indexed_source(node: exp.Expr, scope: Scope) -> Source:
     node = node.this if by_key else node
     index = node.expression if type(node) is exp.AtIndex else None
     path = node.to_column() if isinstance(node, exp.Table) else node.this
-    array = evaluate(path, scope)
+    whole = evaluate(path, scope)
+    key, value = entries(whole) if by_key else (NOTHING, whole)
     name = path.args.get("alias") or path.this
-    source = element_source(computed(array.mixed()) if by_key else array, name, scope)
+    source = element_source(computed(value.mixed()) if by_key else value, name, scope)
     if index:
-        position = scope.script.col(index, computed(array.mixed()) if by_key else NOTHING)
-        source.rows = source.rows.having([*source.rows.columns, position])
+        source.rows = source.rows.having([*source.rows.columns, scope.script.col(index, key)])
     return source
 
 

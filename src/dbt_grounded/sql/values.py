@@ -132,6 +132,10 @@ class Rows(Struct, eq=False, gc=False):
     def having(self, columns: list[Col]) -> "Rows":
         return Rows(columns, self.rest, self.orphaned, hidden=self.hidden)
 
+    def counted(self, count: int) -> "Rows":
+        """A struct's fields, now that their number is known. Only their names may have been in doubt."""
+        return Rows(self.columns) if self.rest == {} and len(self.columns) == count > 0 else self
+
     def mixed(self) -> Flows:
         return mix(column.value for column in self.columns) | _changed(self.rest or {})
 

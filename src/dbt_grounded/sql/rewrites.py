@@ -1,0 +1,76 @@
+"""Valid SQL that sqlglot parses once a few words are changed. No change alters where data goes."""
+
+import re
+from bisect import bisect_left
+from itertools import accumulate
+
+from sqlglot.tokenizer_core import Token, TokenType
+
+from dbt_grounded.sql.tokens import Filler, Tokens, word
+
+_NAME = r'(?:\w+|")'
+_TYPE = r"\w+(?: \( \w+(?: , \d+)? \))?"
+_ON_EVENT = r"(?:null|error|absent|empty(?: array| object)?|default \S+) on (?:empty|error|null)"
+_ARGUMENT = r"(?:[^()]|\([^()]{0,200}\)){1,200}?"
+
+# The grammars, a pattern, and what its one group becomes: other SQL with `{}` for the old, or another kind
+# of token. A pattern sees lower-case words between spaces, `"` for a quoted name and `'` for a string.
+_REWRITES: list[tuple[str, str, str | TokenType]] = [
+    ("", r"^ (replace) ", "INSERT"),
+    ("", r" (deep) clone ", ""),
+    ("", r" \. (select|from|case|end|group|having|in|is|not|on|to|where) ", TokenType.VAR),
+    ("", r" (window) \( ", TokenType.VAR),
+    ("", r" (match_recognize) \( ", TokenType.MATCH_RECOGNIZE),
+    ("", rf" ({_ON_EVENT}(?: {_ON_EVENT})?) ", ""),
+    ("", r" (exists) path ", ""),
+    ("", r" (using [<>]) ", ""),
+    ("", r" \d+ (_[\d_]+) ", ""),
+    ("bigquery", r"^ create (snapshot) table ", ""),
+    ("bigquery", r" like (?:all|any|some) (unnest) ", ""),
+    ("bigquery", r" (options \( use_longest_match = \w+ \)) ", ""),
+    (
+        "bigquery",
+        r" select (with (?:aggregation_threshold|differential_privacy)(?: options \([^()]*\))?) ",
+        "",
+    ),
+    ("bigquery", rf" (?:,|from|join) ({_NAME}(?: \. {_NAME})+) (?:as )?{_NAME} with offset ", "UNNEST({})"),
+    ("bigquery", rf"(?<=\w) \( (?!select |from |with |\( select ){_ARGUMENT} (where) ", "ORDER BY"),
+    ("clickhouse", r" (?:all|anti|any|asof|semi) (outer) join ", ""),
+    ("postgres", r" [(,] (variadic) ", ""),
+    ("postgres", r" (similar) ' escape ", "FROM"),
+    ("postgres", r" similar ' (escape) ", "FOR"),
+    ("postgres", r""" (?:[\w"')]+) ([-<>#%&|~]+(?: [<>#%&|~=+]+| -?[<>][-<>]+| \+ >)+) """, "||"),
+    ("redshift", r" with (offset) ", "ORDINALITY"),
+    ("trino", r" (format json) [,)] ", ""),
+    ("tsql", r" (using ') \) ", ""),
+    ("tsql", rf" (returning {_TYPE}|with array wrapper) \) ", ""),
+    ("tsql", rf" [(,] (index = (?:{_NAME}|\([^()]*\))) ", "NOLOCK"),
+    ("tsql", r" @ \w+ ([-+*/%]) = ", ""),
+]
+
+
+def rewritten(tokens: Tokens, grammar: str) -> Tokens:
+    """Gives the same list back when nothing matches."""
+    words = [
+        word(t).replace(" ", "_") or ('"' if t.token_type == TokenType.IDENTIFIER else "'") for t in tokens
+    ]
+    text, starts = f" {' '.join(words)} ", list(accumulate((len(each) + 1 for each in words), initial=1))
+    changes = {
+        bisect_left(starts, match.start(1)): (bisect_left(starts, match.end(1)), new)
+        for only, pattern, new in _REWRITES
+        if only in ("", grammar)
+        for match in re.finditer(f"(?={pattern})", text)
+    }
+    result: Tokens = []
+    done = 0
+    for start, (end, new) in sorted(changes.items()):
+        if start >= done:
+            result += tokens[done:start] + _changed(tokens[start:end], new, grammar)
+            done = end
+    return result + tokens[done:] if changes else tokens
+
+
+def _changed(old: Tokens, new: str | TokenType, grammar: str) -> Tokens:
+    if isinstance(new, TokenType):
+        return [Token(new, t.text, t.line, t.col, t.start, t.end) for t in old]
+    return Filler(old[0], grammar)(new, *[old] * new.count("{}"))
