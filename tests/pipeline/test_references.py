@@ -25,6 +25,12 @@ def test_all_mistakes_come_at_once_with_their_places_and_near_names(shop):
     ]
 
 
+def test_a_qualified_column_is_underlined_whole(shop):
+    shop.model("mart", "select id\n  , p.email\nfrom {{ ref('stg') }} p")
+    [finding] = verdict(shop.verify(), "mart").findings
+    assert (finding.line, finding.column, finding.width) == (2, 5, 7)
+
+
 def test_a_missing_table_is_one_finding_and_none_downstream(shop):
     shop.source("custmers")
     shop.model("broken", "select *, a + b as c from {{ source('raw', 'custmers') }}")
@@ -173,6 +179,7 @@ def test_deprecated_tables_and_columns_give_the_note_and_the_replacement(shop):
     table, fax = sorted(verdict(report, "named").findings, key=lambda finding: finding.name, reverse=True)
     assert "Frozen" in table.message and "shop.raw.new" in table.fix and "Gone in May" in fax.message
     assert [finding.name for finding in verdict(report, "unread").findings] == ["old"]
+    assert table.excerpt[table.column - 1 :].startswith("old')")
     assert report.status == "warn"
 
 

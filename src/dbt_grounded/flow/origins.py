@@ -79,9 +79,11 @@ class Origins:
         if node and node.kind in ("file", "test", "operation"):
             return ()
         found = [] if node and node.ephemeral else [catalog.dataset(relation)]
-        if node and node.declared != node.relation:
-            others = node.production and catalog.dataset(node.production), catalog.production_dataset(node.id)
-            found += [other for other in others if other and _stands_for(node, other.relation.folded())]
+        if node and node.production:
+            found.append(catalog.dataset(node.production))
+        twin = catalog.production_dataset(node.id) if node and node.declared != relation else None
+        if node and twin and _stands_for(node, twin.relation.folded()):
+            found.append(twin)
         return tuple({dataset.urn: dataset for dataset in found if dataset}.values())
 
 

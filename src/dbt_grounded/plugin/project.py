@@ -64,6 +64,11 @@ def _stores_failures(test: Any, flags: Any) -> bool:
     return bool(getattr(flags, "STORE_FAILURES", False) if asked is None else asked)
 
 
+def _source_yaml(node: Any) -> list[object]:
+    """A source that was pointed at another table is no longer production's."""
+    return [vars(node).get(key) for key in ("unrendered_database", "unrendered_schema", "identifier")]
+
+
 def _entry(node: Any, production: Any) -> artifact.ManifestNode:
     """What manifest.json would say of it."""
     config, fields = node.config, vars(node)
@@ -71,7 +76,7 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
     configured = vars(config) | config._extra
     snapshot_columns = configured.get("snapshot_meta_column_names")
     depends_on = fields.get("depends_on")
-    has_table = production and production.relation_name
+    has_table = production and production.relation_name and _source_yaml(production) == _source_yaml(node)
     return artifact.ManifestNode(
         unique_id=node.unique_id,
         resource_type=node.resource_type.value,

@@ -26,9 +26,8 @@ class SourceMap:
         if same:
             line = source_first + row - first
             shift = _indent(self._source[line]) - _indent(text)
-            width = (
-                end - offset if end > offset else len(name) * text[column:].lower().startswith(name.lower())
-            )
+            named = re.match(rf'(\w+\.)*"?{re.escape(name)}"?', text[column:], re.IGNORECASE)
+            width = end - offset if end > offset else named.end() if named else 1
             return line + 1, max(column + shift, 0) + 1, max(min(width, len(text.rstrip()) - column), 1)
         expected = source_first + (row - first) * (source_last - source_first) // max(last - first, 1)
         nearby = sorted(range(source_first, source_last), key=lambda line: abs(line - expected))

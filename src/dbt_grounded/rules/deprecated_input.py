@@ -32,7 +32,9 @@ def check(subject: Subject) -> Iterator[Finding]:
 def _first_read(index: int, script: Script, table: int, path: FieldPath) -> Spot | None:
     analysis = script.analysis
     for reference in analysis.references:
-        if reference.table == table and reference.path[: len(path)] == path:
+        if reference.table == table and (
+            reference.path[: len(path)] == path if path else reference.kind == "table"
+        ):
             return Spot(index, reference.offset, reference.end)
     outputs = (output for result in analysis.results for output in result.columns)
     carried = [(output.offset, flow) for output in outputs for flow in output.flows]
