@@ -43,12 +43,12 @@ def test_a_column_is_followed_to_its_origins(shop, explain, store, request):
     assert re.sub(r"\b(AS|TRIM|LOWER)\b", lambda word: word[0].lower(), path).split("\n\n") == [
         "contacts.contact carries pii\n  in models/contacts.sql\n  from stg.name, stg.mail\n"
         "    name || mail as contact",
-        "stg.name\n  in models/stg.sql\n  from shop.raw.customers.name",
-        f"shop.raw.customers.name\n  in {CUSTOMERS}",
         "stg.mail carries pii\n  in models/stg.sql\n  from shop.raw.customers.email\n"
         "    trim(email) as mail\n    lower(mail) as mail",
         f"shop.raw.customers.email carries pii\n  in {CUSTOMERS}\n"
         f"  pii: term `PII`, set in editableSchemaMetadata of {CUSTOMERS}",
+        "stg.name\n  in models/stg.sql\n  from shop.raw.customers.name",
+        f"shop.raw.customers.name\n  in {CUSTOMERS}",
     ]
     assert "shop.raw.customers.email -> stg.mail -> contacts.contact" in finding
 

@@ -39,6 +39,10 @@ def test_operators_hooks_and_cursors(check):
             client.query("select a from orders")  # unknown-column at a
             lake.query(f"select b from {day}")  # unverifiable at {day}
 
+        class Export(PostgresOperator):
+            def __init__(self, **options):
+                super().__init__(sql="select d from orders", **options)  # unknown-column at d
+
         @task.sql(conn_id="shop")
         def daily():
             return "select '{{ ds }}', c from orders"  # unknown-column at c

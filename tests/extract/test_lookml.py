@@ -84,3 +84,21 @@ def test_what_looker_decides_at_run_time_is_unverifiable(check):
         view: items { dimension: sku {} }  # unverifiable at items
     """
     check({"shop.model.lkml": views, "broken.view.lkml": "view: x { sql: 1 }  # unverifiable at view"})
+
+
+def test_filters_and_distinct_keys_are_checked_and_are_no_output(check):
+    view = """
+        view: customers {
+          sql_table_name: raw.customers ;;
+          measure: n { sql: 1 ;; sql_distinct_key: ${TABLE}.idd ;; }  # unknown-column at ${TABLE}.idd
+          filter: f { sql: {% condition f %} ${TABLE}.email {% endcondition %} ;; }
+          filter: g { sql: customers.contry = 'DE' ;; }  # unknown-column at customers.contry
+          filter: h { type: string }
+        }
+    """
+    check({"customers.view.lkml": view})
+
+
+def test_a_stray_semicolon_is_named(check):
+    report = check({"a.view.lkml": "view: a { sql_table_name: raw.orders ;;; }  # unverifiable at view"})
+    assert "unexpected `;` on line 1" in report.models[0].findings[0].summary

@@ -64,3 +64,7 @@ def test_a_jobs_run_is_sealed_and_replayed(check, tmp_path):
     options += ["--catalog", str(tmp_path / "catalog.json"), "--evidence", str(tmp_path / "evidence")]
     assert run(["verify", str(tmp_path / "job.py"), *options]) == 2
     assert run(["evidence", "replay", str(tmp_path / "evidence")]) == 0
+
+
+def test_a_helper_that_is_handed_the_session_is_found_in_a_folder(check):
+    check({"load.py": 'def load(s): return s.sql("select totl from orders")  # unknown-column at totl'})

@@ -6,7 +6,7 @@ from functools import cache
 
 import msgspec
 
-from dbt_grounded.explain.wording import label_text, with_kinds
+from dbt_grounded.explain.wording import kinds_of, label_text, with_kinds
 from dbt_grounded.flow.classify import declared_labels
 from dbt_grounded.flow.lineage import Place, Read, reads
 from dbt_grounded.flow.table import overlap
@@ -30,7 +30,9 @@ def upstream(verifier: Verifier, start: Place) -> Iterator[str]:
         made_from = list(reads(with_steps(trace.node.id), place.path)) if trace else []
         lines = [*(_making(trace, made_from) if trace else _origin(place)), *_labels(verifier, place)]
         yield block(with_kinds(place), lines)
-        stack += (read.place for read in reversed(made_from))
+        # The last on the stack is told first: the way to a label.
+        sources = (read.place for read in reversed(made_from))
+        stack += sorted(sources, key=lambda source: bool(kinds_of(source)))
 
 
 def _making(trace: Trace, made_from: list[Read]) -> Iterator[str]:

@@ -8,9 +8,13 @@ from dbt_grounded.flow.lineage import Place
 from dbt_grounded.reports.text import describe, plain
 
 
+def kinds_of(place: Place) -> list[str]:
+    return sorted({taint.classification for _, taint in place.table.taints.around(place.path)})
+
+
 def with_kinds(place: Place) -> str:
     """`customers.email carries pii`."""
-    kinds = sorted({taint.classification for _, taint in place.table.taints.around(place.path)})
+    kinds = kinds_of(place)
     return f"{place} carries {' and '.join(kinds)}" if kinds else str(place)
 
 

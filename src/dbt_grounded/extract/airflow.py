@@ -18,6 +18,7 @@ _DATABASE = re.compile(
     r"(?i)sql|dbapi|[oj]dbc|postgres|athena|redshift|bigquery|trino|presto|snowflake|hive|databricks|duckdb"
     r"|oracle|vertica|teradata|clickhouse|exasol|impala|druid|drill|basehook"
 )
+_MAKE_A_TASK = {"partial", "expand", "__init__"}
 _HOOK_METHODS = {"run", "run_query", "query", "execute", "executemany", "copy_expert"}
 _SQL_METHODS = {"get_records", "get_first", "get_pandas_df", "get_df", "read_sql", "read_sql_query"}
 _CONNECTION = re.compile(r"(?i)hook|cursor|engine|\bdb\b|(\b|_)(cur|con|conn|connection)(\b|_)")
@@ -51,7 +52,7 @@ class Airflow:
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
         if name in ("DAG", "dag"):
             self._dag(self._given(keywords, names))
-        elif name.endswith(("Operator", "Sensor")) or name in ("partial", "expand") or "task_id" in keywords:
+        elif name.endswith(("Operator", "Sensor")) or name in _MAKE_A_TASK or "task_id" in keywords:
             self._operator(node, self._given(keywords, names))
         elif name in _SQL_METHODS or name in _HOOK_METHODS:
             given = (keywords.get(key) for key in ("sql", "query", "statement", "operation"))
@@ -76,7 +77,7 @@ class Airflow:
                 elif file := self._path.find(statement.value):
                     yield Script(title, file, [self._rendered(Text.written(file.code), params)])
                 else:
-                    reason = f"is in `{statement.value}`, which is not a UTF-8 file on the DAG's search path"
+                    reason = f"is in `{statement.value}`, which is not a text file on the DAG's search path"
                     inline.append(UnknownError(reason, statement.start))
             if inline:
                 yield Script(title, self._source, inline)

@@ -11,7 +11,7 @@ from dbt_grounded.files import as_text
 from dbt_grounded.project.model import Compiled, Node
 
 _SUFFIXES = (".sql", ".py", ".lkml")
-_DAG_OR_JOB = re.compile(rb"airflow|spark", re.IGNORECASE)
+_DAG_OR_JOB = re.compile(rb"airflow|spark|\.sql\s*\(", re.IGNORECASE)
 
 
 def sql_node(name: str, sql: str, file: str = "") -> Node:

@@ -59,11 +59,24 @@ class _View:
                     items += ",\n", self._field(name, 0), "\nas ", field.name
             except UnknownError as error:
                 unknown.append(error)
-        reads_table = any(isinstance(item, Text) and self._alias in item.value for item in items)
+        conditions: list[Text | str] = []
+        for sql in self._only_used(self._own if refines else self._whole):
+            try:
+                conditions += "\nand (", self._expression(sql, 0), "\n) is null"
+            except UnknownError as error:
+                unknown.append(error)
+        reads_table = any(isinstance(item, Text) and self._alias in item.value for item in items + conditions)
         if not reads_table and (refines or not self._whole.has_table):
             return unknown
         query = ["select\n", *(items[1:] or ["1"])]
-        return [joined([*query, "\nfrom ", self.table(), f" as {self._alias}"]), *unknown]
+        where = [" where 1 = 1", *conditions] if conditions else []
+        return [joined([*query, "\nfrom ", self.table(), f" as {self._alias}", *where]), *unknown]
+
+    @staticmethod
+    def _only_used(view: Block) -> Iterator[Text]:
+        """SQL that names columns, and puts none of them in a result."""
+        for kind, key in (("filter", "sql"), ("measure", "sql_distinct_key")):
+            yield from (field.pairs[key] for field in view.blocks(kind) if key in field.pairs)
 
     def table(self) -> Text:
         for derived in self._whole.blocks("derived_table"):
@@ -96,8 +109,7 @@ class _View:
         if name not in self._resolved:
             field = self._fields[name]
             written = [*(field.pairs[key] for key in _EXPRESSIONS if key in field.pairs), *field.conditions()]
-            own_name = rf"(?<![\w.{{]){re.escape(self._name.value.lstrip('+'))}(?=\.\w)"
-            given = [self._expanded(sql.sub(own_name, lambda _: self._alias), depth) for sql in written]
+            given = [self._expression(sql, depth) for sql in written]
             if not given:
                 given = [
                     Text.made("null", field.name.start)
@@ -108,6 +120,11 @@ class _View:
             parts = [part for sql in given for part in (sql, "\n,")][:-1]
             self._resolved[name] = joined([f"{function}(", *parts, "\n)"])
         return self._resolved[name]
+
+    def _expression(self, sql: Text, depth: int) -> Text:
+        """A field may call its table by the view's name."""
+        own_name = rf"(?<![\w.{{]){re.escape(self._name.value.lstrip('+'))}(?=\.\w)"
+        return self._expanded(sql.sub(own_name, lambda _: self._alias), depth)
 
     def _expanded(self, sql: Text, depth: int) -> Text:
         if max(depth, self._depth) > _DEEPEST:

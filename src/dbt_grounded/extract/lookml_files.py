@@ -6,13 +6,17 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import lkml
+from lkml.lexer import Lexer
+from lkml.parser import Parser
 from lkml.tree import BlockNode, ListNode, PairNode, SyntaxToken
 from msgspec import Struct
 
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.extract.embedded import Source
 from dbt_grounded.extract.text import Text, UnknownError
+from dbt_grounded.files import as_text
 
+_MOST_LOOKS = 20
 _TABLE_KEYS = ("sql_table_name", "derived_table")
 
 
@@ -76,7 +80,7 @@ class Files:
         path = source.path.resolve()
         if path not in self._parsed:
             try:
-                items = lkml.parse(source.code).container.items
+                items = Parser(_Lexer(source.code).scan()).parse().container.items
                 self._parsed[path] = _Reader(source.code).block("", Text("", ()), items)
             except (SyntaxError, KeyError, IndexError, RecursionError) as error:
                 cause = "a `;;` or a quote is missing" if isinstance(error, IndexError) else error
@@ -106,8 +110,8 @@ class Files:
 
     def _definitions(self, root: Path) -> Iterator[tuple[tuple[str, str], Block]]:
         for file in sorted(root.rglob("*.lkml")):
-            with suppress(UnknownError, OSError, UnicodeDecodeError):
-                for block in self.parse(Source(file, file.read_text("utf-8-sig"))).children:
+            with suppress(UnknownError, OSError, GroundedError):
+                for block in self.parse(Source(file, as_text(file.read_bytes(), file))).children:
                     yield (block.key, block.name.value), block
                     for join in (each for each in block.blocks("join") if "sql" in each.pairs):
                         yield ("join", join.word("from") or join.name.value), join
@@ -115,6 +119,19 @@ class Files:
 
 def _is_root(folder: Path) -> bool:
     return any(any(folder.glob(name)) for name in ("manifest.lkml", "*.model.lkml", "models/*.model.lkml"))
+
+
+class _Lexer(Lexer):
+    """lkml's own goes round for ever at a single `;`."""
+
+    _last, _looks = -1, 0
+
+    def peek(self) -> str:
+        self._looks = self._looks + 1 if self.index == self._last else 0
+        self._last = self.index
+        if self._looks > _MOST_LOOKS:
+            raise SyntaxError(f"unexpected `{super().peek()}` on line {self.line_number}")
+        return str(super().peek())
 
 
 class _Reader:

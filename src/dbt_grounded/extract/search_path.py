@@ -4,7 +4,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.extract.embedded import Source
+from dbt_grounded.files import as_text
 
 SUFFIXES = (".sql", ".hql")
 
@@ -29,8 +31,8 @@ class SearchPath:
             alike = [file for file in self._templates if file.as_posix().endswith(f"/{name}")]
             files += alike if len(alike) == 1 else ()
         for file in files if name.endswith(SUFFIXES) else ():
-            with suppress(OSError, ValueError):
-                return Source(file, file.read_text("utf-8-sig"))
+            with suppress(OSError, ValueError, GroundedError):
+                return Source(file, as_text(file.read_bytes(), file))
         return None
 
     @cached_property

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.extract.constants import Constants, Names, Value, callee
 from dbt_grounded.extract.text import Text, UnknownError
+from dbt_grounded.files import as_text
 
 Visit = Callable[[ast.AST, Names], Value | None]
 """Sees each call, attribute and `return`, inner ones first. What it returns is that expression's value."""
@@ -183,9 +185,9 @@ class Walk:
         if not file or file in self._importers or len(self._importers) > 1:
             return {}
         try:
-            code = file.read_text("utf-8-sig")
+            code = as_text(file.read_bytes(), file)
             names = Walk(ast.parse(code), Constants(code), file, (*self._importers, self._file)).run()
-        except (OSError, SyntaxError, ValueError):
+        except (OSError, SyntaxError, ValueError, GroundedError):
             return {}
         offset = self._constants.offset(ast.copy_location(ast.Name(""), statement))
         return {key: _moved(value, offset) for key, value in names.items()}

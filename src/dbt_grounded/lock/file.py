@@ -20,8 +20,8 @@ _START, _END = f"{{% macro {LOCK_MACRO}() %}}", "{% endmacro %}"
 
 
 def lock_file(directory: Path, config: Mapping[str, Any]) -> Path:
-    folders: list[str] = config.get("macro-paths", ["macros"])
-    if not folders:
+    folders = config.get("macro-paths", ["macros"])
+    if not (isinstance(folders, list) and folders and isinstance(folders[0], str)):
         raise GroundedError("The lock is a macro, so `macro-paths` in dbt_project.yml must name a folder.")
     return directory / folders[0] / "grounded_lock.sql"
 
@@ -30,7 +30,7 @@ def read_lock(file: Path) -> Lock | None:
     """None when there is none that can be read."""
     try:
         lock = json.loads(file.read_text("utf-8").partition(_START)[2].rpartition(_END)[0])
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, ValueError, RecursionError):
         return None
     if not isinstance(lock, dict) or not isinstance(lock.get("version"), int):
         return None

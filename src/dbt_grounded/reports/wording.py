@@ -8,6 +8,7 @@ from dbt_grounded.findings import Finding, Report, Verdict
 
 MOST_TRAILS = 3
 QUOTED_NAME = re.compile(r"(?<!`)`([^`]+)`(?!`)")
+_NOUNS = {"operation": "run hook"}
 STATUS_WORDS = {"pass": "passed", "warn": "with warnings", "fail": "failed", "unverified": "unverified"}
 
 
@@ -28,9 +29,10 @@ def tally(report: Report) -> str:
     statuses = Counter[str](model.status for model in report.models)
     parts = [f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status]]
     known = sum(finding.waiver == "baseline" for model in report.models for finding in model.waived)
-    noun = "file" if all(model.kind == "file" for model in report.models) else "model"
+    kinds = Counter(_NOUNS.get(model.kind, model.kind) for model in report.models)
+    checked = " and ".join(count(number, noun) for noun, number in kinds.most_common()) or "0 models"
     baseline = f" The baseline holds {count(known, 'finding')}." if known else ""
-    return f"{count(len(report.models), noun)}: {', '.join(parts)}.{baseline}"
+    return f"{checked.replace(' and ', ', ', max(0, len(kinds) - 2))}: {', '.join(parts)}.{baseline}"
 
 
 def gravest_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
