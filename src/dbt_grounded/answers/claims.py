@@ -36,6 +36,7 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
         for term in statement.terms
         if term.cue and (found := _conclusion(statement, term, numbers, general))
     ]
+    conclusions = [_unless_true_otherwise(statement, found) for found in conclusions]
     over_rows = [finding for finding in numbers if finding.kind in ("count", "share", "sum", "mean")]
     lookups = _lookups(
         statement, {finding.terms[0].clause for finding in (*general, *conclusions, *over_rows)}
@@ -59,7 +60,9 @@ def _numbers(statement: Statement, used: set[Term | None]) -> Iterator[Finding]:
     for term in (*counts, *statement.figures):
         if term.figure and term not in used and (found := figures.judge(statement, term, term.figure)):
             used.add(term)
-            if found.kind == "count" or (term in counts and found.holds is None):
+            if not count.is_whole_set(statement, term) and (
+                found.kind == "count" or (term in counts and found.holds is None)
+            ):
                 used.update(count.filters(statement, term)[1])
             if found.kind == "share" and "rows" in found.calculation:
                 used.update(
@@ -76,7 +79,7 @@ def _conclusion(
     own = [f for f in numbers if f.stated and f.stated.clause == term.clause and f.kind != "count"]
     own.sort(key=lambda finding: abs(finding.stated.at - term.at) if finding.stated else 0)
     hinted = [f.sources[0][0] for f in own if f.sources and f.sources[0][0].is_measure][:1]
-    if term.cue in SUPERLATIVES and not has_cue(statement.before(term), *COMPARATIVES, "versus"):
+    if term.cue in SUPERLATIVES and not has_cue(statement.before(term), *COMPARATIVES[:4], "versus"):
         return superlative.check(statement, term, hinted)
     if term.text == "followed by":
         return superlative.check_runner_up(statement, term, hinted)
@@ -88,6 +91,26 @@ def _conclusion(
     if term.cue in (*MOVES, "flat") or (term.text == "growth" and measured and not is_signed):
         return trend.check(statement, term, hinted, measured)
     return None
+
+
+def _unless_true_otherwise(statement: Statement, found: Finding) -> Finding:
+    """`The largest footprint` names no column. It is refuted only if it is false of every one."""
+    term, table = found.cue, statement.table
+    if found.holds is not False or not term or not found.sources or not table.is_regular:
+        return found
+    words, column = statement.segment(term), found.sources[0][0]
+    is_told = any(word.figure or column in word.columns for word in words)
+    if is_told or not any(word.unknown for word in words if word.at > term.at):
+        return found
+    for other in table.measures:
+        guess = replace(term, columns=(other,))
+        terms = [guess if word is term else word for word in statement.terms]
+        second = _conclusion(Statement(terms, table, statement.setting), guess, [], [])
+        if second and second.holds:
+            return replace(
+                found, holds=None, calculation="It is not clear which column is meant.", sources=()
+            )
+    return found
 
 
 def _concludes(statement: Statement, term: Term) -> bool:
@@ -119,6 +142,8 @@ def _measured(statement: Statement, term: Term, own: list[Finding]) -> pairs.Pai
         ):
             (column, subject), (other, base) = finding.sources
             line = statement.table.timeline
+            if column is other and not line and all(label.at < term.at for label in statement.labels):
+                return None  # `North has 5 and South 7, a rise of 2` does not say from which.
             if line and column is other and line.order[min(subject)] < line.order[min(base)]:
                 subject, base = base, subject
             return next(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dbt_grounded.answers import limits
+from dbt_grounded.answers.binding.rows import kinds
 from dbt_grounded.answers.calculations.evidence import Finding, values
 from dbt_grounded.answers.claims import findings
 from dbt_grounded.answers.data.column import Column
@@ -19,6 +20,7 @@ from dbt_grounded.answers.terms import Term
 from dbt_grounded.answers.verdict import STATEMENT, claim_of, unchecked
 
 _OFFERS = listed("offers")
+_PLURAL_PRONOUNS = ("they", "these", "those", "their", "together", "combined")
 _TABLES_TRIED = 5
 
 
@@ -35,18 +37,18 @@ class _Reader:
         asked = link(question[: limits.SENTENCE_CHARACTERS], table, "") if question else []
         self.topic = Setting(title=f" {searchable(title)} ", columns=_measures(asked), numbers=numbers)
         self.heading = Setting()
+        self.listed: list[Term] = []
+        """What the items of a list that has just ended were about."""
 
     def read(self, sentence: Sentence) -> Statement:
         terms = link(sentence.text, self.table, self.background)
         setting = self.topic
         if sentence.form in ("item", "row"):
             setting = replace(setting, subjects=self.heading.subjects, cues=self.heading.cues)
-        elif has_cue(terms[:2], "pronoun") and not (
-            terms[1:] and terms[0].text in ("this", "these") and terms[1].counts_rows
-        ):
-            recent = self.topic.recent
-            subject = tuple(label for label in recent if label.segment == recent[0].segment)
-            setting = replace(setting, subjects=recent if terms[0].text in ("this", "that") else subject)
+            self.listed += [term for term in terms if term.label][:1]
+        else:
+            setting = replace(setting, subjects=self._referred_to(terms))
+            self.listed = []
         statement = Statement(terms, self.table, setting, sentence.form == "row")
         self.topic = replace(self.topic, recent=setting.subjects or tuple(statement.labels))
         if sentence.form == "heading" or (
@@ -61,6 +63,21 @@ class _Reader:
         if sentence.form in ("heading", "prose"):
             self.topic = replace(self.topic, columns=_measures(terms) or self.topic.columns)
         return statement
+
+    def _referred_to(self, terms: list[Term]) -> tuple[Term, ...]:
+        """What an opening `it`, `this` or `together they` stands for."""
+        recent = self.topic.recent
+        if any(term.text in _PLURAL_PRONOUNS for term in terms[:3]) and len(kinds(self.listed)) == 1 < len(
+            self.listed
+        ):
+            return tuple(self.listed)
+        if not has_cue(terms[:2], "pronoun") or (
+            terms[1:] and terms[0].text in ("this", "these") and terms[1].counts_rows
+        ):
+            return ()
+        if terms[0].text in ("this", "that"):
+            return recent
+        return tuple(label for label in recent if label.segment == recent[0].segment)
 
     def relevance(self, terms: Sequence[Term]) -> float:
         """How much some words are about this table and its query."""
@@ -108,7 +125,7 @@ def _sentence_claims(sentence: Sentence, readers: list[_Reader], answer: str) ->
     claims = sorted(map(_settle, judgements.values()), key=lambda claim: claim.start)
     if sentence.form == "heading":
         # `Here are 3 takeaways:` only leads in.
-        return [claim for claim in claims if claim.verdict != "unverifiable"]
+        return claims if any(claim.verdict != "unverifiable" for claim in claims) else []
     terms = read[0][1].terms
     if not claims and len(terms) > 2 and any(term.unknown or term.label or term.columns for term in terms):
         return [unchecked(sentence, answer, STATEMENT, "There is no arithmetic to check.")]

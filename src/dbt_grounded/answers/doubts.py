@@ -32,7 +32,7 @@ def review(statement: Statement, finding: Finding) -> Finding:
     if finding.holds and _names_no_row(statement, finding):
         return replace(finding, holds=None, calculation="No row has that name.", sources=())
     is_metric = any(c.is_metric or (c.is_measure and c.is_from_query) for c, _ in finding.sources)
-    if finding.holds is None or (statement.table.is_regular and is_metric):
+    if finding.holds is None or (statement.table.is_regular and (is_metric or not finding.sources)):
         return finding
     for doubt, reason in (_OF_SUPPORT if finding.holds else _OF_CONTRADICTION).items():
         if doubt(statement, finding):
@@ -43,7 +43,10 @@ def review(statement: Statement, finding: Finding) -> Finding:
 def _names_no_row(statement: Statement, finding: Finding) -> bool:
     """`Texas made $5` is not supported by some other row's $5."""
     is_unbound = statement.table.row_count > 1 and not any(label.rows for label in statement.labels)
-    is_named = any(term.label or term.foreign in ("name", "opening") for term in finding.terms)
+    words = [*finding.terms]
+    if finding.stated and statement.lead(finding.stated) == "(":
+        words.append(statement.neighbour(finding.stated, -2))
+    is_named = any(term.label or term.foreign in ("name", "opening") for term in words)
     is_named |= any(
         t.figure and t.figure.unit == "ordinal" and t is not finding.stated for t in finding.terms
     )
@@ -67,7 +70,11 @@ def _could_be_a_value(statement: Statement, term: Term) -> bool:
     is_placed = (
         bool(before.label or after.label or before.unknown or after.unknown) or before.text in _BEFORE_A_VALUE
     )
-    return term.unknown and is_placed and not is_counted and not term.text.endswith("ed")
+    is_unit = term.is_plural and bool(before.measures)  # `gold medals`
+    is_verb = term.text.endswith("ed") or (
+        before.label and (after.cue or after.figure or after.text in ("the", "a", "an"))
+    )
+    return term.unknown and is_placed and not (is_counted or is_unit or is_verb)
 
 
 def _figures_pick_the_row(statement: Statement, finding: Finding) -> bool:
@@ -108,9 +115,10 @@ def _is_loosely_worded(statement: Statement, finding: Finding) -> bool:
     """Print uses `average`, `same` and `all` in senses that the check cannot tell apart."""
     is_loose = finding.kind in ("quantifier", "sum") or has_cue(statement.terms, "mean", "only")
     is_packed = finding.kind not in ("lookup", "count") and any(
-        c.is_mixed and not c.is_numeric for c, _ in finding.sources
+        c.is_mixed and not c.is_numeric and not c.has_one_unit for c, _ in finding.sources
     )
-    if (finding.kind != "ratio" and has_cue(statement.terms, "same")) or (
+    is_of_two = finding.kind == "ratio" or (finding.kind == "comparison" and len(statement.labels) == 2)
+    if (not is_of_two and has_cue(statement.terms, "same")) or (
         finding.kind == "quantifier" and has_cue(statement.terms, "none") and not finding.stated
     ):
         return True
@@ -160,7 +168,9 @@ def _ignores_an_operator(statement: Statement, finding: Finding) -> bool:
     is_ranked = finding.kind == "lookup" and any(
         term.text in ("first", "second") for term in statement.figures
     )
-    return is_ranked or has_cue(statement.terms, "vague", *(() if statement.table.is_regular else ignored))
+    ignored = tuple(cue for cue in ignored if cue == "not" or not statement.table.is_regular)
+    words = [t for t in statement.terms if not (t.cue == "all" and statement.lead(t) in ("of", "among"))]
+    return is_ranked or has_cue(words, "vague", *ignored)
 
 
 _UNCLEAR = "The sentence may mean something that was not worked out."

@@ -1,14 +1,13 @@
 """Judge one figure: work out what it could stand for, and see whether it does."""
 
 from collections.abc import Iterator
-from itertools import permutations
 
 from msgspec.structs import replace
 
 from dbt_grounded.answers.binding.columns import factors
 from dbt_grounded.answers.binding.conditions import is_relative
 from dbt_grounded.answers.binding.figure import Binding, bind, is_base
-from dbt_grounded.answers.calculations import aggregate, cell, change, count, rank, share
+from dbt_grounded.answers.calculations import aggregate, alternatives, cell, change, count, rank, share
 from dbt_grounded.answers.calculations.evidence import Finding, Reading
 from dbt_grounded.answers.data.column import numbers_in
 from dbt_grounded.answers.reading.numbers import Figure, show
@@ -50,6 +49,9 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
     meant = min(
         firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1), default=None
     )
+    if meant:  # A column in millions is read at both scales.
+        scales = [r for r in firm if (r.kind, r.calculation) == (meant.kind, meant.calculation)]
+        meant = min(scales, key=lambda reading: abs(reading.value - figure.value))
     if not meant or negated or is_close or not _may_contradict(statement, term, figure, bound, meant):
         return Finding(
             "number", terms, None, "No calculation on the data is clearly the one meant.", stated=term
@@ -71,6 +73,13 @@ def _missing_value(statement: Statement, term: Term, bound: Binding) -> Finding 
 
 
 def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
+    if (
+        statement.is_row
+        and term.at == 2
+        and statement.terms[0].cue == "rank"
+        and not statement.terms[0].columns
+    ):
+        return True  # The numbering of a table's rows
     if figure.unit == "ordinal":
         return not (rank.is_placing(statement, term) or bound.names_column)
     if [other.text for other in statement.before(term)][:2] == [
@@ -81,6 +90,9 @@ def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding
             statement.noun(term).columns
             or any(count.could_count(statement, t) for t in statement.figures if t is not term)
         )
+    subject = statement.neighbour(term, -2).figure if statement.lead(term) in ("is", "was") else None
+    if figure.is_limit and subject and subject.unit == figure.unit and figure.admits(subject.value):
+        return True  # `9% is above 5%`
     return figure.is_limit and is_relative(statement, term)
 
 
@@ -102,7 +114,12 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
                 yield replace(reading, firm=is_firm, proves=figure.value > 9 or is_firm)
     elif word := change.change_word(statement, term):
         yield from change.readings(statement, term, figure, bound, word)
-        if (bound.names_column and word.columns) or (word is term and figure.unit != "times"):
+        is_level = figure.unit != "times" or (
+            bound.names_column
+            and not any(c.is_additive for c in bound.columns)
+            and len(bound.labels) == len(statement.labels)
+        )
+        if (bound.names_column and word.columns) or (word is term and is_level):
             yield from cell.readings(statement, term, figure, bound)
     elif aggregate.range_partner(statement, term) and len(bound.rows) != 1:
         yield from aggregate.range_readings(statement, term, figure, bound)
@@ -123,7 +140,16 @@ def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
         and measures[0].words <= _ANY_TALLY
         and not has_cue(statement.clause(term), "supposed")
     )
-    is_named = bound.names_column and statement.table.is_regular and bool(noun.label or not noun.text)
+    is_named = (
+        bound.names_column
+        and statement.table.is_regular
+        and bool(noun.label or not noun.text or (noun.text in ("are", "were") and measures[0].is_from_query))
+    )
+    # `2 critical` and `3 of which are late`, where each row already holds a count.
+    is_part = noun.label or (noun.text == "of" and statement.neighbour(noun, 1).text in ("which", "them"))
+    is_named |= bool(
+        is_part and len(bound.columns) == 1 and bound.columns[0].is_tally and bound.columns[0].is_from_query
+    )
     counts_a_column = bool(noun.columns) and noun.is_plural
     return (
         (is_generic or is_named) and not counts_a_column and term.figure is not None and not term.figure.unit
@@ -137,13 +163,15 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
     if _has_other_currency(figure, meant):
         return figure.admits(meant.value)  # Otherwise it may have been converted.
     table = statement.table
-    if is_base(statement, term) and not table.timeline:
+    if is_base(statement, term) and not table.timeline and not statement.noun(term).measures:
         return False
     is_bare = not (
         figure.unit or bound.names_column or bound.labels or has_cue(around, "sum", "mean", "max", "min")
     )
     if is_bare and table.row_count > 1 and abs(figure.value) < _SMALL:
         return False
+    if not meant.sources:
+        return True
     if not table.is_regular and _stands_in_other_column(statement, figure, meant):
         return False
     if has_cue(statement.segment(term), "rest") and meant.kind in ("sum", "mean"):
@@ -159,24 +187,10 @@ def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Bin
         and not meant.sources[0][0].named_like("averaged")
     ):
         return False
-    if _follows_from_others(statement, term, figure, meant):
+    if alternatives.excuses(statement, term, figure, bound, meant):
         return False
     is_synonym = table.is_regular and statement.noun(term).unknown and count.could_count(statement, term)
     return is_synonym or statement.is_plain(term)
-
-
-def _follows_from_others(statement: Statement, term: Term, figure: Figure, meant: Reading) -> bool:
-    """A change or a share may rest on the sentence's other figures, which are judged by themselves."""
-    if meant.kind not in ("difference", "growth", "share", "ratio"):
-        return False
-    others = [t.figure.value for t in statement.figures if t.figure and t is not term][:6]
-    for a, b in permutations(others, 2):
-        results = (
-            [abs(a - b)] if figure.unit != "percent" else [abs(a - b) / b * 100, a / b * 100] if b else []
-        )
-        if not figure.is_limit and any(map(figure.admits, results)):
-            return True
-    return False
 
 
 def _stands_in_other_column(statement: Statement, figure: Figure, meant: Reading) -> bool:

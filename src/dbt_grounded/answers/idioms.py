@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from dbt_grounded.answers.data.table import Table
 from dbt_grounded.answers.labels import key_label
+from dbt_grounded.answers.reading.dates import Period
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.reading.words import listed, meanings
-from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, NOWHERE, has_cue
+from dbt_grounded.answers.reading.words import listed, meanings, stem
+from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, NOWHERE, has_cue
 from dbt_grounded.answers.terms import Term
 
 _SIGNS = meanings("signs")
 _LOSSES = listed("losses")
+_MEETING = listed("meeting")
+_OWNERS = ("the", "its", "their", "his", "her", "our", "your")
 
 
 def rewrite(terms: list[Term], table: Table) -> list[Term]:
@@ -20,7 +23,21 @@ def rewrite(terms: list[Term], table: Table) -> list[Term]:
     _narrow_labels(terms)
     for at, term in enumerate(terms):
         term.at = at
-    for idiom in (_one, _turn, _over_plan, _sign, _loss, _fraction_of_a_peer, _average_in_a_name, _runner_up):
+    for idiom in (
+        _one,
+        _noun,
+        _part,
+        _turn,
+        _falls_within,
+        _meets_plan,
+        _per_row,
+        _sign,
+        _none_of,
+        _loss,
+        _fraction_of_a_peer,
+        _average_in_a_name,
+        _runner_up,
+    ):
         for term in terms:
             idiom(term, terms, table)
     return terms
@@ -43,18 +60,70 @@ def _one(term: Term, terms: list[Term], table: Table) -> None:
             term.figure = None
 
 
+def _noun(term: Term, terms: list[Term], table: Table) -> None:
+    """Beside a column called `leads`, the word is a verb only after a name: `North leads`."""
+    is_column = any(stem(term.text) in column.words for column in term.measures)
+    if (
+        term.cue == "best"
+        and term.text.startswith("lead")
+        and is_column
+        and not _beside(term, terms, -1).label
+    ):
+        term.cue = ""
+
+
+def _part(term: Term, terms: list[Term], table: Table) -> None:
+    """The 5 of `5 of 90 trials converted` is named by the verb."""
+    rest = [
+        word for word in terms[term.at + 1 : term.at + 8] if word.text not in ("out", "were", "are", *_OWNERS)
+    ]
+    if (
+        term.figure
+        and term.figure.is_whole
+        and len(rest) > 3
+        and rest[0].text == "of"
+        and rest[1].figure
+        and rest[2].measures
+    ):
+        term.columns = tuple(column for column in rest[3].measures if column.is_tally)
+
+
 def _turn(term: Term, terms: list[Term], table: Table) -> None:
     """`Fell in May before rising` starts a new point."""
     if term.cue in ("before", "after") and _beside(term, terms, 1).text.endswith("ing"):
         term.cue = "pause"
 
 
-def _over_plan(term: Term, terms: list[Term], table: Table) -> None:
-    """`Over budget`."""
-    if term.text == "over" and any(
-        column.named_like("planned") for word in terms[term.at + 1 : term.at + 3] for column in word.measures
+def _falls_within(term: Term, terms: list[Term], table: Table) -> None:
+    """What `falls between 2 and 7` does not fall."""
+    if (
+        term.text.startswith(("fall", "fell"))
+        and _beside(term, terms, 1).text in ("between", "into")
+        and _beside(term, terms, 2).figure
     ):
-        term.cue = "more"
+        term.cue = "range"
+
+
+def _meets_plan(term: Term, terms: list[Term], table: Table) -> None:
+    """`Over budget`, `met its target`."""
+    if term.text in _MEETING and not term.label:
+        plan = next((word for word in terms[term.at + 1 :] if word.text not in _OWNERS), NOWHERE)
+        if any(column.named_like("planned") for column in plan.measures):
+            _as_word(term, "more")
+
+
+def _per_row(term: Term, terms: list[Term], table: Table) -> None:
+    """With a row for each week, `5 per week` is a mean."""
+    noun, line = _beside(term, terms, 1), table.timeline
+    if term.cue != "per" or term.columns or noun.measures or any(t.label for t in terms):
+        return
+    is_step = line and line.periods and noun.text == Period._fields[next(iter(line.rows_by_period)).grain]
+    if (
+        table.is_regular
+        and (is_step or noun.columns)
+        and not has_cue(terms, *COMPARATIVES, *MOVES, *HIGH, *LOW)
+    ):
+        term.cue = "mean"
 
 
 def _sign(term: Term, terms: list[Term], table: Table) -> None:
@@ -68,6 +137,20 @@ def _sign(term: Term, terms: list[Term], table: Table) -> None:
         _as_word(term, "rise" if bound == ">" else "fall")
     elif any(other.measures for other in terms):
         _as_word(term, figure=Figure(0, bound=bound, spelled=True))
+
+
+def _none_of(term: Term, terms: list[Term], table: Table) -> None:
+    """`No refunds`, said of one row, is the figure 0."""
+    noun, labels = _beside(term, terms, 1), [other for other in terms if other.label]
+    is_of_one_row = len(labels) == 1 and len(labels[0].rows) == 1 and labels[0].at < term.at
+    if term.text == "no" and (is_of_one_row or (table.row_count == 1 and not labels)) and not noun.cue:
+        is_narrowed = any(
+            other.cue or other.figure or other.unknown
+            for other in terms[term.at + 2 : term.at + 5]
+            if other.cue not in ("pause", "stop")
+        )
+        if noun.measures and all(column.is_additive for column in noun.measures) and not is_narrowed:
+            _as_word(term, figure=Figure(0, spelled=True))
 
 
 def _loss(term: Term, terms: list[Term], table: Table) -> None:

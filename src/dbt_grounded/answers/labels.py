@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows, Table
-from dbt_grounded.answers.reading.dates import Period
+from dbt_grounded.answers.reading.dates import WEEKDAYS, Period
 from dbt_grounded.answers.reading.numbers import CURRENCIES, SCALES, Figure
 from dbt_grounded.answers.reading.words import CUES, FILLER, VOCABULARY, phrases, searchable, stem
 
@@ -26,6 +26,7 @@ _OUTCOMES = {word: group for group in map(phrases, VOCABULARY["synonyms"]["outco
 _COMMON = FILLER | {stem(word) for word in chain(CUES, SCALES, CURRENCIES)} | {"more", "than"}
 _GRAMMAR = frozenset(map(stem, phrases(VOCABULARY["lists"]["grammar"])))
 _LONGEST_NAME = 20
+_FEW_ROWS = 50
 
 
 class Label(Struct, frozen=True):
@@ -127,6 +128,28 @@ def period_label(name: str, when: Period, table: Table) -> Label | None:
     if is_too_fine or any(column.has_unreadable_dates for column in table.columns):
         return Label(name, frozenset(), ())
     return year
+
+
+def weekday_label(word: str, table: Table) -> Label | None:
+    """`Saturday` names the rows whose date is one."""
+    line = table.timeline if word in WEEKDAYS else None
+    days = line.rows_by_period.items() if line else ()
+    rows = frozenset(row for when, rows in days if when.weekday == word for row in rows)
+    return Label(word, rows, (line,), True) if line and rows else None
+
+
+def related_label(word: str, table: Table) -> Label | None:
+    """`Cancellations` names the rows whose status is `cancelled`."""
+    root = stem(word)
+    for column in table.columns if table.is_regular and table.row_count <= _FEW_ROWS else ():
+        alike = [
+            name
+            for name in column.rows_by_name
+            if name.endswith("ed ") and _start_alike(root, stem(name.strip()))
+        ]
+        if len(alike) == 1 and " " not in alike[0].strip():
+            return _label(alike[0], [column], [column])
+    return None
 
 
 def _tells_apart(column: Column, when: Period) -> bool:

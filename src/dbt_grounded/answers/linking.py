@@ -4,10 +4,20 @@ import re
 from collections.abc import Iterator
 
 from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.derived import derive
 from dbt_grounded.answers.idioms import rewrite
-from dbt_grounded.answers.labels import Label, column_names, name_at, outcome_label, period_label
-from dbt_grounded.answers.reading.dates import find_periods
-from dbt_grounded.answers.reading.numbers import find_figures
+from dbt_grounded.answers.labels import (
+    Label,
+    column_names,
+    key_label,
+    name_at,
+    outcome_label,
+    period_label,
+    related_label,
+    weekday_label,
+)
+from dbt_grounded.answers.reading.dates import WEEKDAYS, find_periods, period
+from dbt_grounded.answers.reading.numbers import CURRENCIES, Figure, find_figures
 from dbt_grounded.answers.reading.words import (
     CUES,
     FILLER,
@@ -28,12 +38,16 @@ _BEFORE_A_YEAR = listed("before_a_year")
 _CUE_STARTS = {phrase.split()[0] for phrase in CUES}
 _MARK = re.compile(r"[,;:()|\u2014\u2192]|->| [-\u2013] ")
 _WINDOW = re.compile(
-    r"\b(?:(?:last|past|next|previous|trailing|first|these|those) (?:\d{1,4}|[a-z]{3,6})[ -]|\d{1,3}-)"
+    r"\b(?:(?:last|past|next|previous|trailing|first|these|those) (?:\d{1,4}|[a-z]{3,6})[ -]"
+    r"|(?:\d{1,3}|three|six|twelve)-)"
     r"(?:day|week|month|quarter|year|hour)s?\b|\b\d\d?:\d\d ?(?:[ap]m|utc)\b"
     r"|\b(?:(?P<previous>last)|this) (?:week|month|quarter|year)\b|\bat (?:first|once)\b"
     r"|\b(?:latest|most recent) (?:data|figures|numbers|results)\b",
     re.IGNORECASE,
 )
+_MONTH_AND_DAY = re.compile(r"(?<![\w/])(0?[1-9]|1[0-2])/(0?[1-9]|[1-3]\d)(?![\w/])")
+_CLOCK = re.compile(r"\b(?:(?P<hour>\d\d?)(?=:00| ?[ap]m)(?::00)? ?(?P<half>[ap]m)?|noon)\b", re.IGNORECASE)
+_OUT_OF = re.compile(r"(?<=\d)/(?:5|10)\b")
 _SCORE = re.compile(r"(?<![\w.,$])\d{1,5}(?:(?:[-\u2013:/+]| - )\d{1,5}(?:\.\d+)?){1,5}(?![\w%]|[.,]\d)")
 
 
@@ -64,7 +78,10 @@ class _Linker:
         while index < len(keys):
             start, end, _ = self.words[index]
             size, label = name_at(keys, index, self.table, self.text[start:end] if end > 1 else "")
-            if label and not (size == 1 and self.is_column_word(index)):
+            is_unit = keys[index] in CURRENCIES and any(
+                key[0].isdigit() for key in keys[max(index - 1, 0) : index + 2]
+            )
+            if label and not (size == 1 and (is_unit or self.is_column_word(index))):
                 yield start, self.words[index + size - 1][1], label
             index += size or 1
 
@@ -97,17 +114,23 @@ class _Linker:
                 self.label(start, end, label)
         self.quotations()
         self.periods()
+        self.hours()
         for window in _WINDOW.finditer(self.text):
             if (term := self.take(*window.span())) and window["previous"]:
                 term.cue, term.columns = "previous", column_names("last", self.table)
         for start, end, label in names:
             if label.is_whole or not self.is_background(label.name) or label.name[0].isdigit():
                 self.label(start, end, label)
+        for day in _MONTH_AND_DAY.finditer(self.text):
+            dated = period_label(day[0], period(month=int(day[1]), day=int(day[2])), self.table)
+            self.label(*day.span(), dated if dated and dated.rows else None)
         for score in _SCORE.finditer(self.text):
             self.label(*score.span(), Label(score[0], frozenset(), ()))
         for start, end, figure in find_figures(self.text):
             if term := self.take(start, end):
                 term.figure = figure
+        for scale in _OUT_OF.finditer(self.text):
+            self.take(*scale.span())
         self.initialisms()
         self.other_words()
         self.whole_column_names()
@@ -160,6 +183,14 @@ class _Linker:
                 in_title = self.is_background(searchable(self.text[start:end]))
                 term.label = None if columns or (in_title and label and not label.rows) else label
 
+    def hours(self) -> None:
+        """`1 pm`, in a result with a row for each hour of the day."""
+        columns = [column for column in self.table.columns if "hour" in column.words and column.is_key]
+        for clock in _CLOCK.finditer(self.text) if columns else ():
+            hour, half = int(clock["hour"] or 12), (clock["half"] or "").lower()
+            hour = hour % 12 + 12 * (half == "pm") if half else hour
+            self.label(*clock.span(), key_label(columns, Figure(hour)))
+
     def is_amount(self, start: int, end: int) -> bool:
         """Whether 2015 is a quantity: it is one after `was`, or before a plural."""
         before, after = self.text[:start].lower().split()[-1:], self.text[end:].lower().split()[:1]
@@ -198,13 +229,22 @@ class _Linker:
                             term.columns = (column,)
                             term.cue = "" if term.cue in _SETTLED_CUES else term.cue
 
+    def implied_label(self, term: Term) -> Label | None:
+        if term.text in WEEKDAYS:
+            is_dated = any(other.label and other.label.period for other in self.terms)
+            return None if is_dated else weekday_label(term.text, self.table)
+        is_noun = not term.columns and (term.is_plural or stem(term.text) not in FILLER)
+        return related_label(term.text, self.table) if is_noun else None
+
     def classify(self, term: Term, first: bool) -> None:
         if term.columns and term.cue in ("supposed", "not", "none", "range"):
             term.cue = ""
         if not term.cue and not any(column.is_measure for column in term.columns):
-            term.label = outcome_label(term.text, self.table)
+            term.label = outcome_label(term.text, self.table) or self.implied_label(term)
         root = stem(term.text)
-        is_common = (root in FILLER or term.counts_rows) and term.text not in _MEASURE_WORDS
+        is_common = (
+            root in FILLER or term.counts_rows or term.text in WEEKDAYS
+        ) and term.text not in _MEASURE_WORDS
         if not term.is_filler or is_common:
             return
         capital = self.text[term.start].isupper()
@@ -223,6 +263,7 @@ class _Linker:
 def link(text: str, table: Table, background: str) -> list[Term]:
     """`background` is the title, the question and the SQL, as `searchable` words."""
     terms = rewrite(_Linker(text, table, background).link(), table)
+    derive(terms, table)
     segment = clause = 0
     for term in terms:
         clause += term.cue == "stop"

@@ -14,6 +14,7 @@ SUPERLATIVES = (*HIGH, *LOW, "common", "latest", "earliest")
 COMPARATIVES = ("more", "less", "better", "worse", "same")
 MOVES = ("rise", "fall", "improve", "worsen")
 OPERATORS = (*SUPERLATIVES, *COMPARATIVES, *MOVES, "flat", "change", "gap", "before", "after", "since")
+ARROWS = ("\u2192", "->")
 _UNKNOWN_WORDS = 4
 NOWHERE = Term(0, 0, "", at=-1, segment=-1, clause=-1)
 
@@ -72,8 +73,18 @@ class Statement:
         """What a figure counts: the `orders` of `12 different orders`."""
         for other in self.after(term):
             if other.cue not in ("distinct", "sum", "more", "less") and other.text not in ("single", "-"):
-                return other
+                head = self.neighbour(other, 1)  # The `invoices` of `5 overdue invoices`.
+                is_adjective = other.measures and not other.is_plural and head.is_plural and head.columns
+                return head if is_adjective and not head.measures else other
         return NOWHERE
+
+    def restated(self, term: Term) -> Term | None:
+        """The figure that a percentage says again: the $5 of `$5 (10%)`, or of `$5, or 10%`."""
+        if not term.figure or term.figure.unit != "percent" or self.lead(term) not in ("(", "or"):
+            return None
+        earlier = reversed(self.terms[max(term.at - 4, 0) : term.at - 1])
+        found = next((other for other in earlier if other.figure or other.label), None)
+        return found if found and found.figure and found.figure.unit != "percent" else None
 
     def is_plain(self, term: Term) -> bool:
         """Whether its clause is understood well enough for a mismatch to be the answer's fault."""

@@ -19,13 +19,14 @@ def claim_of(finding: Finding, sentence: Sentence, statement: Statement, table: 
     start, end = (
         sentence.span(min(t.start for t in terms), max(t.end for t in terms)) if terms else sentence.span()
     )
+    sources = [(part, rows) for column, rows in finding.sources for part in column.parts]
     cells = {
         Cell(table, row, column.name, column.texts[row][:_LONGEST_VALUE] or None): None
-        for column, rows in finding.sources
+        for column, rows in sources
         for row in nsmallest(MAX_CITED_CELLS, rows)
     }
     cited: dict[str, set[int]] = {}
-    for column, rows in finding.sources:
+    for column, rows in sources:
         cited.setdefault(column.name, set()).update(rows)
     return Claim(
         text=answer[start:end],

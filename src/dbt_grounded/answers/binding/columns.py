@@ -16,16 +16,25 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     """The columns that the nearest words name, and whether any word named one."""
     near = _near_words(statement, term)
     earlier = [] if statement.is_row else reversed(statement.terms[: term.at])
+    if figure and statement.noun(term).measures and statement.lead(term) in ("of", "its", "their"):
+        earlier = []  # `Lost 5 of its 90 accounts`: the verb is about the 5.
     later = [
         other for other in statement.terms[term.at + 1 :] if other.segment == term.segment or not term.figure
     ]
     words = [word for word in (*near, *earlier, *later) if word.columns]
     # `total` in `total orders` may be a column's word or the sum of another column.
     words.sort(key=lambda word: (bool(word.cue) and word is not term, not _names_a_measure(word)))
+    is_tally = (
+        figure
+        and figure.is_whole
+        and any(w.is_plural and c.is_tally for w in list(statement.after(term))[:2] for c in w.columns)
+    )
     found: list[Column] = []
     for word in words:
         if found or not (figure and _is_spoken_for(statement, word, term)):
             fitting = [c for c in word.columns if fits(figure, c) and (c.is_measure or word in near)]
+            if is_tally:
+                fitting = [c for c in fitting if not c.percent_factors]  # `9 late orders` is no `late_pct`.
             if figure and not figure.unit and word.at == term.at + 1 and word.is_plural:
                 fitting = [c for c in fitting if c.is_additive] or fitting  # `9 orders` is no `order_value`.
             found = [column for column in found if column in fitting] or found or fitting
@@ -57,6 +66,7 @@ def _is_said_in_full(column: Column, words: set[Term]) -> bool:
 def _unnamed(statement: Statement, term: Term, figure: Figure | None) -> list[Column]:
     """What the question or an earlier sentence was about, else whatever suits the unit."""
     measures = [column for column in statement.table.measures if fits(figure, column)]
+    measures = [c for c in measures if not c.named_like("planned")] or measures
     if understood := [column for column in statement.setting.columns if column in measures]:
         return understood
     if figure and figure.unit == "money":
@@ -87,9 +97,8 @@ def fits(figure: Figure | None, column: Column) -> bool:
         return bool(column.percent_factors)
     if figure.unit == "money":
         is_tally = column.named_like("tally") and not column.is_money and not column.named_like("averaged")
-        return (
-            column.is_measure and not is_tally and not (column.percent_factors and column.named_like("rate"))
-        )
+        is_other = column.named_like("rate") if column.percent_factors else column.is_duration
+        return column.is_measure and not is_tally and not is_other
     return figure.unit != "ordinal" or column.is_key or column.named_like("placing")
 
 

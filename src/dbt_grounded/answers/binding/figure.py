@@ -10,7 +10,7 @@ from dbt_grounded.answers.binding.conditions import conditions, is_relative, pas
 from dbt_grounded.answers.binding.rows import is_list, own_labels, ranked, select
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
-from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, cued, has_cue
+from dbt_grounded.answers.statement import ARROWS, HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 
@@ -99,7 +99,8 @@ def _meeting_conditions(statement: Statement, term: Term, bound: Binding) -> Bin
 def is_base(statement: Statement, term: Term) -> bool:
     """Whether a figure is the starting point of a change, and is given no row or period of its own."""
     lead = statement.neighbour(term, -1)
-    if len(statement.figures) < 2 or not (lead.text == "from" or lead.cue == "versus"):
+    has_arrow = statement.neighbour(term, 1).text in ARROWS
+    if len(statement.figures) < 2 or not (lead.text == "from" or lead.cue == "versus" or has_arrow):
         return False
     if lead.text == "from" and statement.noun(term).measures and not has_cue(statement.clause(term), *MOVES):
         return False  # `$9 from 3 orders`

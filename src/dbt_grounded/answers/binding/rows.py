@@ -5,7 +5,7 @@ from sys import maxsize
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
-from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 _ATTACHING = ("in", "for", "from", "by", "on", "at", "of", "during", "to", "(")
@@ -56,15 +56,18 @@ def _is_span(statement: Statement, lead: Term, periods: list[Term]) -> bool:
     """`From May to July` takes in June."""
     joint = statement.lead(periods[1])
     is_joined = joint in ("to", "through") and periods[1].at - periods[0].at == 2
+    is_dashed = periods[1].start - periods[0].end == 1 and periods[1].at - periods[0].at == 1
     return len(periods) == 2 and (
-        lead.text == "between" or is_joined or (lead.text == "from" and joint != "and")
+        lead.text == "between" or is_joined or is_dashed or (lead.text == "from" and joint != "and")
     )
 
 
 def is_list(statement: Statement, left: Term, right: Term) -> bool:
-    """Whether nothing but `and` or a comma stands between two labels."""
+    """Whether nothing but `and`, a comma or the dash of `May-July` stands between two labels."""
     between = statement.terms[left.at + 1 : right.at]
-    return bool(between) and all(term.text in ("and", ",", "the", "or", "to", "through") for term in between)
+    if not between:
+        return all(term.label and term.label.period for term in (left, right)) and not left.rows & right.rows
+    return all(term.text in ("and", ",", "the", "or", "to", "through") for term in between)
 
 
 def with_list(statement: Statement, term: Term, group: list[Term]) -> list[Term]:
@@ -90,12 +93,19 @@ def _has_own(statement: Statement, label: Term) -> bool:
 
 def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
     """Of each kind of label, the one nearest in the grammar. The flag is `Binding.is_loose`."""
+    if first := statement.restated(term):
+        return own_labels(statement, first)
     chosen: list[Term] = []
     loose = False
     for group in kinds(statement.labels):
-        attached = _attached(statement, term, group)
+        attached = _attached(statement, term, group) or _in_order(statement, term, group)
         near = [other for other in group if other.segment == term.segment or statement.is_row]
         earlier = [other for other in near or group if other.at < term.at]
+        if not near and has_cue(statement.segment(term), "pronoun"):
+            # The `it` of `North beat South, and it has the lowest churn` is the subject.
+            earlier = [
+                t for t in earlier if statement.neighbour(t, -1).cue not in ("versus", *COMPARATIVES)
+            ] or earlier
         nearest = attached or (earlier[-1] if earlier else (near or group)[0])
         if not near and not attached:
             if not earlier and _belongs_elsewhere(statement, nearest, term):
@@ -109,10 +119,25 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
             )
             if is_paired or has_cue(statement.terms, "respectively"):
                 listed = [listed[peers.index(term) % len(listed)]]
-                loose |= not has_cue(statement.terms, "respectively")
+                loose = not has_cue(statement.terms, "respectively")
         chosen += listed
     inherited = [s for s in statement.setting.subjects if len(kinds([*chosen, s])) > len(kinds(chosen))]
     return chosen + inherited, loose or len(inherited) > 1
+
+
+def _in_order(statement: Statement, term: Term, group: list[Term]) -> Term | None:
+    """`North beat South (9 vs. 5)` gives the figures in the order of the names."""
+    two = [other for other in statement.figures if other.at > group[-1].at][:2]
+    if len(group) == len(statement.figures) == 2 and statement.lead(group[1]) in ARROWS:
+        return group[statement.figures.index(term)] if term.figure else None
+    if len(group) != 2 or len(two) != 2 or term not in two or is_list(statement, *group):
+        return None
+    joint = [other for other in statement.terms[two[0].at + 1 : two[1].at] if other.text != ","]
+    is_set_off = statement.lead(two[0]) in ("(", ",", ":", "at", "with", "\u2014")
+    is_pair = len(joint) == 1 and (joint[0].cue == "versus" or joint[0].text == "to")
+    # `South sold more, but North has the better rate (9% vs. 5%)`
+    in_order = group if group[0].clause == group[1].clause else group[::-1]
+    return in_order[two.index(term)] if is_set_off and is_pair else None
 
 
 def _belongs_elsewhere(statement: Statement, label: Term, term: Term) -> bool:
@@ -121,13 +146,19 @@ def _belongs_elsewhere(statement: Statement, label: Term, term: Term) -> bool:
         statement.neighbour(term, -len(list(statement.before(term))) - 1).at <= 0
         and statement.terms[0].is_filler
     )
-    return not (opens and statement.terms[0].text in ("with", "at")) and label.segment != term.segment
+    is_aside = statement.lead(term) == "(" and label.segment == term.segment + 1  # `Most (80%) were late`
+    return (
+        not (is_aside or (opens and statement.terms[0].text in ("with", "at")))
+        and label.segment != term.segment
+    )
 
 
 def _attached(statement: Statement, term: Term, group: list[Term]) -> Term | None:
     """The label in `$5 in May` or `$5 (May)`."""
     linked = False
-    for other in statement.terms[term.at + 1 : term.at + 7]:
+    is_restated = statement.restated(statement.neighbour(term, 2)) is term
+    start = term.at + (4 if is_restated and statement.neighbour(term, 3).text == ")" else 1)
+    for other in statement.terms[start : start + 6]:
         if other in group:
             bracketed = statement.lead(other) == "("
             closes = statement.neighbour(other, 1).text == ")"

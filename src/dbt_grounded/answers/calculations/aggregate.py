@@ -7,7 +7,7 @@ from statistics import fmean, median
 from dbt_grounded.answers.binding.columns import factors
 from dbt_grounded.answers.binding.figure import Binding
 from dbt_grounded.answers.binding.rows import ranked, select
-from dbt_grounded.answers.calculations.evidence import Reading, described, values
+from dbt_grounded.answers.calculations.evidence import Reading, amount, described, values
 from dbt_grounded.answers.calculations.groups import totals_by
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
@@ -22,6 +22,7 @@ _FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
     "max": max,
     "min": min,
 }
+_MOST_WEIGHTS = 4
 _CUES = ("sum", "mean", "median", *HIGH, *LOW)
 
 
@@ -35,18 +36,35 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
         for rows, where, firm in _scopes(statement, term, bound, bool(asked)):
             for name in _functions(asked, column):
                 is_firm = (
-                    firm and (bool(asked) or column.is_additive) and name == _functions(asked, column)[0]
+                    firm
+                    and (bool(asked) or column.is_additive or len(column.parts) == 2)
+                    and name == _functions(asked, column)[0]
                 )
                 whole = not statement.table.is_partial or bound.is_narrowed or name in ("max", "min")
                 for value in _results(statement, name, column, rows, asked):
                     for factor in factors(figure, column):
                         how = f"{name} of {column.name}{where}"
                         yield Reading(name, value * factor, how, [(column, rows)], is_firm and whole)
+        if len(bound.rows) > 1 and (column.percent_factors or column.named_like("averaged")):
+            yield from _weighted_means(statement, figure, column, bound.rows)
         if len(bound.rows) == 1 and has_cue(asked, "sum", "mean") and len(bound.columns) > 1:
             across = [value for other in bound.columns for value in values(other, bound.rows)]
             for name in ("sum", "mean") if across else ():
                 sources = [(other, bound.rows) for other in bound.columns]
                 yield Reading(name, _FUNCTIONS[name](across), f"{name} across the row", sources)
+
+
+def _weighted_means(statement: Statement, figure: Figure, column: Column, rows: Rows) -> Iterator[Reading]:
+    """Rates and averages are combined by the size of each row."""
+    for weight in [other for other in statement.table.measures if other.is_additive][:_MOST_WEIGHTS]:
+        both = [
+            (a, b) for row in rows if (a := column.numbers[row]) is not None and (b := weight.numbers[row])
+        ]
+        if total := sum(b for _, b in both):
+            value = sum(a * b for a, b in both) / total * factors(figure, column)[-1]
+            yield Reading(
+                "mean", value, f"{column.name} weighted by {weight.name}", [(column, rows), (weight, rows)]
+            )
 
 
 def _asked(statement: Statement, term: Term) -> list[Term]:
@@ -116,6 +134,8 @@ def _results(
     if nth and name in ("max", "min"):
         yield from sorted(found, reverse=name == "max")[nth - 1 : nth]
         return
+    if name in ("sum", "mean") and len(column.parts) == 2:
+        yield amount(column, rows) or 0
     yield _FUNCTIONS[name](found)
     if name != "sum" and column.is_additive:
         # Over rows of month and region, `the best month` is the best of the months' totals.

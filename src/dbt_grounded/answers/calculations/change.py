@@ -11,12 +11,14 @@ from dbt_grounded.answers.calculations.evidence import Reading, values
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.reading.numbers import Figure, show
-from dbt_grounded.answers.statement import COMPARATIVES, MOVES, SUPERLATIVES, Statement, has_cue
+from dbt_grounded.answers.reading.words import listed
+from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, MOVES, SUPERLATIVES, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
 _CHANGES = (*MOVES, "change", "gap")
-_VERB = re.compile(r"(?:ed|ing|[^s]s|beat)$")
-_LEVEL = ("to", "from", "at", "\u2192", "->", "reaching", "hitting", "reach")
+_DURATIONS = listed("durations")
+_VERB = re.compile(r"(?:ed|ing|[^s]s|beat|mee?t|hit)$")
+_LEVEL = ("to", "from", "at", *ARROWS, "reaching", "hitting", "reach")
 
 
 def change_word(statement: Statement, term: Term) -> Term | None:
@@ -24,7 +26,18 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     figure, lead = term.figure, list(statement.before(term))
     if figure and figure.unit == "times":
         return term
+    if (
+        statement.lead(term) in ("in", "over", "for", "within")
+        and statement.neighbour(term, 1).text.rstrip("s") in _DURATIONS
+    ):
+        return None  # `Doubled in four years`
+    if (first := statement.restated(term)) and (word := change_word(statement, first)):
+        return word
+    if statement.neighbour(term, 1).text in ("of", "out") and lead[:1] and lead[0].text == "in":
+        return None  # `Rose in 3 of the 5 months`
     for other in list(statement.after(term))[:2]:
+        if other.cue in MOVES and other.is_plural:
+            return None  # `Two dips`
         # The verb of `$5 exceeded the budget` compares the figure, where `$5 above budget` is the gap.
         is_gap = other.cue in COMPARATIVES[:4] and not _VERB.search(other.text)
         if (other.cue in _CHANGES or is_gap or other.text == "lead") and statement.lead(term) not in _LEVEL:
@@ -98,6 +111,8 @@ def readings(
     if is_relative and earlier and not any(t.measures for t in statement.segment(term)):
         # `18%, more than double South's` is about the column of the 18%.
         columns = own_columns(statement, earlier[-1], earlier[-1].figure)[0] or columns
+    timed = [label for label in statement.clause(term) if label.stands_in(statement.table.timeline)]
+    timed = timed if any(word.text in ("from", "between") for word in statement.clause(term)) else []
     for column in statement.table.measures:
         if (
             column.named_like("change")
@@ -107,7 +122,7 @@ def readings(
             for value in values(column, bound.rows):
                 for factor in factors(figure, column):
                     size = value if figure.signed else abs(value)
-                    yield Reading("cell", size * factor, column.name, [(column, bound.rows)], True)
+                    yield Reading("cell", size * factor, column.name, [(column, bound.rows)], len(timed) < 2)
     columns = (
         columns
         if not all(c.named_like("change") for c in columns)
@@ -136,7 +151,14 @@ def readings(
                 and has_cue(statement.clause(term), "max", "best")
                 and has_cue(statement.clause(term), "min", "worst")
             )
-            yield from _measures(found, figure, word, firm=is_spread)
+            is_only_pair = (
+                not likely
+                and not is_relative
+                and len(statement.labels) == 2
+                and found.sources[1:]
+                and not figure.signed
+            )
+            yield from _measures(found, figure, word, firm=is_spread or bool(is_only_pair))
         if spoken_of and not bound.labels:
             steps, _ = periods.series(statement, word)
             for old, new in pairwise(steps[:60]):

@@ -8,8 +8,12 @@ from dbt_grounded.answers.calculations.evidence import Finding, label_sources
 from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.reading.words import listed
 from dbt_grounded.answers.statement import Statement, has_cue
 from dbt_grounded.answers.terms import Term
+
+_PLENTIFUL = listed("plentiful")
+_ADJECTIVE = ("ble", "ent", "ant", "ive", "ful", "ous", "ile", "ly", "ed", "ate")
 
 
 def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | None:
@@ -78,7 +82,13 @@ def _is_open(statement: Statement, term: Term, columns: list[Column], is_told: b
     is_guess = not is_told and not all(c.is_metric or c.named_like("placing") for c in columns)
     words = [word for word in statement.segment(term) if not word.columns]
     is_of_rates = has_cue(words, "vague", "per", "change", "rise", "fall")
-    return is_of_rates or (term.cue in ("better", "worse") and is_guess)
+    quality = statement.neighbour(term, 1)  # `More reliable`
+    is_vague = term.text in ("more", "less") and quality.unknown and quality.text.endswith(_ADJECTIVE)
+    return (
+        is_of_rates
+        or (is_vague and quality.text not in _PLENTIFUL)
+        or (term.cue in ("better", "worse") and is_guess)
+    )
 
 
 def _holds(term: Term, found: Pair) -> bool:

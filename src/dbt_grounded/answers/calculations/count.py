@@ -1,12 +1,14 @@
 """How many rows, or different values, meet a sentence's conditions."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.binding.conditions import passing
 from dbt_grounded.answers.binding.rows import select
+from dbt_grounded.answers.calculations import predicate
 from dbt_grounded.answers.calculations.evidence import Reading, described, label_sources
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
@@ -23,25 +25,38 @@ _POINTING = ("the", "these", "those", "our", "your")
 def could_count(statement: Statement, term: Term) -> bool:
     """A whole number before a noun that is not a measure, or one of `3 of the 5`."""
     figure, noun = term.figure, statement.noun(term)
-    if not figure or not figure.is_whole:
+    if not figure or not figure.is_whole or term.columns:
         return False
     if figure.unit == "times":
         compares = has_cue(statement.after(term), "more", "less", "same", "versus")
         return not compares and noun.text not in ("as", "the", "that")
     if noun.text.endswith("ed") and statement.neighbour(noun, 1).is_limit:
         return True  # `3 scored above 4`
+    if (
+        noun.is_plural
+        and figure.value <= statement.table.row_count
+        and len(noun.measures) < len(noun.columns)
+    ):
+        return True  # `4 cohorts`, beside `cohort_month` and `cohort_size`
     if noun.measures or noun.text in ("across", "this"):
         return False
     lead = list(statement.before(term))
-    if noun.text in ("of", "out", "are", "were") or _is_whole_set(statement, term):
-        return not any(other.measures for other in lead[:3])
-    if noun.columns or noun.label or noun.unknown or noun.counts_rows or noun.is_plural:
+    if noun.text in ("of", "out", "are", "were") or is_whole_set(statement, term):
+        return bool(noun.columns) or not any(other.measures for other in lead[:3])
+    if (
+        statement.lead(term) in ("these", "those")
+        or noun.columns
+        or noun.label
+        or noun.unknown
+        or noun.counts_rows
+        or noun.is_plural
+    ):
         return True
     says_number = any(other.text in ("number", "count") for other in lead)
     return says_number and not own_columns(statement, term, figure)[1]
 
 
-def _is_whole_set(statement: Statement, term: Term) -> bool:
+def is_whole_set(statement: Statement, term: Term) -> bool:
     """The 5 of `3 of the 5`, or of `all 5`."""
     lead = [
         other.text for other in statement.terms[max(term.at - 3, 0) : term.at] if other.text not in _POINTING
@@ -60,16 +75,22 @@ def _is_whole_set(statement: Statement, term: Term) -> bool:
 def filters(statement: Statement, term: Term) -> tuple[list[Term], list[Term]]:
     """The labels and the figures that say which rows are counted."""
     clause, segment = statement.clause(term), statement.segment(term)
-    counts = [t for t in clause if could_count(statement, t) and not _is_whole_set(statement, t)]
-    labels = [other for other in (segment if len(counts) > 1 else clause) if other.label]
-    return labels, [other for other in segment if other is not term and _is_condition(statement, other, term)]
+    counts = [t for t in clause if could_count(statement, t) and not is_whole_set(statement, t)]
+    limits = [other for other in segment if other is not term and _is_condition(statement, other, term)]
+    scope = segment if len(counts) > 1 else clause
+    if limits or predicate.find(statement, term):
+        # The names of `two are over 5: North and South` do not choose the rows.
+        scope = list(
+            takewhile(lambda other: other.at < term.at or other.text not in (":", "(", "\u2014"), scope)
+        )
+    return [other for other in scope if other.label], limits
 
 
 def _is_condition(statement: Statement, other: Term, count: Term) -> bool:
-    if not other.figure or could_count(statement, other) or _is_whole_set(statement, other):
+    if not other.figure or could_count(statement, other) or is_whole_set(statement, other):
         return False
     # `The 4 stores made $9` says something of the stores, and does not choose among them.
-    is_given = _is_whole_set(statement, count) or statement.lead(count) in _POINTING
+    is_given = is_whole_set(statement, count) or statement.lead(count) in _POINTING
     if other.is_limit:
         return other.at > count.at or not is_given
     is_total = has_cue(statement.around(other), "sum", "mean", "share")
@@ -85,21 +106,29 @@ def readings(statement: Statement, term: Term, figure: Figure) -> Iterator[Readi
     table = statement.table
     labels, limits = filters(statement, term)
     rows = select(statement, labels).intersection(*(passing(statement, limit) for limit in limits))
+    test = predicate.find(statement, term)
+    rows &= test.passing if test else rows
     if has_cue(statement.segment(term), "not", "except"):
-        rows = table.body - rows
-    is_whole_set = _is_whole_set(statement, term)
+        rows = (test.comparable if test else table.body) - rows
+    is_whole = is_whole_set(statement, term)
     proves = not _is_partly_read(statement, term, labels, limits)
-    firm = proves and not is_whole_set and _is_firm(statement, term, figure, labels, limits)
+    firm = proves and not is_whole and _is_firm(statement, term, figure, labels, limits)
+    # Any number is above some count, and a table of prose has some number of rows.
+    proves &= firm or not (figure.is_limit or not (labels or limits or table.is_regular))
     for reading in _counts(statement, term, rows, labels, limits):
         yield replace(reading, firm=firm and reading.firm, proves=proves and reading.proves)
 
-    if is_whole_set or statement.lead(term) in _POINTING:
+    if is_whole or statement.lead(term) in _POINTING:
         is_complete = table.is_regular and not table.is_partial and table.row_count > 1
-        firm = is_complete and is_whole_set and not labels and bool(_counted(statement, term))
+        firm = is_complete and is_whole and not labels and bool(_counted(statement, term))
+        if test:
+            yield Reading("count", len(test.comparable), "rows compared", [(test.column, test.comparable)])
         for reading in _counts(statement, term, table.body, [], []):
             yield replace(reading, firm=firm and reading.firm)
         for label in labels:
             yield Reading("count", len(label.rows), f"rows{described([label])}", label_sources([label]))
+    if statement.lead(term) in _POINTING and len(statement.setting.subjects) > 1:
+        yield Reading("count", len(statement.setting.subjects), "the names listed", [])
     if has_cue(statement.around(term), "rest"):
         taken = sum(other.top for other in statement.terms if other.top > 0) or len(statement.labels) or 1
         yield Reading("count", len(table.body) - taken, "the other rows", [])
@@ -111,7 +140,12 @@ def _counted(statement: Statement, term: Term) -> list[Column]:
     """The columns whose values the noun names: `3 regions`."""
     noun = statement.noun(term)
     words = [noun] if noun.unknown else [noun, *list(statement.after(term))[:3]]
-    return [column for word in words for column in word.columns if not column.is_measure]
+    return [
+        c
+        for word in words
+        for c in word.columns
+        if not c.is_measure and not (word.counts_rows and len(c.words) > 1)
+    ]
 
 
 def _counts(
@@ -160,13 +194,13 @@ def _is_firm(
     if labels and not limits and all(map(_is_one_of_a_kind, labels)):
         return False
     if len(labels) == 1 and labels[0].rows >= table.body:
-        return False
-    figures = [t for t in statement.figures if t not in limits and not _is_whole_set(statement, t)]
+        return noun.counts_rows and abs(figure.value - table.row_count) <= table.row_count / 5
+    figures = [t for t in statement.figures if t not in limits and not is_whole_set(statement, t)]
     if not table.is_regular and max(len(labels), len(figures)) > 2:
         return False
     unknown = sum(other.unknown for other in statement.clause(term) if other is not noun)
     names_column = bool(_counted(statement, term))
-    if labels or limits:
+    if labels or limits or predicate.find(statement, term):
         allowed = table.is_regular + bool(limits) + (noun.counts_rows or names_column)
         return unknown <= allowed and (names_column or figure.value <= table.row_count + 2)
     is_near = table.is_regular or figure.value <= table.row_count * 1.5
@@ -176,7 +210,8 @@ def _is_firm(
 def _has_unused_condition(statement: Statement, term: Term, limits: list[Term]) -> bool:
     """Whether the clause has a word, a column or a figure that may choose rows, and was not applied."""
     clause = statement.clause(term)
-    others = [other for other in clause if other is not statement.noun(term)]
+    test = predicate.find(statement, term)
+    others = [t for t in clause if t is not statement.noun(term) and not (test and t in test.words)]
     used = {column for limit in limits for column in own_columns(statement, limit, limit.figure)[0]}
     figures = [t for t in statement.segment(term) if t.figure and t is not term and t not in limits]
     return (

@@ -5,42 +5,58 @@ from collections.abc import Iterator
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.reading.words import listed, listed_stems, says_any, stem
 from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, Statement, cued, has_cue
+from dbt_grounded.answers.terms import Term
 
 _NOTHING_FOUND = listed("nothing_found")
+_ABOUT_THE_SEARCH = listed("about_the_search")
 _GUESSES = listed("guesses")
 _DURATIONS = listed_stems("durations")
 _NO_ROWS = "The result has no rows."
 
 
 def check(statement: Statement, text: str, background: str) -> Iterator[Finding]:
-    """A figure that is not zero, and not one of the query's own conditions, was made up."""
+    """A figure that is not zero, and not one of the query's own conditions, was made up. So was a name."""
     terms = statement.terms
     admits = says_any(text, _NOTHING_FOUND) or has_cue(terms, "none", "not") or "empty" in text
-    for term in statement.figures:
-        figure, clause = term.figure, statement.clause(term)
-        if (
-            not figure
-            or figure.unit == "ordinal"
-            or any(other.text not in _GUESSES for other in cued(clause, "supposed"))
-            or term.text in ("one", "once")
-            or stem(statement.noun(term).text) in _DURATIONS
-        ):
-            continue
-        if not figure.value:
+    for term in filter(lambda term: _is_put_forward(statement, term), statement.figures):
+        if not term.figure or not term.figure.value:
             yield Finding("empty", statement.segment(term), True, _NO_ROWS, stated=term)
-        elif f" {figure.value:.15g} " not in background and not (
-            has_cue(statement.segment(term), "none", "not") or (admits and figure.is_limit)
-        ):
+        elif f" {term.figure.value:.15g} " not in background and not (admits and term.is_limit):
             yield Finding("empty", statement.segment(term), False, _NO_ROWS, (), "no value", "no-data", term)
-    if admits:
+    concludes = not statement.figures and has_cue(terms, *HIGH, *LOW, *MOVES, *COMPARATIVES, "rank")
+    if _names_rows(statement, text):
+        yield Finding("empty", terms, False, _NO_ROWS, (), "no value", "no-data")
+    elif admits:
         yield Finding("empty", terms, True, _NO_ROWS)
-    elif (
-        not statement.figures
-        and has_cue(terms, *HIGH, *LOW, *MOVES, *COMPARATIVES, "rank")
-        and not has_cue(terms, "supposed")
-    ):
+    elif concludes and not has_cue(terms, "supposed"):
         names_something = any(term.foreign or term.columns for term in terms)
         yield Finding("empty", terms, False if names_something else None, _NO_ROWS, (), "no value", "no-data")
+
+
+def _is_put_forward(statement: Statement, term: Term) -> bool:
+    """Whether a figure is given as a result, and not as a supposition, a span of time or something denied."""
+    figure = term.figure
+    return not (
+        not figure
+        or figure.unit == "ordinal"
+        or (figure.value == 1 and (figure.spelled or figure.is_limit))
+        or any(other.text not in _GUESSES for other in cued(statement.clause(term), "supposed"))
+        or stem(statement.noun(term).text) in _DURATIONS
+        or (figure.value and statement.is_negated(term))
+    )
+
+
+def _names_rows(statement: Statement, text: str) -> bool:
+    """`These have not sold: Mug and Mat`, or `Acme Corp spent over $500`. The question named none of them."""
+    terms = statement.terms
+    if says_any(text, _NOTHING_FOUND | _ABOUT_THE_SEARCH) or has_cue(terms, "supposed", "none"):
+        return False
+    names = [term for term in terms if term.foreign == "name"]
+    is_list = any(statement.lead(name) == ":" for name in names) and any(
+        statement.lead(name) == "and" for name in names
+    )
+    is_subject = bool(names) and terms[0].foreign == "opening" and names[0].at < 3
+    return is_list or (is_subject and any(term.is_limit for term in terms) and not has_cue(terms, "not"))
 
 
 def check_denial(statement: Statement, text: str) -> Finding | None:

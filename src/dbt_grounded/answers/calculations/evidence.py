@@ -44,8 +44,11 @@ def values(column: Column, rows: Iterable[int]) -> list[float]:
     return [number for row in rows if (number := numbers[row]) is not None]
 
 
-def amount(column: Column, rows: Iterable[int], averaged: bool = False) -> float | None:
+def amount(column: Column, rows: Collection[int], averaged: bool = False) -> float | None:
     """One value for some rows: their sum, or the mean of what does not add up."""
+    if len(column.parts) == 2:
+        top, bottom = (sum(values(part, rows)) for part in column.parts)
+        return top / bottom if bottom else None
     found = values(column, rows)
     if not found:
         return None

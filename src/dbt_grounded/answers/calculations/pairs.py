@@ -10,7 +10,7 @@ from dbt_grounded.answers.calculations.evidence import Source, amount, described
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import show
-from dbt_grounded.answers.statement import COMPARATIVES, Statement, has_cue
+from dbt_grounded.answers.statement import COMPARATIVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 
@@ -41,6 +41,17 @@ def pair(
 
 def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], list[Term]] | None:
     """The labels left and right of a comparing word, and those that both sides share."""
+    earlier = cued(statement.terms[: term.at], *COMPARATIVES)
+    if (
+        earlier
+        and term.cue in COMPARATIVES
+        and not has_cue(statement.terms[term.at :], "versus")
+        and all(
+            t.at < statement.segment(term)[0].at or (t.at < term.at and statement.lead(t) == "than")
+            for t in statement.labels
+        )
+    ):
+        return sides(statement, earlier[-1])  # `More staff than South, but lower churn`
     for scope in (statement.clause(term), statement.terms):
         labels = [other for other in scope if other.label]
         groups = kinds([*statement.setting.subjects, *labels])
@@ -57,8 +68,8 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
                 left, right = left[:1], left[1:]
             if left and right and left[-1].rows != right[0].rows:
                 shared = [g[0] for g in groups if len(g) == 1]
-                earlier = [other for other in left if other in labels]
-                subject = with_list(statement, earlier[-1], earlier) if earlier else left
+                said = [other for other in left if other in labels]
+                subject = with_list(statement, said[-1], said) if said else left
                 return subject, with_list(statement, right[0], right), shared
     return _implied_sides(statement, term)
 
@@ -96,6 +107,10 @@ def between_rows(statement: Statement, term: Term, column: Column) -> Iterator[P
         within = select(statement, shared)
         averaged = has_cue(statement.segment(term), "mean")
         subject, base = (select(statement, side) for side in (left, right))
+        for one, other in (group for group in kinds(statement.labels) if len(group) == 2):
+            # `North in May beat South in June`
+            if one.at < term.at < other.at and subject & one.rows and base & other.rows:
+                subject, base = subject & one.rows, base & other.rows
         if not (subject & within and base & within):
             within = statement.table.body
         yield from pair(column, subject & within, base & within, averaged=averaged)

@@ -39,7 +39,8 @@ def over_time(statement: Statement, term: Term, column: Column) -> Iterator[Pair
 
     named = [t for t in spans if len(spans[t]) < len(steps)]
     if not named:
-        yield from change([len(steps) - 1], [0])
+        if not has_cue(statement.segment(term), "previous"):
+            yield from change([len(steps) - 1], [0])
         yield from change([len(steps) - 1], [len(steps) - 2])
         return
     if len(named) > 1:

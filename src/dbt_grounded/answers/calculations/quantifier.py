@@ -1,9 +1,12 @@
 """All, most, none and only."""
 
+from bisect import bisect
+
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.binding.conditions import conditions, passing
 from dbt_grounded.answers.binding.rows import kinds, select
-from dbt_grounded.answers.calculations.evidence import Finding, Source, label_sources
+from dbt_grounded.answers.calculations import predicate
+from dbt_grounded.answers.calculations.evidence import Finding, Source, label_sources, values
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.statement import OPERATORS, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
@@ -13,13 +16,14 @@ _SCOPING = ("of", "across", "among", "in", "for", "over", "at")
 
 
 def check(statement: Statement, term: Term) -> Finding | None:
-    clause, table = statement.clause(term), statement.table
+    clause, table = _own_words(statement, term), statement.table
     limits = [t for t in conditions(statement, term) if t.at > term.at and len(_columns(statement, t)) == 1]
     exception = next(iter(cued(statement.terms, "except")), None)
     excepted = [label for label in statement.labels if exception and label.at > exception.at]
     labels = [other for other in clause if other.label and other not in excepted]
+    test = predicate.find(statement, term)
     if (
-        not _quantifies(statement, term, limits)
+        not _quantifies(statement, term, limits, test.words if test else [])
         or (exception and not excepted)
         or not all(t.rows for t in labels)
     ):
@@ -28,36 +32,62 @@ def check(statement: Statement, term: Term) -> Finding | None:
         meets = frozenset.intersection(*(passing(statement, limit) for limit in limits))
         sources: list[Source] = [(_columns(statement, limits[0])[0], table.body)]
         scope = select(statement, labels)
-    elif predicate := _predicate(statement, term, labels):
-        meets, sources = select(statement, predicate), label_sources(labels)
-        scope = select(statement, [label for label in labels if label not in predicate])
+    elif test:
+        meets, sources = test.passing, [(test.column, table.body)]
+        scope = select(statement, labels) & test.comparable
+    elif said := _said_of_them(statement, term, labels):
+        meets, sources = select(statement, said), label_sources(labels)
+        scope = select(statement, [label for label in labels if label not in said])
     else:
         return None
     scope -= select(statement, excepted) if excepted else frozenset()
     if not scope or (term.cue == "only" and scope == table.body):
         return None
 
-    inside, stated = len(scope & meets), next(iter(limits), None)
+    # `Most orders` weighs each row by its orders.
+    weights = [
+        c
+        for word in list(statement.after(term))[:3]
+        for c in word.measures
+        if c.is_tally and not (limits or test)
+    ]
+    inside, size = (
+        round(sum(values(weights[0], rows))) if weights else len(rows) for rows in (scope & meets, scope)
+    )
+    stated = next(iter(limits), None)
     if term.cue == "only":
         # `Only A did it`, or else `A only did it`.
         is_adverb = not limits and labels[0].at < term.at and statement.lead(term) != "the"
+        if statement.lead(term) == "the" and not (limits or test) and labels[0].at > term.at:
+            scope, meets = meets, scope  # `The only store in Lyon is Acme` names its subject last.
         holds = (meets <= scope and all(t.rows & meets for t in labels)) or (is_adverb and scope <= meets)
     else:
-        holds = {"all": inside == len(scope), "none": inside == 0}.get(term.cue, inside * 2 > len(scope))
+        holds = {"all": inside == size, "none": inside == 0}.get(term.cue, inside * 2 > size)
     holds = holds != has_cue(clause, "not")
     if not holds and not statement.is_plain(stated or term):
         return Finding("quantifier", clause, None, "It is not clear which rows are meant.", stated=stated)
-    how = f"{inside} of {len(scope)} rows meet the condition, and {len(meets - scope)} others do"
-    return Finding("quantifier", clause, holds, how, sources, f"{inside} of {len(scope)}", stated=stated)
+    how = f"{inside} of {size} meet the condition, and {len(meets - scope)} other rows do"
+    return Finding("quantifier", clause, holds, how, sources, f"{inside} of {size}", stated=stated)
+
+
+def _own_words(statement: Statement, term: Term) -> list[Term]:
+    """Its clause, cut where `, and` starts another."""
+    clause = statement.clause(term)
+    cuts = [
+        t.at
+        for t in clause
+        if t.text == "and" and statement.lead(t) == "," and not statement.neighbour(t, 1).label
+    ]
+    return [t for t in clause if bisect(cuts, t.at) == bisect(cuts, term.at)]
 
 
 def _columns(statement: Statement, limit: Term) -> list[Column]:
     return own_columns(statement, limit, limit.figure)[0]
 
 
-def _quantifies(statement: Statement, term: Term, limits: list[Term]) -> bool:
+def _quantifies(statement: Statement, term: Term, limits: list[Term], applied: list[Term]) -> bool:
     """Whether the word is the point of its clause, unlike the `all` of `40% of all sales`."""
-    clause, lead = statement.clause(term), statement.lead(term)
+    clause, lead = _own_words(statement, term), statement.lead(term)
     if term.cue == "most" and not (
         statement.segment(term)[0] is term and statement.neighbour(term, 1).is_plural
     ):
@@ -66,7 +96,7 @@ def _quantifies(statement: Statement, term: Term, limits: list[Term]) -> bool:
         return False
     if has_cue(clause, "not") and statement.neighbour(term, -1).cue != "not":
         return False
-    others = [other for other in clause if other is not term and other not in limits]
+    others = [other for other in clause if other is not term and other not in limits + applied]
     size = statement.neighbour(term, 1) if term.cue == "all" else None  # `all 5`
     is_busy = has_cue(others, *OPERATORS, "sum", "mean", "vague", "share")
     return (
@@ -74,7 +104,7 @@ def _quantifies(statement: Statement, term: Term, limits: list[Term]) -> bool:
     )
 
 
-def _predicate(statement: Statement, term: Term, labels: list[Term]) -> list[Term]:
+def _said_of_them(statement: Statement, term: Term, labels: list[Term]) -> list[Term]:
     """The labels that the rows are said to have."""
     groups = kinds(labels)
     if not groups or has_cue([t for t in statement.clause(term) if t is not term], "none", "majority"):

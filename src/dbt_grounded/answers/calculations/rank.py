@@ -27,14 +27,16 @@ def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Readi
     label = bound.labels[0].label if bound.labels else None
     if not label or not label.columns or any(c.named_like("placing") for c in statement.table.columns):
         return
-    for column in own_columns(statement, term)[0]:
+    columns, is_named = own_columns(statement, term)
+    for column in columns if is_named else statement.table.measures:
         own = amount(column, bound.rows)
         if own is None:
             continue
         totals = totals_by(label.columns[0], column, statement.table.body).values()
         how = f"place by {column.name}{described(bound.labels)}"
         sources = [(column, bound.rows), (column, statement.table.body - bound.rows)]
-        yield Reading("rank", 1 + sum(total > own for total in totals), how, sources, len(bound.labels) == 1)
+        place, is_meant = 1 + sum(total > own for total in totals), column in columns
+        yield Reading("rank", place, how, sources, is_meant and len(bound.labels) == 1, is_meant)
         if not column.is_metric or column.is_unwelcome:
             place = 1 + sum(total < own for total in totals)
-            yield Reading("rank", place, how, sources, proves=not column.is_metric)
+            yield Reading("rank", place, how, sources, proves=is_meant and not column.is_metric)

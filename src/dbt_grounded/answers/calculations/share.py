@@ -17,6 +17,8 @@ _MOST_MEASURES = 6
 
 def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
     if figure.unit == "percent":
+        yield from _of_figures(statement, term)
+        yield from _of_a_funnel(statement, bound)
         yield from _shares(statement, term, bound)
     around = statement.around(term)
     if (
@@ -26,6 +28,42 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
         or any(t.unknown or t.text == "ratio" for t in around)
     ):
         yield from _quotients(statement, term, figure, bound)
+
+
+def _of_figures(statement: Statement, term: Term) -> Iterator[Reading]:
+    """`9 of 36 (25%)`."""
+    whole = statement.restated(term)
+    earlier = [other for other in statement.segment(whole) if other.figure] if whole else []
+    if len(earlier) > 1:
+        part, whole = earlier[-2:]
+        is_joined = any(word.text == "of" for word in list(statement.before(whole))[:3])
+        if (
+            is_joined
+            and part.figure
+            and whole.figure
+            and whole.figure.value
+            and part.figure.unit == whole.figure.unit
+        ):
+            yield Reading(
+                "ratio",
+                part.figure.value / whole.figure.value * 100,
+                f"{part.text} of {whole.text}",
+                [],
+                True,
+            )
+
+
+def _of_a_funnel(statement: Statement, bound: Binding) -> Iterator[Reading]:
+    """A step against the first, or the one before."""
+    table = statement.table
+    if len(bound.rows) == 1 and any(column.named_like("funnel") for column in table.columns):
+        (row,) = bound.rows
+        for column in filter(lambda column: column.is_tally, table.measures):
+            for base in {0, max(row - 1, 0)}:
+                part, whole = column.numbers[row], column.numbers[base]
+                if part and whole and part <= whole:
+                    how = f"{column.name}: {show(part)} of {show(whole)}"
+                    yield Reading("ratio", part / whole * 100, how, [(column, [row, base])], base == 0)
 
 
 def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Reading]:
@@ -86,6 +124,9 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
         word := next(iter(cued(statement.before(term), "per")), None)
     ):  # `Revenue per order is $5`
         per, tops = statement.neighbour(word, 1).columns, statement.neighbour(word, -1).measures
+    if figure.unit == "percent" and [word.text for word in after[:2]] in (["of", "its"], ["of", "their"]):
+        per = after[2].columns if after[2:] else ()  # `Converted 5% of its clicks`
+        tops = [column for word in statement.before(term) for column in word.measures]
     totals = {column: sum(values(column, bound.rows)) for column in measures}
     for top, bottom in permutations(measures, 2):
         if totals[bottom]:
@@ -94,22 +135,16 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
             if figure.unit != "percent":
                 if abs(figure.value) < figure.step * 10 or (figure.is_limit and not per):
                     continue
-                yield Reading("ratio", ratio, how, sources, bottom in per and top in tops)
+                # Nobody counts `13 tickets` by dividing.
+                proves = bool(per) or not statement.noun(term).measures
+                yield Reading("ratio", ratio, how, sources, bottom in per and top in tops, proves)
             elif not (bound.columns and bound.names_column and len(bound.rows) == 1):
-                yield Reading("ratio", ratio * 100, how, sources, proves=not figure.is_limit)
-                if top.is_money and bottom.is_money:
-                    yield Reading(
-                        "ratio", (1 - ratio) * 100, f"1 - {how}", sources, proves=not figure.is_limit
-                    )
-    for column in bound.columns if len(bound.rows) > 1 and figure.unit == "percent" else ():
-        for weight in measures:
-            both = [
-                (a, b)
-                for r in bound.rows
-                if (a := column.numbers[r]) is not None and (b := weight.numbers[r])
-            ]
-            if total := sum(b for _, b in both):
-                value = sum(a * b for a, b in both) / total * column.percent_factors[-1]
-                yield Reading(
-                    "mean", value, f"{column.name} weighted by {weight.name}", [(column, bound.rows)]
+                # Among all quotients some fit by chance. A cost is seldom the base of one.
+                proves = (
+                    not figure.is_limit
+                    and top.is_money == bottom.is_money
+                    and not (bottom.is_money and bottom.is_unwelcome)
                 )
+                yield Reading("ratio", ratio * 100, how, sources, bottom in per and top in tops, proves)
+                if top.is_money and bottom.is_money:
+                    yield Reading("ratio", (1 - ratio) * 100, f"1 - {how}", sources, proves=proves)

@@ -13,8 +13,12 @@ from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.reading.numbers import show
+from dbt_grounded.answers.reading.words import listed
 from dbt_grounded.answers.statement import HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
+
+_DERIVING = listed("deriving")
+_PLENTIFUL = listed("plentiful")
 
 
 class _Entry(Struct, frozen=True):
@@ -64,6 +68,8 @@ def check(
 def _is_qualified(statement: Statement, term: Term, highest: bool | None) -> bool:
     """`One of the best`, `the next highest`, `the best except North`."""
     clause = statement.clause(term)
+    if highest is not None and any(other.unknown and other.text.endswith("ed") for other in clause):
+        return True  # `Added more than any other` may be about a change.
     if highest is None and has_cue(statement.segment(term), "vague", "next", "rest", "after"):
         return True
     return has_cue(clause, "except", "majority") or any(other.text == "relative to" for other in clause)
@@ -80,7 +86,13 @@ def _is_open(statement: Statement, term: Term, outcomes: list[Finding]) -> bool:
             return True
     if any(column.is_mixed for column in columns):
         return bool(statement.figures) or not statement.is_plain(term)
-    return not held and not statement.is_plain(term)
+    quality = statement.neighbour(term, 1)
+    is_vague = term.text in ("most", "least") and quality.unknown and not quality.is_plural
+    # `Among paid plans` leaves some rows out.
+    is_narrowed = any(t.unknown and statement.lead(t) in ("among", "amongst") for t in statement.terms)
+    return not held and (
+        is_narrowed or not statement.is_plain(term) or (is_vague and quality.text not in _PLENTIFUL)
+    )
 
 
 def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> Finding | None:
@@ -136,7 +148,8 @@ def _roles(statement: Statement, labels: list[Term]) -> Iterator[tuple[list[Term
 
 def _directions(statement: Statement, term: Term, column: Column) -> list[bool]:
     high = term.cue in (*HIGH, "common", "latest")
-    if has_cue(list(statement.after(term))[:3], "fall") or (
+    downward = "improve" if column.is_unwelcome else "worsen"
+    if has_cue(list(statement.after(term))[:3], "fall", downward) or (
         term.text in ("fastest", "quickest") and not has_cue(statement.segment(term), "rise", "change")
     ):
         return [not high]
@@ -192,6 +205,16 @@ def _contests(
         columns, named = statement.implied(table.measures), False  # `The largest order` is no `order_id`.
     if noun.foreign == "measure" and not hinted and not named:
         return
+    if (
+        after
+        and after[0].text in _DERIVING
+        and not after[0].columns
+        and after[0].text not in ("size", "value")
+    ):
+        columns = [column for column in columns if column.percent_factors]  # `The best rate`
+        hinted = [column for column in hinted if column.percent_factors]
+    if hinted and any(hinted[0] in word.columns for word in (term, *after[:2])):
+        columns = hinted  # `The most accounts (252)` says which accounts.
     if not named:
         columns = hinted or columns
         placings = [column for column in table.columns if column.named_like("placing") and column.numbers]
@@ -246,10 +269,20 @@ def _changes(
                 (name, rows, amount(dated[0], rows), amount(dated[1], rows)) for name, rows in groups.items()
             ]
         elif key is table.timeline:
-            steps = sorted(groups.items(), key=lambda item: key.order[min(item[1])])
+            in_order = sorted(groups.items(), key=lambda item: key.order[min(item[1])])
             moves = [
                 (name, rows, amount(column, old), amount(column, rows))
-                for (_, old), (name, rows) in pairwise(steps)
+                for (_, old), (name, rows) in pairwise(in_order)
+            ]
+        elif line := table.timeline:
+            series = {
+                name: sorted(rows_by(line, rows).values(), key=lambda step: line.order[step[0]])
+                for name, rows in groups.items()
+            }
+            moves = [
+                (name, groups[name], amount(column, steps[0]), amount(column, steps[-1]))
+                for name, steps in series.items()
+                if len(steps) > 1
             ]
         else:
             continue

@@ -107,7 +107,8 @@ def _steps(statement: Statement, term: Term, column: Column) -> list[Pair]:
         if len(inside) > 1:
             steps = steps[inside[0] : inside[-1] + 1]
         elif inside:
-            steps = steps[inside[0] :] if statement.lead(own[0]) == "from" else steps[: inside[0] + 1]
+            is_start = statement.lead(own[0]) == "from" or has_cue(statement.segment(term), "since", "after")
+            steps = steps[inside[0] :] if is_start else steps[: inside[0] + 1]
     return [one for old, new in pairwise(steps) for one in pairs.pair(column, new, old)]
 
 
@@ -128,6 +129,8 @@ def _stated(statement: Statement, term: Term, columns: list[Column]) -> list[Pai
 def _from_change_column(statement: Statement, term: Term) -> list[Pair]:
     rows = select(statement, own_labels(statement, term)[0])
     changes = [column for column in statement.table.measures if column.named_like("change")]
-    if len(rows) > 1 or len(periods.series(statement, term)[1]) > 1:
+    timed = periods.series(statement, term)[1]
+    is_each = len(rows) == len(timed) and statement.lead(timed[0]) == "in" if timed else False
+    if (len(rows) > 1 or len(timed) > 1) and not is_each:
         return []
     return [Pair(v, 0, f"{c.name} is {show(v)}", [(c, rows)], c) for c in changes for v in values(c, rows)]

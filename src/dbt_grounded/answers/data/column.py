@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from dbt_grounded.answers.reading.dates import Period, day_comes_first, find_periods, period, read_period
 from dbt_grounded.answers.reading.numbers import CURRENCIES, DIGITS, SCALES, spellings
-from dbt_grounded.answers.reading.words import listed, listed_stems, searchable, stems
+from dbt_grounded.answers.reading.words import listed, listed_stems, searchable, stem, stems
 
 _MISSING = {spell(word) for word in listed("missing") for spell in (str.lower, str.upper, str.title)} | {
     "",
@@ -36,6 +36,8 @@ class Column:
         self.name = name
         self.values = values
         self.words = frozenset(stems(name)) | ({"percent"} if "%" in name else set())
+        self.parts: tuple[Column, ...] = (self,)
+        """The result's own columns that it is worked out from."""
         self._decimal_comma = decimal_comma
 
     def named_like(self, kind: str) -> bool:
@@ -74,7 +76,9 @@ class Column:
         """Its numbers name rows, as an id or a week does, and do not measure them."""
         counts = self.named_like("tally") or self.named_like("money")
         plain = len(self.words) == 1 and not self.name.lower().endswith("s")
-        suffixed = self.name.lower().endswith(("_id", " id", "_no", "_number", "rank"))
+        suffixed = self.name.lower().endswith(
+            ("_id", " id", "_no", "_number", " number", "rank", "_of_day", "_of_week")
+        )
         return self.is_numeric and (suffixed or (plain and self.named_like("key") and not counts))
 
     @cached_property
@@ -85,6 +89,12 @@ class Column:
         return not self.periods and sum(bool(_PACKED.search(text)) for text in self._sample) * 3 > len(
             self._sample
         )
+
+    @cached_property
+    def has_one_unit(self) -> bool:
+        """Each cell is like `189.5 km`."""
+        units = {text.lstrip("0123456789., ") for text in self._sample}
+        return len(units) == 1 and units.pop().isalpha()
 
     @cached_property
     def is_unique(self) -> bool:
@@ -136,7 +146,9 @@ class Column:
     @cached_property
     def has_unreadable_dates(self) -> bool:
         """Day and month in an open order, or a spreadsheet's serial numbers."""
-        is_serial = self.words & {"date", "day"} and all(len(t) == 5 and t.isdigit() for t in self._sample)
+        is_serial = self.words & {stem("date"), "day"} and all(
+            len(t) == 5 and t.isdigit() for t in self._sample
+        )
         return self.periods is None and (bool(is_serial) or day_comes_first(self._sample) is None)
 
     @cached_property
@@ -239,13 +251,20 @@ class Column:
     @cached_property
     def is_tally(self) -> bool:
         """It counts things. A database's whole numbers under a plural, as `open_bugs`, do so too."""
-        is_counted = self.name.endswith("s") and not self.named_like("durations")
-        return self.named_like("tally") or (is_counted and all(type(v) is int for v in self.values[:3]))
+        is_counted = self.name.endswith(("s", "ed", "sent")) and not self.named_like("durations")
+        return self.named_like("tally") or (
+            is_counted and all(type(v) is int and v >= 0 for v in self.values[:_SAMPLE])
+        )
+
+    @property
+    def is_duration(self) -> bool:
+        is_plural = any(unit in self.name.lower() for unit in ("days", "hours", "minutes", "seconds", "_ms"))
+        return is_plural and not self.is_money
 
     @property
     def is_unwelcome(self) -> bool:
         """Less of it is better. `on_time_pct` is no time."""
-        return self.named_like("unwelcome") and not (self.percent_factors and "time" in self.words)
+        return self.named_like("unwelcome") and not (self.percent_factors and stem("time") in self.words)
 
     @property
     def is_metric(self) -> bool:
@@ -257,6 +276,21 @@ class Column:
         """Whether a figure for several rows means their sum."""
         adds = self.is_money or self.is_tally
         return self.is_measure and adds and not self.percent_factors and not self.named_like("averaged")
+
+
+class Quotient(Column):
+    """One column divided by another."""
+
+    def __init__(self, top: Column, bottom: Column, is_rate: bool) -> None:
+        pairs = zip(top.numbers, bottom.numbers, strict=True)
+        super().__init__(
+            f"{top.name} / {bottom.name}", [a / b if a is not None and b else None for a, b in pairs]
+        )
+        self.parts = (top, bottom)
+        self.words = frozenset([stem("rate") if is_rate else "per"]) | (top.words & listed_stems("unwelcome"))
+        self.is_numeric, self.periods, self.is_tally = True, None, False
+        self.percent_factors, self.unit_factors = (100,) * is_rate, top.unit_factors
+        self.currency = "" if is_rate else top.currency
 
 
 def _finite(value: object) -> float | None:

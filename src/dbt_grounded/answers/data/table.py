@@ -87,8 +87,10 @@ class Table:
 
     @property
     def is_empty(self) -> bool:
-        """An aggregate over no rows gives one row of NULLs."""
-        return self.row_count == 0 or (self.row_count == 1 and not any(c.texts[0] for c in self.columns))
+        """An aggregate over no rows gives one row of NULLs, and counts of zero."""
+        if self.row_count != 1:
+            return self.row_count == 0
+        return {column.texts[0] for column in self.columns} - {"0"} == {""}
 
     @cached_property
     def is_partial(self) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import NamedTuple
 
 from dbt_grounded.answers.reading.numbers import ORDINALS
 from dbt_grounded.answers.reading.words import VOCABULARY, any_of, phrases
 
+WEEKDAYS = phrases(VOCABULARY["numbers"]["weekdays"])
 _NAMES = phrases(VOCABULARY["numbers"]["months"])
 _MONTHS = {name[:size]: n for n, name in enumerate(_NAMES, 1) for size in (3, 9)} | {"sept": 9}
 
@@ -17,13 +19,13 @@ _TIME = r"(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-]\d\d(?::?\d\d)?| UTC
 _FORMS = [
     re.compile(rf"(?<![\w$€£.]){form}", re.IGNORECASE)
     for form in (
-        rf"(?P<year>\d{{4}})[-/.](?P<month>[01]?\d)[-/.](?P<day>[0-3]?\d){_TIME}(?!\d)",
+        rf"(?P<year>\d{{4}})(?:[-/.]| - )(?P<month>[01]?\d)(?:[-/.]| - )(?P<day>[0-3]?\d){_TIME}(?!\d)",
         rf"(?P<first>[0-3]?\d)(?P<mark>[-/.])(?P<second>[0-3]?\d)(?P=mark){_YEAR}{_TIME}",
         r"(?P<first>[0-3]?\d)/(?P<second>[0-3]?\d)/(?P<year>\d\d)\b",
         rf"{_YEAR}[-/](?P<month>0[1-9]|1[0-2])\b",
         rf"(?P<month>0?[1-9]|1[0-2])/{_YEAR}",
         rf"{_DAY}(?: of |[ -]){_MONTH}(?:(?: ?, | |-){_YEAR})?(?! \d\d?\b)",
-        rf"{_MONTH}\.? {_DAY}(?:(?: ?, ?| ){_YEAR})?",
+        rf"{_MONTH}\.? {_DAY}(?:[-\u2013](?P<last_day>[0-3]?\d)\b)?(?:(?: ?, ?| ){_YEAR})?",
         rf"{_MONTH}(?:(?: of | ?, |\.? |-){_YEAR}|(?:-| ['\u2019])(?P<short_year>\d\d)\b)?",
         rf"(?:{_YEAR}[ -]?)?(?:w|wk ?|week )(?P<week>[0-5]?\d)\b(?![.,]\d| ?[-\u2013%])",
         rf"{_YEAR}[ -]?q(?P<quarter>[1-4])\b",
@@ -56,6 +58,13 @@ class Period(NamedTuple):
         """The index of the finest part given."""
         return max(index for index, part in enumerate(self) if part or not index)
 
+    @property
+    def weekday(self) -> str:
+        try:
+            return WEEKDAYS[date(self.year, self.month, self.day).weekday()]
+        except ValueError:
+            return ""
+
     def holds(self, other: "Period") -> bool:
         """Whether `other` falls in this period. A year that only one of them gives is no obstacle."""
         if self.year and other.year != self.year and (other.year or not self.grain):
@@ -81,7 +90,11 @@ def find_periods(text: str, day_first: bool = False) -> Iterator[tuple[int, int,
             if match[0] == "may" and not text.endswith(("in ", "of ", "to ", "from "), 0, match.start()):
                 continue
             if found := _period(match, day_first):
-                yield match.start(), match.end(), found
+                if last_day := match.groupdict().get("last_day"):  # `May 3-9` names two days.
+                    yield match.start(), match.end("day"), found
+                    yield match.start("last_day"), match.end(), found._replace(day=int(last_day))
+                else:
+                    yield match.start(), match.end(), found
                 text = text[: match.start()] + "\0" * len(match[0]) + text[match.end() :]
 
 

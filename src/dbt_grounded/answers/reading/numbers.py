@@ -36,8 +36,10 @@ _FIGURE = re.compile(
       (?:an?|(?P<numerator>one|two|three|four))[ -](?P<part>{any_of(_NUMBERS["parts"])})
         (?:s?(?=\ of\b)|(?<!quarter)s?\b(?![ -]\w))
     | (?<!first\ )(?<!second\ )(?P<half>half)\b(?!-)
-    | (?P<multiple>{any_of(_NUMBERS["multiples"])})\b(?!-)
-    | (?P<ordinal>{any_of(ORDINALS)})\b
+    | (?P<odds>one|1|(?:{_CARDINAL}|\d)(?=\ in\ (?:ten|10)\b))\ in\ (?:every\ )?
+        (?P<chances>{_CARDINAL}|[1-9]\d?0?)\b(?![.,/-]\d|\ ?%)
+    | (?!once\ (?!in\b|on\b|at\b|during\b)[a-z])(?P<multiple>{any_of(_NUMBERS["multiples"])})\b(?!-)
+    | (?P<ordinal>{any_of(ORDINALS)})\b(?!-place\ (?-i:[A-Z]))
     | (?:
         (?P<sign>(?<![\d%]\ )(?<!%)[-\u2212\u2013+]
           | (?:(?<=\ a\ )|(?<=\ (?:at|of|is)\ )|(?<=with\ )|(?<=was\ ))-\ (?=\d\d?\b(?![.,]\d)))?
@@ -139,6 +141,9 @@ def _figure(parts: dict[str, str]) -> Figure | None:
     if "part" in parts or "half" in parts:
         share = _CARDINALS[parts.get("numerator", "one")] / _NUMBERS["parts"][parts.get("part", "half")]
         return Figure(share * 100, 7.0 if bound else 4.0, "percent", bound, spelled=True)
+    if "odds" in parts:
+        share = 100 * _spelled(parts["odds"]) / max(_spelled(parts["chances"]), 1)
+        return Figure(share, min(share / 4, 10), "percent", bound, spelled=True)
     if "multiple" in parts:
         return Figure(_NUMBERS["multiples"][parts["multiple"]], 0.3, "times", bound, spelled=True)
     if "ordinal" in parts:
@@ -188,7 +193,7 @@ def _spelled(words: str) -> int:
         elif word in SCALES:
             total, group = total + max(group, 1) * int(SCALES[word]), 0
         else:
-            group += _CARDINALS.get(word, 0)
+            group += int(word) if word.isdecimal() else _CARDINALS.get(word, 0)
     return total + group
 
 
