@@ -253,6 +253,18 @@ class TestHooks:
     def test_one_that_needs_dbt_is_not_green(self, shop):
         assert self.model(shop, "{{ run_query('select 1') }}").status == "unverified"
 
+    def test_each_targets_branch_is_checked(self, shop):
+        hook = "{% if target.name in ['a', 'b'] %}select 1{% elif target.name == 'c' %}select x{% endif %}"
+        assert [(f.rule, f.name) for f in self.model(shop, hook).findings] == [("unknown-column", "x")]
+        assert self.model(shop, "delete from {{ target.name }}.t").status == "unverified"
+
+    @pytest.mark.parametrize(
+        ("sql", "status"), [("select 1", "warn"), ("select id from main.stg", "unverified")]
+    )
+    def test_a_packages_that_needs_dbt_warns_while_it_reads_nothing_sensitive(self, shop, sql, status):
+        shop.model("theirs", sql, package_name="vendor", config={"post-hook": ["{{ graph.nodes }}"]})
+        assert verdict(shop.verify(), "theirs").status == status
+
     def test_what_a_pre_hook_defines_is_known_to_the_query(self, shop):
         hook = "create temp table t as select email as e from shop.raw.customers"
         shop.model("mart", "select e from t", config={"pre-hook": [hook]})

@@ -99,3 +99,11 @@ def test_retry_answers_again(tmp_path):
         "grounded_a": "pass",
         "grounded_b": "pass",
     }
+
+
+def test_a_run_that_stops_halfway_does_not_report_a_pass(tmp_path):
+    files = {"models/a.sql": "select error('no') as x", "models/b.sql": "from {{ ref('a') }}"}
+    project = DbtProject(tmp_path, files)
+    project.dbt("run")
+    report = project.artifact("grounded/report.json")
+    assert {model["name"]: model["status"] for model in report["models"]} == {"a": "pass", "b": "unverified"}

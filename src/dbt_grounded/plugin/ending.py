@@ -36,7 +36,9 @@ def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
     if gate.verdicts:
         with _never_failing("The report was not written"):
             report = gate.report()
-            report = replace(report, notices=(*notices, *report.notices))
+            # Below a refusal, the refusal says it all. Without one, half a run must not read as a pass.
+            unchecked = () if gate.refused else gate.never_reached()
+            report = replace(report, models=(*report.models, *unchecked), notices=(*notices, *report.notices))
             if report.models:
                 write_whole(report_file(task.config), json.render(report).encode())
         built = {r.node.unique_id for r in task.node_results if r.status in _BUILT}
@@ -81,8 +83,9 @@ def _write_back(gate: Gate, task: Any, report: Report, built: set[str], evidence
 
 
 def _sum_up(gate: Gate, report: Report, receipts: list[Receipt]) -> None:
+    unsaid = gate.verdicts.keys() - gate.tests.keys() - gate.refused
     for verdict in report.models:
-        if verdict.findings and verdict.id not in gate.tests and verdict.id not in gate.refused:
+        if verdict.findings and verdict.id in unsaid:
             console.warn(explain(verdict))
     for line in by_origin(report):
         console.inform(plain(line))

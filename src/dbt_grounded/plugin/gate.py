@@ -104,6 +104,17 @@ class Gate:
         in_order = [verdicts.pop(node.id, None) for node in self.verifier.project.ancestry(sorted(verdicts))]
         return self.verifier.report([*filter(None, in_order), *verdicts.values()])
 
+    def never_reached(self) -> list[Verdict]:
+        """For the selected models that have no verdict, as after an interrupt or a parent's failure."""
+        summary = "the run did not get as far as checking it"
+        return [
+            amended(
+                blank(node), [Finding(rule="unverifiable", name=node.title, summary=summary, outage=True)]
+            )
+            for id_, node in self.verifier.selected.items()
+            if id_ not in self.verdicts and node.kind in ("model", "snapshot") and not node.ephemeral
+        ]
+
     def _admit(self, node: Node, sentry: Sentry, compiled: Callable[[], Compiled | None]) -> None:
         self._enforce(self._record(self._judge(node, compiled)), "refused it")
         with suppress(Exception):  # Only the emergency switch gets this far after a crash.

@@ -65,7 +65,7 @@ class ManifestHooks:
             rendered: list[str] = []
             for sql in hooks:
                 try:
-                    rendered += self._renderer.render(sql, node).texts if "{" in sql else [sql]
+                    rendered += self._renderer.render_for_any_target(sql, node) if "{" in sql else [sql]
                 except GroundedError as error:
                     unread.append(f"the hook `{' '.join(sql.split())[:60]}` {error}")
             return tuple(sql for sql in rendered if sql.strip())

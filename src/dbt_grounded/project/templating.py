@@ -46,6 +46,22 @@ class _Returned(Exception):
     """dbt's `return()` leaves a macro with a value."""
 
 
+class _TargetName:
+    """A manifest does not hold it. It can be compared, and keeps the names that it was compared with."""
+
+    def __init__(self) -> None:
+        self.assumed: object = None
+        self.candidates: list[object] = [None]
+
+    def __eq__(self, other: object) -> bool:
+        if other not in self.candidates:
+            self.candidates.append(other)
+        return other == self.assumed
+
+    def __str__(self) -> str:
+        raise LookupError("the manifest lacks the target's name")
+
+
 class _Table:
     def __init__(self, node: ManifestNode) -> None:
         self.database, self.schema, self.identifier = relation = relation_of(node)
@@ -87,6 +103,18 @@ class Renderer:
         self._node: ManifestNode
         self._context: dict[str, Any]
         self._rendering: Rendering
+
+    def render_for_any_target(self, code: str, node: ManifestNode) -> list[str]:
+        """A hook is often for one `target.name` alone."""
+        texts: list[str] = []
+        self._globals["target"]["name"] = name = _TargetName()
+        try:
+            for candidate in name.candidates:
+                name.assumed = candidate
+                texts += self.render(code, node).texts
+        finally:
+            del self._globals["target"]["name"]
+        return list(dict.fromkeys(texts))
 
     def render(self, code: str, node: ManifestNode) -> Rendering:
         self._node, self._context = node, self._names(node.package_name)

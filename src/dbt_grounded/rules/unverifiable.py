@@ -30,10 +30,14 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield _doubted(doubt)
     if compiled.missing:
         yield Finding(rule="unverifiable", name=node.title, summary=compiled.missing, outage=True)
+    # Nobody here can simplify a package's hook, and packages such as Elementary have many.
+    harmless = node.package and not any(table.taints for table in trace.inputs)
     for reason in compiled.unread:
         fix = f"`dbt build` checks hooks as they run. Otherwise simplify it, or {_ACCEPT}."
         name = node.title if node.kind == "file" else "jinja"
-        yield Finding(rule="unverifiable", name=name, summary=reason, fix=fix)
+        yield Finding(
+            rule="unverifiable", name=name, summary=reason, fix=fix, severity="warn" if harmless else "error"
+        )
     if compiled.unread_branch:
         yield Finding(
             rule="unverifiable",
