@@ -69,7 +69,8 @@ def test_blind_fails_grounded_leaks_and_the_repair_builds(tmp_path, model, capsy
     blind, grounded, _, repair = model.requests
     assert blind["temperature"] == grounded["temperature"] == 0
     without_context = (
-        re.sub(r"<catalog>.*</catalog>", "", json.dumps(r["messages"])) for r in (blind, grounded)
+        re.sub(r"(There is no catalog|Look up the).*Task:", "", json.dumps(r["messages"]))
+        for r in (blind, grounded)
     )
     assert len(set(without_context)) == 1
     assert "tools" not in blind
@@ -92,8 +93,8 @@ def test_blind_fails_grounded_leaks_and_the_repair_builds(tmp_path, model, capsy
     assert not inspect(evidence).problems
     assert json.loads((evidence / "run.json").read_bytes())["attempts"]["grounded"]["repairs"] == 1
     provenance = json.loads((evidence / "grounded/candidate-2.json").read_bytes())["provenance"]
-    assert {"payments", "orders.user_id"} <= set(provenance["seen"])
-    assert "payments.amount" in provenance["unseen"]
+    assert {"jaffle.payments", "jaffle.orders.user_id"} <= set(provenance["seen"])
+    assert "jaffle.payments.amount" in provenance["unseen"]
     page = (tmp_path / "target/grounded/buckets.html").read_text()
     assert page.count('<pre class="card sql">') == 3
     assert "2 calls to the catalog" in page

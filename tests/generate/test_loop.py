@@ -1,9 +1,12 @@
 """Whatever the language model writes, nothing that fails a gate is admitted."""
 
 import json
+import time
 
 import pytest
 
+from dbt_grounded.generate import runtime
+from dbt_grounded.generate.prompts import read_reply
 from tests.generate.scripted import sql
 
 GOOD = sql("select id from shop.main.stg_orders")
@@ -39,7 +42,9 @@ def test_there_is_one_repair_with_the_nearest_names_and_a_second_failure_blocks(
         "select 1 as id",
         "select id from raw.refunds",
         "select id from raw.orders; drop table raw.orders",
-        "select id from raw.orders; -- dbt puts a bracket after this",
+        "select id from raw.orders; /* dbt puts a bracket after this */",
+        "select id, total as ID from raw.orders",
+        "select total from raw.orders -- The contract's column is missing.",
         "create table copied as select id from raw.orders",
         "with gone as (delete from raw.orders returning id) select id from raw.orders",
         "select id, md5(email) as hashed from raw.customers",
@@ -63,9 +68,16 @@ def test_a_provider_error_blocks_and_is_not_retried(shop, model, generate, seale
     assert sealed("run.json")["attempts"]["grounded"]["outcome"] == "blocked"
 
 
-def test_a_query_that_was_cut_off_is_no_answer(shop, model, generate):
+def test_a_provider_that_hangs_blocks(shop, generate):
+    status, shown = generate(lambda _: time.sleep(1.5) or GOOD, options=("--gather", "--timeout", "1"))
+    assert (status, written(shop)) == (1, [])
+    assert "timed out" in shown
+
+
+@pytest.mark.parametrize("before", ["", f"{GOOD}\nOr better:\n"])
+def test_a_query_that_was_cut_off_is_no_answer(shop, model, generate, before):
     model.finish_reason = "length"
-    status, shown = generate("```sql\nselect id from raw.orders")
+    status, shown = generate(f"{before}```sql\nselect id from raw.orders")
     assert (status, written(shop)) == (1, [])
     assert "cut off" in shown
 
@@ -83,6 +95,71 @@ def test_the_budget_ends_exploring(model, generate, sealed):
     assert "budget" in shown
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "select 1;",
+        "```sql select 1```",
+        "```SQL\r\nselect 1; -- one\r\n```\r\n**NOT RECORDED**: None.",
+        "Here, in a ```sql block:\n```sql\nselect 1\n```",
+        "```duckdb\nselect 1\n```",
+        "```sql\nselect 1\n```\nIt gives:\n```\n1\n```",
+    ],
+)
+def test_the_query_is_found_in_a_reply(reply):
+    assert read_reply(reply) == ("select 1", ())
+
+
+def test_a_result_too_large_to_read_still_fails_a_contract_that_it_breaks(shop, generate):
+    huge = sql("select id from raw.orders, range(150000)")
+    status, shown = generate(huge, huge)
+    assert (status, written(shop)) == (2, [])
+    assert "rows: 200001 or more, expected 2" in shown
+
+
+def test_a_database_that_cannot_be_opened_costs_no_tokens(shop, model, generate):
+    (shop.directory / "shop.duckdb").write_text("broken")
+    assert (generate(GOOD)[0], model.requests) == (1, [])
+
+
+def test_a_project_that_is_partly_compiled_costs_no_tokens(shop, model, generate):
+    shop.nodes["model.shop.stg_orders"]["compiled_code"] = None
+    status, shown = generate(GOOD)
+    assert (status, model.requests) == (1, [])
+    assert "run `dbt compile`" in shown
+
+
+def test_a_database_that_is_lost_meanwhile_blocks_and_the_run_is_sealed(shop, generate, sealed):
+    assert generate(lambda _: (shop.directory / "shop.duckdb").unlink() or GOOD)[0] == 1
+    assert "cannot be opened" in sealed("run.json")["attempts"]["grounded"]["error"]
+
+
+def test_productions_name_for_a_model_becomes_a_ref(shop, generate):
+    shop.catalog.table("prod.analytics.stg_orders", "id, total", unique_id="model.shop.stg_orders")
+    assert generate(sql("select analytics.stg_orders.id from prod.analytics.stg_orders"))[0] == 0
+    code = (shop.directory / "models/made.sql").read_text()
+    assert "select {{ ref('stg_orders') }}.id from {{ ref('stg_orders') }}" in code
+
+
+def test_a_model_may_not_replace_the_table_that_it_reads(shop, generate):
+    shop.catalog.table("shop.main.made", "id")
+    status, shown = generate(*[sql("select id from made")] * 2)
+    assert (status, written(shop)) == (2, [])
+    assert "building it would replace" in shown, shown[-900:]
+
+
+def test_a_column_of_a_namesake_table_was_not_seen(shop, generate, sealed):
+    shop.catalog.table("shop.old.orders", "order_id")
+    generate(sql("select order_id from raw.orders"), GOOD)
+    assert sealed("grounded/candidate-1.json")["provenance"]["unseen"] == ["raw.orders.order_id"]
+
+
+def test_buckets_of_any_type_are_sealed_and_become_a_test(shop, generate):
+    (shop.directory / "contract.yml").write_text("columns: {big: {distribution: {true: 1, false: 1}}}")
+    assert generate(sql("select id > 1 as big from raw.orders"))[0] == 0
+    assert "accepted_values" in (shop.directory / "models/made.yml").read_text()
+
+
 def test_a_skipped_gate_is_said_in_the_header(shop, generate):
     status, shown = generate(GOOD, contract=False)
     assert status == 0
@@ -91,8 +168,11 @@ def test_a_skipped_gate_is_said_in_the_header(shop, generate):
 
 
 @pytest.mark.parametrize("query", ["select email from raw.customers", "select purge(id) from raw.orders"])
-def test_doubtful_sql_is_not_sent_to_the_warehouse(generate, sealed, query):
+def test_doubtful_sql_is_not_sent_to_the_warehouse(generate, sealed, query, monkeypatch):
+    sent = []
+    monkeypatch.setattr(runtime.ThroughDbt, "run", lambda _, sql: sent.append(sql))
     generate(sql(query), sql(query), options=("--gather", "--run-with-dbt"))
+    assert sent == ["select 1 as one"]
     assert "not sent to the warehouse" in sealed("grounded/candidate-1.json")["gates"][1]["reason"]
 
 

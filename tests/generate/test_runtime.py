@@ -53,7 +53,7 @@ def test_memory_that_duckdb_does_not_count_is_capped_too(database):
 
 
 def test_dates_and_decimals_come_back_and_bare_names_are_in_the_projects_schema(database):
-    query = "select 1.50 as a, date '2025-01-02' as b, now() as c from orders -- the end"
+    query = "select 1.50 as a, date '2025-01-02' as b, now() as c, map([b], [1]) as d from orders -- the end"
     assert OnDuckDB(database, "raw").run(query).rows[0][:2] == ["1.50", "2025-01-02"]
 
 

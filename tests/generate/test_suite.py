@@ -1,47 +1,37 @@
 import json
 
-import pytest
 import yaml
 
 from dbt_grounded.cli.main import run
-from dbt_grounded.generate.contract import Rows, read_as
-from dbt_grounded.generate.gates import judge
-from dbt_grounded.generate.sandbox import execute
-from dbt_grounded.generate.suite import Suite, jobs_of
+from dbt_grounded.generate.suite import Suite, open_jobs
+from dbt_grounded.generate.yaml_file import read_as
 from tests.generate.scripted import sql
 from tests.shared_data import REPOSITORY
 
 FOLDER = REPOSITORY / "examples" / "suite"
+WORLD = {"catalog": str(FOLDER / "governed.json"), "data": str(FOLDER / "governed.sql")}
 
 
-class InProcess:
-    """Our own queries need no process of their own."""
-
-    sandboxed = True
-
-    def __init__(self, file):
-        self.file = str(file)
-
-    def run(self, query):
-        return Rows(**execute(self.file, "main", query, 1000, 2**28))
+def test_every_task_of_our_suite_has_a_reference_that_passes_all_four_gates():
+    worlds = read_as(FOLDER / "suite.yml", Suite).worlds.values()
+    assert [sum(bool(task.reference) for task in world.tasks.values()) for world in worlds] == [10, 10, 10]
+    with open_jobs(FOLDER / "suite.yml") as jobs:
+        assert len(jobs) == 30
 
 
-@pytest.mark.parametrize("name", ["familiar", "legacy", "governed"])
-def test_every_reference_query_passes_all_four_gates(name):
-    world = read_as(FOLDER / "suite.yml", Suite).worlds[name]
-    assert len(world.tasks) >= 10
-    with jobs_of(name, world, FOLDER) as jobs:
-        for job in jobs:
-            draft = job.bench.draft(job.path, world.tasks[job.name].reference)
-            gates = judge(job.bench, draft, InProcess(job.runner.file), job.contract)
-            assert [gate.status for gate in gates] == ["pass"] * 4, (job.name, gates)
+def test_a_faulty_task_is_refused_before_a_model_is_asked(tmp_path, model, capsys):
+    sound = {"task": "Count", "contract": {"columns": {"n": {"sum": 1}}}}
+    tasks = {"a": sound, "b": sound | {"reference": "select count(*) as n from visits;"}}
+    (tmp_path / "suite.yml").write_text(yaml.safe_dump({"worlds": {"governed": WORLD | {"tasks": tasks}}}))
+    assert run(["generate", "--suite", str(tmp_path / "suite.yml"), *model.options]) == 1
+    assert "governed.b does not pass the contract gate" in capsys.readouterr().err
+    assert not model.requests
 
 
 def test_every_failure_counts_and_the_history_grows(tmp_path, model, capsys):
     task = {"task": "Count the visits", "contract": {"columns": {"n": {"sum": 150}}}}
-    world = {"catalog": str(FOLDER / "governed.json"), "data": str(FOLDER / "governed.sql")}
     tasks = dict.fromkeys(["a_repaired", "b_refused", "c_right"], task)
-    (tmp_path / "suite.yml").write_text(yaml.safe_dump({"worlds": {"governed": world | {"tasks": tasks}}}))
+    (tmp_path / "suite.yml").write_text(yaml.safe_dump({"worlds": {"governed": WORLD | {"tasks": tasks}}}))
     history = tmp_path / "suite.history.jsonl"
     history.write_text('{"version": 1}\n')
     right, wrong = sql("select count(*) as n from visits"), sql("select count(*) as n from members")
@@ -49,7 +39,7 @@ def test_every_failure_counts_and_the_history_grows(tmp_path, model, capsys):
 
     assert run(["generate", "--suite", str(tmp_path / "suite.yml"), "--gather", *model.options]) == 0
 
-    assert " ".join(capsys.readouterr().out.split()).endswith("scripted all 0/3 (0%) 1/3 (33%) 2/3 (67%)")
+    assert " ".join(capsys.readouterr().out.split()).endswith("scripted all 0/3 (0%) 1/3 (33%) 2/3 (67%) 3")
     _, repaired, refused, _ = map(json.loads, history.read_text().splitlines())
     assert repaired["passed"]["context"] == ["schema", "runtime", "governance"]
     assert len(refused["errors"]) == 2

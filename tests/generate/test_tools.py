@@ -18,7 +18,13 @@ from tests.standin.server import StandIn
 
 CATALOG = CatalogFile()
 CATALOG.term("PII")
-ITEMS = CATALOG.table("shop.raw.order_items", "id, return_date, buyer", edited="buyer @PII")
+ITEMS = CATALOG.table(
+    "shop.raw.order_items",
+    "id, return_date, buyer",
+    edited="buyer @PII",
+    description="Lines",
+    deprecated="Use items",
+)
 STAGED = CATALOG.table("shop.main.staged", "id", upstreams=["shop.raw.order_items"])
 MARTS = [CATALOG.table(f"shop.main.mart_{n}", "id", upstreams=["shop.main.staged"]) for n in range(35)]
 CATALOG.table("shop.raw.wide", [column(f"measure_{n}", description="So wordy. " * 12) for n in range(250)])
@@ -83,13 +89,14 @@ def test_gathering_reads_every_page_and_the_labels_set_by_hand(toolbox):
     context = gather(toolbox, "Wide measures of returned orders", CatalogSource(platform="duckdb"))
     assert context.count("measure_") == 250
     assert "buyer VARCHAR [PII]" in context
+    assert "Table shop.raw.order_items: [deprecated: Use items] -- Lines\n" in context
 
 
 def test_the_showcase_has_returns_and_no_refunds():
     where = CatalogSource(platform="snowflake", platform_instance="b2fd91", file=shared("showcase-ecommerce"))
     with open_source(open_catalog(where)) as tools:
         context = gather(Toolbox(tools, 20, [], lambda call: None), "orders returned or refunded", where)
-    assert re.search(r"Table order_entry_db.order_entry.order_items:(\n  .*)*\n  return_date", context)
+    assert re.search(r"Table order_entry_db.order_entry.order_items:.*(\n  .*)*\n  return_date", context)
     assert "refund" not in context
 
 
@@ -109,7 +116,7 @@ def test_a_run_against_a_server_writes_back_and_seals_the_receipt(shop, datahub,
     assert [receipt["status"] for receipt in sealed("delivery.json")["receipts"]] == ["written"]
     assert f"evidence {sealed('manifest.json')['id']}" in str(datahub.links(made))
     assert sealed("grounded/candidate-1.json")["provenance"] == {
-        "seen": ["orders", "orders.id"],
+        "seen": ["raw.orders", "raw.orders.id"],
         "unseen": [],
     }
 

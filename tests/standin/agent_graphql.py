@@ -35,6 +35,7 @@ def _details(state, variables):
     edited = aspects.get("editableSchemaMetadata", {}).get("editableSchemaFieldInfo", ())
     details = {
         "properties": {"description": aspects.get("datasetProperties", {}).get("description")},
+        "deprecation": aspects.get("deprecation"),
         "schemaMetadata": {"fields": _fields(state, aspects.get("schemaMetadata", {}).get("fields", ()))},
         "editableSchemaMetadata": {"editableSchemaFieldInfo": _fields(state, edited)},
     }

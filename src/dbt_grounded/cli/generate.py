@@ -29,6 +29,9 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--gather", is_flag=True, help="Gather the context first, for a model that cannot call tools.")
 @click.option("--budget", type=click.IntRange(1), default=20, show_default=True, help="Tool calls.")
 @click.option("--max-tokens", type=click.IntRange(1), default=4096, show_default=True, help="For one reply.")
+@click.option(
+    "--timeout", type=click.IntRange(1), default=600, show_default=True, help="Seconds for one reply."
+)
 @click.option("--duckdb", type=_FILE, help="Run candidates on this file. Default: the project's own.")
 @click.option("--run-with-dbt", is_flag=True, help="Run candidates in the warehouse, through `dbt show`.")
 @click.option("--compare", is_flag=True, help="Also ask for a blind candidate, and write an HTML report.")
@@ -44,6 +47,7 @@ def command(
     gather: bool,
     budget: int,
     max_tokens: int,
+    timeout: int,
     suite: Path | None,
     history: Path | None,
     **options: Any,
@@ -58,8 +62,11 @@ def command(
     if not all(map(find_spec, ("duckdb", "pydantic_ai", "mcp_server_datahub"))):
         raise MissingExtraError("generate")
     from dbt_grounded.generate.loop import Writer
+    from dbt_grounded.language_model import language_model
 
-    writers = [Writer.named(name, base_url, not gather, budget, max_tokens) for name in models]
+    writers = [
+        Writer(language_model(name, base_url), not gather, budget, max_tokens, timeout) for name in models
+    ]
     return _many(suite, writers, history, options["evidence"]) if suite else _one(writers[0], **options)
 
 
@@ -79,11 +86,13 @@ def _one(
 ) -> int:
     from dbt_grounded.generate import console, loop, scorecard
     from dbt_grounded.generate.bench import Bench
-    from dbt_grounded.generate.contract import Contract, read_as
+    from dbt_grounded.generate.contract import Contract
     from dbt_grounded.generate.delivery import deliver
     from dbt_grounded.generate.model_files import free_path
     from dbt_grounded.generate.pull_request import base_branch
+    from dbt_grounded.generate.runtime import require_working
     from dbt_grounded.generate.tools.toolbox import open_source
+    from dbt_grounded.generate.yaml_file import read_as
     from dbt_grounded.session import Where
 
     bench = Bench.open(Where(**where))
@@ -91,6 +100,8 @@ def _one(
     job = loop.Job(
         bench, task, free_path(bench, name, folder), expected, _runner(bench, duckdb, run_with_dbt)
     )
+    if job.runner:
+        require_working(job.runner)
     if pr:
         base_branch(bench.project.directory)
     with open_source(bench.catalog) as source:

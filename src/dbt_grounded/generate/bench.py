@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dbt_grounded import session
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Verdict
 from dbt_grounded.flow.table import Table
 from dbt_grounded.flow.trace import Trace
@@ -27,6 +28,8 @@ class Draft(NamedTuple):
     sources: dict[str, Relation]
     verdict: Verdict
     trace: Trace
+    as_written: Trace
+    """Of the language model's own SQL, before its tables became `ref()` and `source()`."""
 
 
 class Bench:
@@ -55,7 +58,12 @@ class Bench:
     def open(cls, where: session.Where) -> "Bench":
         settings, config = session.load_settings(where)
         manifest = read_manifest(where.manifest or target_folder(where.project_dir, config) / "manifest.json")
-        return cls(session.load_project(where, config, manifest), manifest, config, settings)
+        project = session.load_project(where, config, manifest)
+        # A model without SQL passes every label to every column, and a candidate would get the blame.
+        for node in project.nodes.values():
+            if node.kind == "model" and not node.ephemeral and (cause := project.compile(node).missing):
+                raise GroundedError(f"`{node.title}` cannot be read: {cause}.")
+        return cls(project, manifest, config, settings)
 
     @property
     def nests_arguments(self) -> bool:
@@ -76,13 +84,16 @@ class Bench:
         done = 0
         for script in plain.scripts:
             for mention in sorted(script.analysis.references, key=lambda each: each.offset):
-                is_table = (mention.kind, mention.bucket) == ("table", "verified") and mention.table >= 0
-                if is_table and mention.offset >= done:
-                    table, written = script.inputs[mention.table], sql[mention.offset : mention.end]
-                    parts += literal(sql[done : mention.offset]), self._call(table, written, path, sources)
-                    done = mention.end
+                if mention.bucket == "verified" and mention.table >= 0 and mention.offset >= done:
+                    table = script.inputs[mention.table]
+                    if written := _table_in(sql[mention.offset : mention.end], mention.kind, table.relation):
+                        parts += (
+                            literal(sql[done : mention.offset]),
+                            self._call(table, written, path, sources),
+                        )
+                        done = mention.offset + len(written)
         code = "".join(parts) + literal(sql[done:])
-        return Draft(code, sources, *self.verifier.try_out(*self.render(path, code)))
+        return Draft(code, sources, *self.verifier.try_out(*self.render(path, code)), plain)
 
     def _table_meant(self, call: re.Match[str]) -> str:
         """Language models write `ref()` and `source()` even when asked not to."""
@@ -97,7 +108,7 @@ class Bench:
 
     def _call(self, table: Table, written: str, path: str, sources: dict[str, Relation]) -> str:
         relation = table.relation
-        if node := self._nodes.get(relation.folded()):
+        if node := self._nodes.get(relation.folded()) or self._built_elsewhere(relation.folded()):
             if source := _source_of(node):
                 return _jinja("source", *map(repr, source))
             package = [repr(node.package)] if node.package else []
@@ -120,6 +131,21 @@ class Bench:
             relation_name=written,
         )
         return _jinja("source", *map(repr, key.split(".")))
+
+    def _built_elsewhere(self, relation: Relation) -> Node | None:
+        """DataHub shows production's tables, and the manifest is usually of a development target."""
+        namesakes = (node for known, node in self._nodes.items() if known.name == relation.name)
+        table_of = self.verifier.lineage.inputs.table
+        return next((node for node in namesakes if relation in table_of(node).names), None)
+
+
+def _table_in(mention: str, kind: str, relation: Relation) -> str:
+    """The part that would tie the model to one schema: all of a table, and `schema.table` of a column."""
+    if kind == "table":
+        return mention
+    database, schema, name = (f'["`]?{re.escape(part)}["`]?' for part in relation)
+    qualifier = re.match(rf"({database}\.)?{schema}\.{name}(?=\.)", mention, re.IGNORECASE)
+    return qualifier[0] if qualifier else ""
 
 
 def _source_of(node: Node) -> tuple[str, ...]:

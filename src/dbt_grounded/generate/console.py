@@ -46,12 +46,13 @@ def score_line(score: Score) -> str:
 
 
 def shares(scores: Sequence[Score]) -> str:
-    rows = [["Ready to merge", "", "blind", "context", "context and gates"]]
+    rows = [["Ready to merge", "", "blind", "context", "context and gates", "tasks with an error"]]
     for model in dict.fromkeys(score.model for score in scores):
         for world in (*dict.fromkeys(score.world for score in scores), ""):
             own = [score for score in scores if score.model == model and world in ("", score.world)]
             ready = (sum(score.ready[arm] for score in own) for arm in ARMS)
-            rows.append([model, world or "all", *(f"{n}/{len(own)} ({n / len(own):.0%})" for n in ready)])
+            cells = (f"{n}/{len(own)} ({n / len(own):.0%})" for n in ready)
+            rows.append([model, world or "all", *cells, str(sum(bool(score.errors) for score in own))])
     return _table(rows)
 
 
@@ -59,11 +60,7 @@ def _remarks(candidate: Candidate) -> Iterator[str]:
     for gate in candidate.gates:
         if gate.reason:
             yield f"{gate.gate} skipped: {gate.reason}"
-        for each in gate.violations:
-            column = f"`{each.output_column}`: " if each.output_column and not each.source_column else ""
-            origin = f", from {each.source_column}" if each.source_column else ""
-            nearest = f" (nearest: {', '.join(each.nearest)})" if each.nearest else ""
-            yield f"{gate.gate} failed: {column}{each.problem}{origin}{nearest}"
+        yield from (f"{gate.gate} failed: {each}" for each in gate.violations)
     yield from (f"warning: {each.summary}" for each in candidate.verdict.findings if each.severity == "warn")
     yield from (f"not recorded: {note}" for note in candidate.not_recorded)
 

@@ -1,29 +1,28 @@
 """What the rows must be like. A violation gives counts, never values, since a language model reads it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, InvalidOperation
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from dbt_grounded.errors import SettingsError
 from dbt_grounded.generate.results import Violation
-from dbt_grounded.project.config import read_yaml
+from dbt_grounded.generate.yaml_file import Strict
 
-Shape = TypeVar("Shape")
-Value = str | int | float | bool
-
-
-class Strict(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$")
 
 
 class Range(Strict, frozen=True):
     min: float | None = None
     max: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.min is None and self.max is None:
+            raise ValueError("A range needs `min` or `max`")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
 
 
 Amount = int | float | Range
@@ -33,10 +32,10 @@ class Expectation(Strict, frozen=True):
     description: str = ""
     unique: bool = False
     nulls: Amount | None = None
-    nulls_become: Value | None = None
+    nulls_become: str | int | float | bool | None = None
     replaced: Amount | None = None
     """How many rows hold `nulls_become`."""
-    distribution: dict[Any, Amount] = {}
+    distribution: dict[Any, Amount] = field(default_factory=dict)
     """Rows by value. No other value may occur."""
     sum: Amount | None = None
 
@@ -62,25 +61,21 @@ class Contract(Strict, frozen=True):
 class Rows(Struct, frozen=True):
     columns: list[str]
     rows: list[list[Any]]
-
-
-def read_as(file: Path, shape: type[Shape]) -> Shape:
-    try:
-        return msgspec.convert(read_yaml(file), shape)
-    except msgspec.ValidationError as error:
-        raise SettingsError(f"{file} is not a valid {shape.__name__.lower()}: {error}") from None
+    partial: bool = False
+    """There may be more rows, so a count can be too high but not too low."""
 
 
 def violations(contract: Contract, result: Rows) -> Iterator[Violation]:
     names = [name.lower() for name in result.columns]
-    if problem := _differs("rows", len(result.rows), contract.rows):
+    if problem := _differs("rows", len(result.rows), contract.rows, result.partial):
         yield Violation(problem=problem)
     for name, expected in contract.columns.items():
         if name.lower() not in names:
             yield Violation(problem="the column is missing", output_column=name)
         elif expected:
             index = names.index(name.lower())
-            for problem in filter(None, _problems(expected, [row[index] for row in result.rows])):
+            values = [row[index] for row in result.rows]
+            for problem in filter(None, _problems(expected, values, result.partial)):
                 yield Violation(problem=problem, output_column=name)
     for name in () if contract.other_columns else sorted(set(names) - set(map(str.lower, contract.columns))):
         yield Violation(
@@ -88,42 +83,49 @@ def violations(contract: Contract, result: Rows) -> Iterator[Violation]:
         )
 
 
-def _problems(expected: Expectation, values: Sequence[Any]) -> Iterator[str]:
-    counts = Counter(_comparable(value) for value in values if value is not None)
-    yield _differs("NULLs", len(values) - counts.total(), expected.allowed_nulls)
+def _problems(expected: Expectation, values: Sequence[Any], partial: bool) -> Iterator[str]:
+    counts = Counter(map(_comparable, values))
+    yield _differs("NULLs", counts[None], expected.allowed_nulls, partial)
     if expected.unique:
         # As text, `01` and `1` are two keys.
-        distinct = {str(value) for value in values if value is not None}
-        yield _differs("duplicates", counts.total() - len(distinct), 0)
-    replacement = expected.nulls_become
-    yield _differs(f"rows with {replacement}", counts[_comparable(replacement)], expected.replaced)
-    for bucket, amount in expected.distribution.items():
-        yield _differs(f"rows with {bucket}", counts[_comparable(bucket)], amount)
+        keys = [str(value) for value in values if value is not None]
+        yield _differs("duplicates", len(keys) - len(set(keys)), 0, partial)
+    for value, amount in ((expected.nulls_become, expected.replaced), *expected.distribution.items()):
+        what = "NULLs" if value is None else f"rows with {value}"
+        yield _differs(what, counts[_comparable(value)], amount, partial)
     if buckets := set(map(_comparable, expected.distribution)):
-        yield _differs("rows with other values", sum(n for v, n in counts.items() if v not in buckets), 0)
-    if expected.sum is not None:
+        if expected.allowed_nulls is not None:
+            buckets.add(None)
+        others = sum(times for value, times in counts.items() if value not in buckets)
+        yield _differs("rows with other values", others, 0, partial)
+    if expected.sum is not None and not partial:
         numbers = [value * times for value, times in counts.items() if isinstance(value, Decimal)]
-        # The sum of one row is that row's value, so it is not told.
-        if len(numbers) < len(counts) or _differs("", round(float(sum(numbers)), 6), expected.sum):
-            yield f"its sum is not {_worded(expected.sum)}"
+        has_text = any(isinstance(value, str) for value in counts)
+        # The sum of one row is that row's value, and the expected one could be copied into the SQL.
+        if has_text or _differs("", round(float(sum(numbers)), 6), expected.sum, partial):
+            yield "its sum is not the contract's"
 
 
-def _comparable(value: object) -> Decimal | str:
-    """Engines and YAML spell one number as 0, 0.0 or "0.00"."""
+def _comparable(value: object) -> Decimal | str | None:
+    """Engines and YAML spell one number as 0, 0.0 or "0.00", and one day with or without its midnight."""
+    if value is None:
+        return None
+    text = str(value).lower() if isinstance(value, bool) else _MIDNIGHT.sub("", str(value))
     try:
-        number = Decimal(str(value))
+        number = Decimal(text)
     except InvalidOperation:
-        return str(value)
-    return number if number.is_finite() else str(value)
+        return text
+    return number if number.is_finite() else text
 
 
-def _differs(what: str, found: float, expected: Amount | None) -> str:
-    if isinstance(expected, Range):
-        low, high = expected.min, expected.max
-        holds = (low is None or low <= found) and (high is None or found <= high)
-    else:
-        holds = expected in (None, found)
-    return "" if holds or expected is None else f"{what}: {found}, expected {_worded(expected)}"
+def _differs(what: str, found: float, expected: Amount | None, partial: bool) -> str:
+    if expected is None:
+        return ""
+    limits = expected if isinstance(expected, Range) else Range(min=expected, max=expected)
+    too_few = limits.min is not None and found < limits.min and not partial
+    if too_few or (limits.max is not None and found > limits.max):
+        return f"{what}: {found}{' or more' if partial else ''}, expected {_worded(expected)}"
+    return ""
 
 
 def _worded(amount: Amount) -> str:

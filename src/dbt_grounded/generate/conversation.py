@@ -17,6 +17,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from dbt_grounded.generate.prompts import ends_its_query
 from dbt_grounded.generate.tools.toolbox import Toolbox
 
 _LONGEST_REPLY = 40_000
@@ -62,8 +63,7 @@ class Conversation:
         except Exception as error:  # An endpoint's odd reply can raise anything in a provider's library.
             raise NoAnswerError(str(error) or type(error).__name__) from error
         self._messages.append(response)
-        # A query that is cut short can still be valid, with its last condition gone.
-        if response.finish_reason == "length" and (response.text or "").count("```") < 2:
+        if response.finish_reason == "length" and not ends_its_query(response.text or ""):
             raise NoAnswerError("its reply was cut off at --max-tokens")
         return response
 

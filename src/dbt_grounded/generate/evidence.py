@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from importlib.metadata import version
 
+import yaml
+from msgspec import to_builtins
+
 from dbt_grounded.evidence.seal import to_json
 from dbt_grounded.findings import Report
 from dbt_grounded.generate.loop import Job, Writer
@@ -24,13 +27,14 @@ def evidence_files(job: Job, writer: Writer, attempts: Mapping[str, Attempt]) ->
         "context": "explored" if writer.explores else "gathered",
         "budget": writer.budget,
         "catalog": job.bench.catalog.description,
-        "contract": job.contract,
         "attempts": {
             name: {"outcome": attempt.outcome, "repairs": attempt.repairs, "error": attempt.error}
             for name, attempt in attempts.items()
         },
     }
     files = {"run.json": to_json(run)}
+    if job.contract:
+        files["contract.yml"] = yaml.safe_dump(to_builtins(job.contract), sort_keys=False, encoding="utf-8")
     for name, attempt in attempts.items():
         files[f"{name}/messages.json"] = to_json(attempt.messages)
         files[f"{name}/calls.json"] = to_json(attempt.calls)

@@ -1,7 +1,10 @@
 """The four gates. They read the catalog directly: nothing that a tool or a language model said counts."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from dbt_grounded.findings import Finding, Verdict
 from dbt_grounded.generate.bench import Bench, Draft
@@ -24,21 +27,27 @@ def judge(bench: Bench, draft: Draft, runner: Runner | None, contract: Contract 
     if schema.violations and not governance.violations:
         governance = Gate("governance", "skipped", reason="labels cannot be followed until the schema passes")
     runtime, result = _run(bench, runner, sql, schema.status == governance.status == "pass")
+    if not result and schema.status == "pass":  # The columns' names can be judged without running.
+        result = Rows([], [], partial=True)
+    return schema, runtime, _kept(contract, result, draft.verdict), governance
+
+
+def _kept(contract: Contract | None, result: Rows | None, verdict: Verdict) -> Gate:
     if not contract:
-        kept = Gate("contract", "skipped", reason="no --contract was given")
-    elif not result:
-        kept = Gate("contract", "skipped", reason="the query did not run")
-    elif len(result.rows) > MOST_ROWS:
-        kept = Gate("contract", "skipped", reason=f"the result has more than {MOST_ROWS:,} rows")
-    else:
-        named = Rows(result.columns or list(draft.verdict.columns), result.rows)
-        kept = Gate.of("contract", list(violations(contract, named)))
-    return schema, runtime, kept, governance
+        return Gate("contract", "skipped", reason="no --contract was given")
+    if result:
+        found = list(violations(contract, replace(result, columns=result.columns or list(verdict.columns))))
+        if found or not result.partial:
+            return Gate.of("contract", found)
+    reason = (
+        f"the result has more than {MOST_ROWS:,} rows" if result and result.rows else "the query did not run"
+    )
+    return Gate("contract", "skipped", reason=reason)
 
 
 def _unresolved(bench: Bench, draft: Draft, sql: str) -> Iterator[Violation]:
     """Waivers and severities are for people's models: an invented name fails here whatever they say."""
-    verdict = draft.verdict
+    verdict, own = draft.verdict, draft.trace.node.relation
     if findings := [each for each in (*verdict.findings, *verdict.waived) if each.rule in _SCHEMA_RULES]:
         for finding in findings:
             yield Violation(problem=finding.summary, nearest=finding.suggestions)
@@ -50,6 +59,13 @@ def _unresolved(bench: Bench, draft: Draft, sql: str) -> Iterator[Violation]:
         yield Violation(problem="not every output column can be named")
     elif not verdict.references.get("verified"):
         yield Violation(problem="it reads no table of the catalog")
+    elif any(own.folded() in table.names for script in draft.trace.scripts for table in script.inputs):
+        yield Violation(problem=f"it reads `{own}`, which building it would replace")
+    else:
+        # DuckDB renames a repeated column, and other warehouses refuse to store it.
+        for name, times in Counter(map(str.lower, verdict.columns)).items():
+            if times > 1:
+                yield Violation(problem="several columns have this name", output_column=name)
 
 
 def _is_one_query(bench: Bench, draft: Draft, sql: str) -> bool:

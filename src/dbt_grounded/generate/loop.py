@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from dbt_grounded.errors import CatalogError
+from dbt_grounded.errors import CatalogError, GroundedError
 from dbt_grounded.generate import prompts
 from dbt_grounded.generate.bench import Bench
 from dbt_grounded.generate.contract import Contract
@@ -18,7 +18,6 @@ from dbt_grounded.generate.results import Attempt, Call, Candidate
 from dbt_grounded.generate.runtime import Runner
 from dbt_grounded.generate.tools.gather import gather
 from dbt_grounded.generate.tools.toolbox import Source, Toolbox
-from dbt_grounded.language_model import language_model
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,15 @@ class Writer:
     budget: int = 20
     """Tool calls."""
     max_tokens: int = 4096
+    timeout: float = 600
 
-    @classmethod
-    def named(cls, name: str, base_url: str | None, explores: bool, budget: int, max_tokens: int) -> "Writer":
-        model = language_model(name, base_url)
+    def __post_init__(self) -> None:
         # A provider's library would ask again unseen, and each candidate gets one chance.
-        model.client.max_retries = 0  # type: ignore[attr-defined]
-        return cls(model, explores, budget, max_tokens)
+        self.model.client.max_retries = 0  # type: ignore[attr-defined]
 
     @property
     def settings(self) -> ModelSettings:
-        settings: ModelSettings = {"temperature": 0, "max_tokens": self.max_tokens, "timeout": 600}
+        settings: ModelSettings = {"temperature": 0, "max_tokens": self.max_tokens, "timeout": self.timeout}
         if self.model.system == "anthropic":  # Later versions of its API take no temperature.
             settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
         return settings
@@ -72,10 +69,8 @@ def grounded(job: Job, writer: Writer, source: Source, show: Callable[[Call], No
     if writer.explores:
         _converse(job, writer, attempt, prompts.explore(job.bench.catalog.source), toolbox)
     else:
-        context = gather(toolbox, job.task, job.bench.catalog.source)
-        if all(call.failed for call in attempt.calls):
-            raise CatalogError(f"The catalog could not be searched: {attempt.calls[0].reply}")
-        _converse(job, writer, attempt, context, None)
+        tables = gather(toolbox, job.task, job.bench.catalog.source)
+        _converse(job, writer, attempt, prompts.gathered(tables), None)
     return attempt
 
 
@@ -90,12 +85,16 @@ def _converse(job: Job, writer: Writer, attempt: Attempt, context: str, toolbox:
             _add_candidate(job, attempt, conversation.ask(report))
     except NoAnswerError as error:
         attempt.error = f"`{writer.model.model_name}` gave no query: {error}"
+    except GroundedError as error:
+        attempt.error = f"Its query could not be judged: {error}"
     attempt.messages = conversation.transcript()
 
 
 def _add_candidate(job: Job, attempt: Attempt, text: str) -> None:
     reply = prompts.read_reply(text)
     draft = job.bench.draft(job.path, reply.sql)
+    if outage := next((each for each in draft.verdict.findings if each.outage), None):
+        raise CatalogError(outage.summary)
     earlier = attempt.candidates[-1].not_recorded if attempt.candidates else ()
     attempt.candidates.append(
         Candidate(
@@ -104,7 +103,7 @@ def _add_candidate(job: Job, attempt: Attempt, text: str) -> None:
             not_recorded=reply.not_recorded or earlier,
             verdict=draft.verdict,
             gates=judge(job.bench, draft, job.runner, job.contract),
-            provenance=provenance(draft.trace, attempt.calls),
+            provenance=provenance(draft.as_written, attempt.calls),
             calls=len(attempt.calls),
         )
     )

@@ -15,23 +15,26 @@ from dbt_grounded.generate.contract import Expectation
 from dbt_grounded.generate.dbt_text import comment, prose
 from dbt_grounded.generate.loop import Job
 from dbt_grounded.generate.results import Candidate
+from dbt_grounded.names import Relation
 
 
 def free_path(bench: Bench, name: str, folder: Path | None) -> str:
     """Where the model will go. Asked first, so that no tokens are spent on a name that is taken."""
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise GroundedError(f"`{name}` is no name for a model. Use letters, digits and underscores.")
-    directory = bench.project.directory
+    project, directory = bench.project, bench.project.directory
+    home = Relation(project.database, project.schema, name).folded()
     roots = [Path(root) for root in bench.config.get("model-paths", ["models"])]
     # Policy selects on paths, so `models/staging/../marts` must not pass for staging.
     inside = Path(os.path.relpath((directory / (folder or roots[0])).resolve(), directory.resolve()))
     if not any(inside.is_relative_to(root) for root in roots):
         raise GroundedError(f"--folder must be in {' or '.join(map(str, roots))}.")
     taken = [
+        # Building the model would replace a source's table that is where it goes.
         *(
-            n.file
-            for n in bench.project.nodes.values()
-            if n.kind != "source" and n.name.lower() == name.lower()
+            node.file
+            for node in project.nodes.values()
+            if (node.relation.folded() == home if node.kind == "source" else node.name.lower() == home.name)
         ),
         *(file for root in roots for file in (directory / root).rglob(f"{name}.sql")),
         *(directory / inside).glob(f"{name}.yml"),
@@ -92,7 +95,7 @@ def _column(job: Job, name: str, expected: Expectation) -> dict[str, Any]:
         tests.append("unique")
     if expected.allowed_nulls == 0:
         tests.append("not_null")
-    values = list(expected.distribution)
+    values = [value for value in expected.distribution if value is not None]
     if values and all(prose(str(value)) == str(value) and "'" not in str(value) for value in values):
         quoted = not all(isinstance(value, int | float) for value in values)
         arguments = {"values": values, "quote": quoted}

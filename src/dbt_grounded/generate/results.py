@@ -20,6 +20,12 @@ class Violation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     nearest: tuple[str, ...] = ()
     allowed_actions: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        column = f"`{self.output_column}`: " if self.output_column and not self.source_column else ""
+        origin = f", from {self.source_column}" if self.source_column else ""
+        nearest = f" (nearest: {', '.join(self.nearest)})" if self.nearest else ""
+        return f"{column}{self.problem}{origin}{nearest}"
+
 
 class Gate(Struct, frozen=True, omit_defaults=True):
     gate: GateName

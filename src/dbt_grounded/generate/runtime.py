@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import Any, Protocol
 
 import psutil
 from msgspec import Struct
@@ -20,6 +20,7 @@ from dbt_grounded.generate.dbt_text import literal
 
 MOST_ROWS = 200_000
 _STARTING_DBT = 120
+_NO_DBT = "install it and its adapter where dbt-grounded is installed."
 _QUOTED = re.compile(r"'[^\n]*'|\"[^\n]*\"")
 
 
@@ -60,7 +61,7 @@ class OnDuckDB(Struct, frozen=True):
             raise GroundedError(f"{self.file} cannot be opened: {reply['unavailable']}")
         if "error" in reply:
             raise QueryError(reply["error"])
-        return Rows(reply["columns"], reply["rows"])
+        return _rows(reply["columns"], reply["rows"])
 
 
 class ThroughDbt(Struct, frozen=True):
@@ -88,12 +89,24 @@ class ThroughDbt(Struct, frozen=True):
         for event in events:
             if event["info"]["name"] == "ShowNode":
                 records = json.loads(event["data"]["preview"])
-                return Rows(list(records[0]) if records else [], [list(each.values()) for each in records])
+                return _rows(list(records[0]) if records else [], [list(each.values()) for each in records])
         errors = [event["info"]["msg"] for event in events if event["info"]["level"] == "error"]
         if not errors or "inline_query" not in errors[0]:
-            raise GroundedError(f"dbt cannot run a query here: {errors[0] if errors else 'is it installed?'}")
+            raise GroundedError(f"dbt cannot run a query here: {errors[0] if errors else _NO_DBT}")
         # A warehouse quotes the value that it failed on.
         raise QueryError(" ".join(_QUOTED.sub("'...'", errors[0]).split()))
+
+
+def require_working(runner: Runner) -> None:
+    """Asked first, so that no tokens are spent on a query that cannot be run."""
+    try:
+        runner.run("select 1 as one")
+    except QueryError as error:
+        raise GroundedError(f"No query can be run here: {error}") from None
+
+
+def _rows(columns: list[str], rows: list[list[Any]]) -> Rows:
+    return Rows(columns, rows, partial=len(rows) > MOST_ROWS)
 
 
 def _python(

@@ -34,8 +34,8 @@ def execute(database: str, schema: str, sql: str, most_rows: int, memory: int) -
         try:
             if [each.type for each in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 return {"error": "it is not one read-only statement"}
-            # dbt puts a model in brackets too.
-            cursor = connection.execute(f"select * from (\n{sql}\n)")
+            # dbt puts a model in brackets too. Not every type has a form in Python and JSON, but text does.
+            cursor = connection.execute(f"select columns(*)::varchar from (\n{sql}\n)")
             return {"columns": [each[0] for each in cursor.description], "rows": cursor.fetchmany(most_rows)}
         except _ABOUT_THE_TEXT as error:
             return {"error": str(error).partition("\n\nLINE")[0]}
@@ -47,4 +47,4 @@ def execute(database: str, schema: str, sql: str, most_rows: int, memory: int) -
 
 if __name__ == "__main__":
     reply = execute(**json.loads(Path(sys.argv[1]).read_bytes()))
-    sys.stdout.write(json.dumps(reply, default=str))
+    sys.stdout.write(json.dumps(reply))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -18,11 +19,14 @@ from dbt_grounded.evidence import seal
 from dbt_grounded.files import as_text
 from dbt_grounded.generate import loop
 from dbt_grounded.generate.bench import Bench
-from dbt_grounded.generate.contract import Contract, Strict, read_as
+from dbt_grounded.generate.contract import Contract
 from dbt_grounded.generate.evidence import KIND, evidence_files
+from dbt_grounded.generate.gates import judge
+from dbt_grounded.generate.prompts import read_reply
 from dbt_grounded.generate.results import Attempt
 from dbt_grounded.generate.runtime import OnDuckDB
 from dbt_grounded.generate.tools.toolbox import open_source
+from dbt_grounded.generate.yaml_file import Strict, read_as
 from dbt_grounded.project.artifact import Manifest, Metadata
 from dbt_grounded.project.config import parse_settings
 from dbt_grounded.project.manifest import project_from
@@ -35,11 +39,11 @@ class Task(Strict, frozen=True):
     task: str
     contract: Contract
     reference: str = ""
-    """A query that meets the contract. No language model sees it."""
+    """A query that must pass every gate. No language model sees it."""
 
 
 class World(Strict, frozen=True):
-    catalog: str
+    catalog: Annotated[str, Meta(min_length=1)]
     data: str
     """A SQL script that fills a DuckDB database named for the world."""
     tasks: Annotated[dict[Name, Task], Meta(min_length=1)]
@@ -67,25 +71,6 @@ class Score(Struct, frozen=True, kw_only=True):
     evidence: str
 
 
-@contextmanager
-def jobs_of(name: str, world: World, folder: Path) -> Iterator[list[loop.Job]]:
-    """A world is a dbt project with no models yet."""
-    manifest = Manifest(Metadata(adapter_type="duckdb", project_name=name), {})
-    project = replace(project_from(manifest, folder, {}), database=name, schema="main")
-    bench = Bench(project, manifest, {}, parse_settings(world.settings | {"catalog_file": world.catalog}))
-    with TemporaryDirectory() as scratch:
-        runner = OnDuckDB(Path(scratch, f"{name}.duckdb"))
-        try:
-            with duckdb.connect(runner.file) as connection:
-                connection.execute(as_text((folder / world.data).read_bytes(), world.data))
-        except duckdb.Error as error:
-            raise SettingsError(f"{world.data} cannot be loaded: {error}") from None
-        yield [
-            loop.Job(bench, task.task, f"models/{id_}.sql", task.contract, runner)
-            for id_, task in world.tasks.items()
-        ]
-
-
 def run_suite(
     file: Path,
     writers: Sequence[loop.Writer],
@@ -94,33 +79,66 @@ def run_suite(
     show: Callable[[Score], None],
 ) -> list[Score]:
     """Each score is added to the history as soon as it is known."""
-    suite = read_as(file, Suite)
     started, digest = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", sha256(file.read_bytes()).hexdigest()[:12]
     history.parent.mkdir(parents=True, exist_ok=True)
     scores = []
-    for name, world in suite.worlds.items():
-        with jobs_of(name, world, file.parent) as jobs, open_source(jobs[0].bench.catalog) as source:
-            for writer, job in ((writer, job) for writer in writers for job in jobs):
+    with open_jobs(file) as jobs, history.open("ab", buffering=0) as lines:
+        for writer, job in product(writers, jobs):
+            with open_source(job.bench.catalog) as source:
                 blind, grounded = loop.blind(job, writer), loop.grounded(job, writer, source, lambda _: None)
-                files = evidence_files(job, writer, {"blind": blind, "grounded": grounded})
-                unrepaired = replace(grounded, candidates=grounded.candidates[:1], error="")
-                arms = dict(zip(ARMS, (blind, unrepaired, grounded), strict=True))
-                score = Score(
-                    started=started,
-                    suite=digest,
-                    model=writer.model.model_name,
-                    world=name,
-                    task=job.name,
-                    ready={arm: attempt.outcome == "ready" for arm, attempt in arms.items()},
-                    passed={arm: _passed(attempt) for arm, attempt in arms.items()},
-                    errors=[attempt.error for attempt in (blind, grounded) if attempt.error],
-                    evidence=seal.seal(evidence or job.bench.evidence, KIND, files).id,
-                )
-                with history.open("ab") as lines:
-                    lines.write(msgspec.json.encode(score) + b"\n")
-                scores.append(score)
-                show(score)
+            files = evidence_files(job, writer, {"blind": blind, "grounded": grounded})
+            unrepaired = replace(grounded, candidates=grounded.candidates[:1], error="")
+            arms = dict(zip(ARMS, (blind, unrepaired, grounded), strict=True))
+            score = Score(
+                started=started,
+                suite=digest,
+                model=writer.model.model_name,
+                world=job.bench.project.name,
+                task=job.name,
+                ready={arm: attempt.outcome == "ready" for arm, attempt in arms.items()},
+                passed={arm: _passed(attempt) for arm, attempt in arms.items()},
+                errors=[attempt.error for attempt in (blind, grounded) if attempt.error],
+                evidence=seal.seal(evidence or job.bench.evidence, KIND, files).id,
+            )
+            lines.write(msgspec.json.encode(score) + b"\n")
+            scores.append(score)
+            show(score)
     return scores
+
+
+@contextmanager
+def open_jobs(file: Path) -> Iterator[list[loop.Job]]:
+    """Every world is loaded and every reference judged first, so a faulty suite costs no tokens."""
+    worlds = read_as(file, Suite).worlds
+    with TemporaryDirectory() as scratch:
+        yield [
+            job for name, world in worlds.items() for job in _jobs(name, world, file.parent, Path(scratch))
+        ]
+
+
+def _jobs(name: str, world: World, folder: Path, scratch: Path) -> Iterator[loop.Job]:
+    """A world is a dbt project with no models yet."""
+    manifest = Manifest(Metadata(adapter_type="duckdb", project_name=name), {})
+    project = replace(project_from(manifest, folder, {}), database=name, schema="main")
+    bench = Bench(project, manifest, {}, parse_settings(world.settings | {"catalog_file": world.catalog}))
+    runner = OnDuckDB(scratch / f"{name}.duckdb")
+    try:
+        with duckdb.connect(runner.file) as connection:
+            connection.execute(as_text((folder / world.data).read_bytes(), world.data))
+    except duckdb.Error as error:
+        raise SettingsError(f"{world.data} cannot be loaded: {error}") from None
+    for id_, task in world.tasks.items():
+        job = loop.Job(bench, task.task, f"models/{id_}.sql", task.contract, runner)
+        if task.reference:
+            for gate in judge(
+                bench, bench.draft(job.path, read_reply(task.reference).sql), runner, task.contract
+            ):
+                if gate.status != "pass":
+                    cause = gate.reason or str(gate.violations[0])
+                    raise SettingsError(
+                        f"The reference of {name}.{id_} does not pass the {gate.gate} gate: {cause}"
+                    )
+        yield job
 
 
 def _passed(attempt: Attempt) -> list[str]:

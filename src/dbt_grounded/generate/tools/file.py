@@ -44,9 +44,8 @@ class FileTools:
         described = []
         for urn in [urns] if isinstance(urns, str) else urns:
             dataset = self._dataset(urn)
-            about = {"name": str(dataset.relation), "description": dataset.description}
-            deprecated = {"deprecated": dataset.deprecation.note} if dataset.deprecation else {}
-            described.append(about | deprecated | self.list_schema_fields(urn))
+            about = {"name": str(dataset.relation), "properties": {"description": dataset.description}}
+            described.append(about | _deprecation("deprecation", dataset) | self.list_schema_fields(urn))
         return described
 
     def list_schema_fields(
@@ -177,6 +176,9 @@ def _field(field: Field) -> Reply:
         "description": field.description,
         "tags": [label.name for label in field.labels if label.kind == "tag"],
         "glossaryTerms": [label.name for label in field.labels if label.kind == "term"],
-        "deprecated": field.deprecation and (field.deprecation.note or True),
     }
-    return {key: value for key, value in facts.items() if value}
+    return {key: value for key, value in facts.items() if value} | _deprecation("deprecated", field)
+
+
+def _deprecation(key: str, of: Dataset | Field) -> Reply:
+    return {key: {"deprecated": True, "note": of.deprecation.note}} if of.deprecation else {}

@@ -2,17 +2,20 @@
 
 import json
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.urns import parse_dataset, path_parts
+from dbt_grounded.errors import CatalogError
 from dbt_grounded.generate.tools.toolbox import Toolbox
 from dbt_grounded.names import Relation
 
 _MOST_WORDS = 8
 _MOST_TABLES = 6
+_LONGEST_LINE = 500
 _FILLER = re.compile(
     "all|and|are|each|for|from|has|have|how|its|many|not|one|per|row|that|the|their|were|who|with"
 )
@@ -33,13 +36,18 @@ def gather(toolbox: Toolbox, task: str, source: CatalogSource) -> str:
                 relation = name.relation.folded()
                 urns.setdefault(relation, name.urn)
                 scores[relation] += (stem != "*") + (stem in relation.name)
-    tables = {
-        relation: list(_fields(toolbox, urns[relation])) for relation, _ in scores.most_common(_MOST_TABLES)
-    }
+    if not scores:
+        cause = next((call.reply for call in toolbox.calls if call.failed), "")
+        raise CatalogError(
+            f"The catalog's search gave no {source.platform} table in {source.env}. {cause}".strip()
+        )
+    best = {urns[relation]: relation for relation, _ in scores.most_common(_MOST_TABLES)}
+    entities = _ask(toolbox, "get_entities", urns=list(best))
+    notes = {entity.get("urn"): _table_notes(entity) for entity in entities}
     return "\n".join(
-        f"Table {relation}:\n" + "\n".join(map(_line, fields))
-        for relation, fields in tables.items()
-        if fields
+        "\n  ".join((_line(f"Table {relation}:", *notes.get(urn, ())), *columns))
+        for urn, relation in best.items()
+        if (columns := list(map(_column, _fields(toolbox, urn))))
     )
 
 
@@ -53,14 +61,31 @@ def _fields(toolbox: Toolbox, urn: str) -> Iterator[dict[str, Any]]:
             return
 
 
-def _line(field: dict[str, Any]) -> str:
+def _table_notes(entity: dict[str, Any]) -> tuple[str, str]:
+    written = (entity.get(key, {}).get("description") for key in ("editableProperties", "properties"))
+    return _deprecation(entity.get("deprecation")), next((f"-- {text}" for text in written if text), "")
+
+
+def _column(field: dict[str, Any]) -> str:
     labels = ", ".join(dict.fromkeys(label for key in _LABEL_KEYS for label in field.get(key, ())))
     description = field.get("editedDescription") or field.get("description")
-    notes = (field.get("nativeDataType", ""), labels and f"[{labels}]", description and f"-- {description}")
-    line = " ".join(filter(None, (".".join(path_parts(field["fieldPath"])), *notes)))
-    return "  " + " ".join(line.split())
+    return _line(
+        ".".join(path_parts(field["fieldPath"])),
+        field.get("nativeDataType", ""),
+        f"[{labels}]" if labels else "",
+        _deprecation(field.get("deprecated")),
+        f"-- {description}" if description else "",
+    )
 
 
-def _ask(toolbox: Toolbox, tool: str, **arguments: Any) -> dict[str, Any]:
+def _deprecation(mark: dict[str, Any] | None) -> str:
+    return f"[deprecated: {mark.get('note', '')}]" if mark and mark.get("deprecated") else ""
+
+
+def _line(*parts: str) -> str:
+    return textwrap.shorten(" ".join(parts), _LONGEST_LINE)
+
+
+def _ask(toolbox: Toolbox, tool: str, **arguments: Any) -> Any:
     call = toolbox.call(tool, arguments)
-    return {} if call.failed else dict(json.loads(call.reply))
+    return {} if call.failed else json.loads(call.reply)

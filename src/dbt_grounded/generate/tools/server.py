@@ -74,8 +74,11 @@ def start_server(url: str) -> Iterator[Server]:
 async def _connect(credentials: Credentials, log: TextIO) -> AsyncIterator[ClientSession]:
     arguments = ["-P", "-m", "mcp_server_datahub", "--transport", "stdio"]
     program = StdioServerParameters(command=sys.executable, args=arguments, env=_environment(credentials))
-    async with stdio_client(program, log) as (read, write), ClientSession(read, write, _TIMEOUT) as session:
-        yield session
+    try:
+        async with stdio_client(program, log) as streams, ClientSession(*streams, _TIMEOUT) as session:
+            yield session
+    except* anyio.BrokenResourceError:
+        pass  # It has died, which the call that was waiting for it reports.
 
 
 def _environment(credentials: Credentials) -> dict[str, str]:
@@ -103,5 +106,4 @@ def _found_nothing(reply: str) -> bool:
         entities = json.loads(reply)
     except ValueError:
         return False
-    entities = entities.get("result") if isinstance(entities, dict) else entities
     return isinstance(entities, list) and all("error" in each for each in entities)

@@ -53,12 +53,13 @@ def open_source(catalog: Catalog) -> Iterator[Source]:
 class Toolbox:
     def __init__(self, source: Source, budget: int, calls: list[Call], show: Callable[[Call], None]) -> None:
         self.tools = [tool for tool in source.tools if tool.name in READ_TOOLS]
-        self._source, self._budget, self._calls, self._show = source, budget, calls, show
+        self.calls = calls
+        self._source, self._budget, self._show = source, budget, show
         self._opened = perf_counter()
 
     @property
     def calls_left(self) -> int:
-        return self._budget - len(self._calls)
+        return self._budget - len(self.calls)
 
     def call(self, name: str, arguments: dict[str, Any]) -> Call:
         started = perf_counter()
@@ -71,6 +72,6 @@ class Toolbox:
         except ToolError as error:
             reply, failed = str(error), True
         call = Call(name, arguments, reply, failed, started - self._opened, perf_counter() - started)
-        self._calls.append(call)
+        self.calls.append(call)
         self._show(call)
         return call
