@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.servers.mcp import workspace
 from dbt_grounded.servers.mcp.tools import Tools
 from dbt_grounded.session import Where
@@ -62,10 +63,12 @@ def test_every_tool_answers_over_stdio(shop):
     asyncio.run(converse())
 
 
-def test_sql_may_use_jinja_and_is_judged_for_its_path(tools):
+def test_sql_may_use_jinja_and_is_judged_for_its_path(shop, tools):
     sql = "{{ config(materialized='table') }} select {{ loud('email') }} as e from {{ ref('stg') }}"
     assert "column `e` carries pii" in tools.verify_sql(sql)
     assert tools.verify_sql(sql, "models/staging/new.sql") == "new: pass"
+    assert tools.verify_sql(sql, str(shop.directory / "models/staging/mart.sql")) == "mart: pass"
+    assert tools.verify_sql(sql, "models/staging/../new.sql").startswith("new: fail")
 
 
 @pytest.mark.parametrize(
@@ -88,6 +91,39 @@ def test_edits_count_without_compiling(shop, tools):
     assert "a_reader: unverified" in tools.verify_model("a_reader")
     edit(shop, "models/z_new.sql", "select count(*) as n from {{ ref('mart') }}")
     assert "column `nope` is not in `z_new`" in tools.verify_model("models/a_reader.sql")
+
+
+def test_a_file_counts_by_its_text_whatever_its_time(shop, tools):
+    file = shop.directory / "models/mart.sql"
+    for at, code, status in [
+        (1, "select email from {{ ref('stg') }}", "fail"),
+        (2, file.read_text(), "pass"),
+    ]:
+        file.write_text(code)
+        os.utime(file, (at, at))
+        assert tools.verify_model(str(file)).startswith(f"mart: {status}")
+
+
+def test_a_model_that_was_moved_or_deleted_is_not_judged_as_it_was(shop, tools):
+    moved = (shop.directory / "models/staging/stg.sql").rename(shop.directory / "models/stg.sql")
+    assert tools.verify_model("stg").startswith("stg: fail")
+    assert tools.verify_model("mart") == "mart: pass"
+    moved.unlink()
+    assert "has a ref() to `stg`, which the project lacks" in tools.verify_model("mart")
+
+
+def test_a_cycle_is_an_error(shop, tools):
+    edit(shop, "models/staging/stg.sql", "select * from {{ ref('mart') }}")
+    with pytest.raises(GroundedError, match="depends on itself"):
+        tools.verify_model("mart")
+
+
+def test_models_that_dbt_last_left_out_are_rendered(shop, tools):
+    shop.nodes["model.shop.stg"]["compiled_code"] = None
+    shop.model("leak", "select email from {{ ref('stg') }}", compiled_code=None)
+    shop.write()
+    assert tools.verify_model("mart") == "mart: pass"
+    assert tools.verify_model("leak").startswith("leak: fail")
 
 
 def test_an_edited_macro_is_not_green_until_it_is_compiled(shop, tools):

@@ -39,17 +39,22 @@ class Tools:
         """Check a dbt model, by name or file, as its file now stands. `dbt build` makes this same check."""
         with self._lock:
             workspace = self._current()
-            ids = sorted(select(workspace.verifier.project, [model]))
+            project = workspace.verifier.project
+            ids = sorted(select(project, [workspace.within(model) if model.endswith(".sql") else model]))
             if len(ids) > _MOST_FINDINGS:
                 raise GroundedError(f"`{model}` matches {len(ids)} models. Name one.")
+            for id_ in ids:
+                if any(id_ in above.parents for above in project.ancestry([id_])):
+                    raise GroundedError(f"`{project.nodes[id_].title}` depends on itself, which dbt refuses.")
             return "\n\n".join(_reply(workspace.verifier.verdict(id_), workspace) for id_ in ids)
 
     def explain_column(self, column: str) -> str:
         """Show where `model.column` comes from, step by step, and which labels it carries and why."""
         with self._lock:
-            lines = click.unstyle(explain_with(self._current().verifier, column)).splitlines()
+            workspace = self._current()
+            lines = click.unstyle(explain_with(workspace.verifier, column)).splitlines()
         more = [f"... and {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES else []
-        return "\n".join([*lines[:_MOST_LINES], *more])
+        return "\n".join([*lines[:_MOST_LINES], *more, *_uncompiled(workspace)])
 
     def search_catalog(self, query: str) -> str:
         """Find the tables and columns that really exist, by words in their names or descriptions.
@@ -90,9 +95,8 @@ class Tools:
         workspace.verifier.save_analyses()
 
     def _current(self) -> Workspace:
-        if not self._workspace or not self._workspace.is_current():
+        if not self._workspace or not self._workspace.catch_up():
             self._workspace = Workspace(self._where)
-        self._workspace.follow_edits()
         return self._workspace
 
 
@@ -102,6 +106,9 @@ def _reply(verdict: Verdict, workspace: Workspace) -> str:
     lines += [click.unstyle(describe(verdict, finding)) for finding in verdict.findings[:_MOST_FINDINGS]]
     if len(verdict.findings) > _MOST_FINDINGS:
         lines.append(f"... and {len(verdict.findings) - _MOST_FINDINGS} more findings")
-    if stale:
-        lines.append(f"{', '.join(stale[:3])} changed since dbt compiled the project: run `dbt compile`.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *_uncompiled(workspace)])
+
+
+def _uncompiled(workspace: Workspace) -> list[str]:
+    files = ", ".join(workspace.uncompiled[:3])
+    return [f"{files} changed since dbt compiled the project: run `dbt compile`."] if files else []

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,94 +12,64 @@ from dbt_grounded.findings import Verdict
 from dbt_grounded.flow.prefetch import prefetch
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.artifact import read_manifest
-from dbt_grounded.project.drafts import Drafts
 from dbt_grounded.project.manifest import target_folder
-from dbt_grounded.project.model import Compiled
+from dbt_grounded.servers.mcp.edits import Edits
 
 _SERVER_FACTS_LAST = 60
 """Seconds. A label newly set in DataHub is seen after this long at most."""
 
 
 class Workspace:
-    """One loading of the settings, the manifest and the catalog. Edited models are laid over it."""
+    """One loading of the settings, the manifest and the catalog."""
 
     def __init__(self, where: session.Where) -> None:
         settings, config = session.load_settings(where)
         self._directory = directory = where.project_dir
-        self._manifest_file = where.manifest or target_folder(directory, config) / "manifest.json"
-        kept = [
-            name for name in ("dbt_project.yml", "vars.yml", settings.baseline, settings.catalog_file) if name
-        ]
-        self._watched = [self._manifest_file, *(directory / name for name in kept)]
+        manifest_file = where.manifest or target_folder(directory, config) / "manifest.json"
+        names = ("dbt_project.yml", "vars.yml", settings.baseline, settings.catalog_file)
+        self._watched = [manifest_file, *(directory / name for name in names if name)]
         self._stamps, self._loaded_at = self._stamp(), time.monotonic()
-        self._folders = [*config.get("model-paths", ["models"]), *config.get("macro-paths", ["macros"])]
-        self._model_folders = tuple(
-            f"{Path(name).as_posix()}/" for name in config.get("model-paths", ["models"])
-        )
-        self._drafted: dict[str, Compiled] = {}
-        self._seen: dict[str, float] = {}
-        self._drafts = None
+        self._edits = None
         if config or where.manifest:
-            manifest = read_manifest(self._manifest_file)
+            manifest = read_manifest(manifest_file)
             project = session.load_project(where, config, manifest)
-            self._drafts = Drafts(manifest, config, project)
+            self._edits = Edits(project, manifest, config, manifest_file.stat().st_mtime)
         else:
             project = session.load_files([], where, settings)
-        compiled = project.compile
-        project.compile = lambda node: self._drafted.get(node.id) or compiled(node)
         catalog = session.catalog_for(settings, directory, project.dialect)
         catalog.require_file()
         prefetch(catalog, project.nodes.values())
         # Each answer is about one model, so what is wrong above it must show in it.
         self.verifier = Verifier(project, catalog, settings, selected=())
-        self.uncompiled: list[str] = []
-        """Macros and YAML that were edited since dbt compiled, which only dbt can read."""
+        if self._edits:
+            self._edits.follow(self.verifier.forget)
 
-    def is_current(self) -> bool:
+    @property
+    def uncompiled(self) -> list[str]:
+        return self._edits.uncompiled if self._edits else []
+
+    def catch_up(self) -> bool:
+        """Follow what was edited. False when that takes a new loading."""
         aged = time.monotonic() - self._loaded_at > _SERVER_FACTS_LAST
-        return self._stamp() == self._stamps and not (aged and self.verifier.catalog.store.remote)
+        if self._stamp() != self._stamps or (aged and self.verifier.catalog.store.remote):
+            return False
+        return not self._edits or self._edits.follow(self.verifier.forget)
 
-    def follow_edits(self) -> None:
-        if not self._drafts:
-            return
-        compiled_at = self._manifest_file.stat().st_mtime
-        newer = {file: at for folder in self._folders for file, at in self._files(folder) if at > compiled_at}
-        models = [file for file in newer if file.startswith(self._model_folders) and file.endswith(".sql")]
-        self.uncompiled = sorted(newer.keys() - set(models))
-        if all(self._seen.get(file) == newer[file] for file in models):
-            return
-        project = self.verifier.project
-        unchanged = {node.file: node.code.split() for node in project.nodes.values() if node.file in newer}
-        for file in models:
-            self._drafts.announce(file)
-        for file in models:
-            code = (self._directory / file).read_text("utf-8-sig", "replace")
-            # A draft is rendered again with each edit, since a ref() that failed may now resolve.
-            if code.split() != unchanged.get(file) or self._is_draft(file):
-                node, self._drafted[node.id] = self._drafts.render(file, code)
-                project.nodes[node.id] = node
-                self.verifier.forget(node.id)
-        self._seen = newer
+    def within(self, path: str) -> str:
+        """A file as dbt names it, so that `staging/../marts` does not pass for staging in `allow`."""
+        return Path(os.path.relpath((self._directory / path).resolve(), self._directory.resolve())).as_posix()
 
     def try_sql(self, sql: str, path: str) -> Verdict:
         """Judge SQL as if it were the model in this file."""
-        if self._drafts and (path or "{{" in sql or "{%" in sql):
-            node, compiled = self._drafts.render(Path(path or "query.sql").as_posix(), sql)
-            node = replace(node, kind="file")
+        if self._edits and (path or "{{" in sql or "{%" in sql):
+            node, compiled = self._edits.drafts.render(self.within(path or "query.sql"), sql)
+            # Policy remembers a node by its id, which a model of this name in another folder shares.
+            known = self.verifier.project.nodes.get(node.id)
+            node = replace(node, kind="file", id=node.id if known and known.file == node.file else node.file)
         else:
             node = sql_node("query", sql)
             compiled = compile_file(node)
         return self.verifier.try_out(node, compiled)[0]
-
-    def _is_draft(self, file: str) -> bool:
-        return any(self.verifier.project.nodes[id_].file == file for id_ in self._drafted)
-
-    def _files(self, folder: str) -> Iterator[tuple[str, float]]:
-        for parent, _, names in os.walk(self._directory / folder):
-            shown = Path(os.path.relpath(parent, self._directory)).as_posix()
-            for name in names:
-                if name.endswith((".sql", ".py", ".yml", ".yaml")) and not name.startswith("."):
-                    yield f"{shown}/{name}", os.stat(f"{parent}/{name}").st_mtime  # noqa: PTH116 (for speed)
 
     def _stamp(self) -> list[float]:
         files = (
