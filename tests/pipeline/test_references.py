@@ -31,6 +31,12 @@ def test_a_qualified_column_is_underlined_whole(shop):
     assert (finding.line, finding.column, finding.width) == (2, 5, 7)
 
 
+def test_a_text_column_named_like_its_table_has_no_fields(shop):
+    shop.source("race", "id, race")
+    shop.model("mart", "select race.weight from {{ source('raw', 'race') }}")
+    assert findings(shop.verify()) == {("mart", "unknown-column", "weight")}
+
+
 def test_a_missing_table_is_one_finding_and_none_downstream(shop):
     shop.source("custmers")
     shop.model("broken", "select *, a + b as c from {{ source('raw', 'custmers') }}")
@@ -273,6 +279,12 @@ class TestHooks:
     def test_a_table_that_a_run_hook_creates_exists(self, shop):
         shop.model("start", "create table if not exists main.runs (name text)", kind="operation")
         assert self.model(shop, "insert into main.runs (name) values ('hooked')").status == "pass"
+
+    def test_a_table_that_a_run_hook_loads_must_be_catalogued_for_a_model(self, shop):
+        shop.model("start", "create table raw.a (x int); create table raw.b (x int)", kind="operation")
+        shop.source("a")
+        shop.model("mart", "select * from {{ source('raw', 'a') }}, raw.b")
+        assert findings(shop.verify()) == {("mart", "unknown-table", name) for name in "ab"}
 
     def test_stored_failures_are_a_copy(self, shop):
         sql = "select email from {{ ref('stg') }}"

@@ -80,6 +80,13 @@ class Inputs:
     def known_names(self) -> list[str]:
         return [str(relation) for relation in (*self._builders, *self._sources) if relation.schema]
 
+    def created(self, relation: Relation) -> Table | None:
+        """A table that a run hook or a macro creates. A source is the catalog's, whoever loads it."""
+        folded = relation.folded()
+        hooks = filter(None, map(self._built, self._run_hooks))
+        made = (hook.created[folded] for hook in hooks if folded in hook.created)
+        return None if folded in self._sources else self._scratch.get(folded) or next(made, None)
+
     def note_written(self, trace: Trace) -> None:
         """What a macro has created in this run exists for the rest of it, with what was put there."""
         self._scratch |= trace.table.created
@@ -105,18 +112,13 @@ class Inputs:
         table = self._outside[key]
         built = self._built(self._builders[folded]) if folded in self._builders else None
         if not built:
-            return (table.shape is None and self._created(folded)) or table
+            return table
         # Reading a model under another name must not wash its labels off.
         if table.shape is None and not parent:
             return built
         merged = replace(table, taints=built.taints.copy(), doubts=table.doubts + built.doubts)
         self._origins.label(merged, sources)
         return merged
-
-    def _created(self, relation: Relation) -> Table | None:
-        hooks = filter(None, map(self._built, self._run_hooks))
-        made = (hook.created[relation] for hook in hooks if relation in hook.created)
-        return self._scratch.get(relation) or next(made, None)
 
     def _fetch_mentions(self, relation: Relation) -> None:
         """One hard-coded name suggests more: ask for them together."""

@@ -13,7 +13,7 @@ from dbt_grounded.catalog.model import Dataset, Field, Label
 from dbt_grounded.findings import Trail
 from dbt_grounded.names import FieldPath, Relation
 from dbt_grounded.project.model import Node
-from dbt_grounded.sql.facts import Column, Output, Result, Shape
+from dbt_grounded.sql.facts import Column, Output, Result, Shape, is_scalar
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -142,7 +142,7 @@ def overlap(one: FieldPath, other: FieldPath) -> bool:
 def columns_of(fields: tuple[Field, ...]) -> tuple[Column, ...]:
     """The catalog lists nested fields flat; a shape nests them."""
     if all(len(listed.path) == 1 for listed in fields):
-        return tuple([Column(listed.name) for listed in fields])
+        return tuple([Column(listed.name, (), is_scalar(listed.type)) for listed in fields])
     children: dict[FieldPath, dict[FieldPath, str]] = {}
     for listed in fields:
         for depth in range(1, len(listed.path)):
@@ -151,9 +151,12 @@ def columns_of(fields: tuple[Field, ...]) -> tuple[Column, ...]:
             )
         children.setdefault(listed.path[:-1], {})[listed.path] = listed.name
 
+    scalars = {listed.path for listed in fields if is_scalar(listed.type)}
+
     def below(parent: FieldPath) -> tuple[Column, ...]:
         return tuple(
-            Column(name, below(path) if path in children else ()) for path, name in children[parent].items()
+            Column(name, below(path)) if path in children else Column(name, (), path in scalars)
+            for path, name in children[parent].items()
         )
 
     return below(()) if children else ()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import count, product
 
 from dbt_grounded.flow.cache import AnalysisCache
@@ -38,7 +39,7 @@ class Tracer:
         """SQL that reads `{{ this }}` is traced again with its own result, until that settles."""
         catalogued = self._origins.table(node.relation, node)
         this = replace(catalogued, shape=Shape((), open=True), unnamed=None)
-        find = self._inputs.finder(node)
+        find = partial(self._find, node, compiled, self._inputs.finder(node))
         own = node.relation.folded()
         most_taints = -1
         for round_ in count():
@@ -55,6 +56,17 @@ class Tracer:
             shape = this.shape if round_ else trace.table.shape
             this, most_taints = replace(trace.table, shape=shape, unnamed=None), len(trace.table.taints)
         return trace
+
+    def _find(
+        self, node: Node, compiled: Compiled, find: Callable[[Relation], Table], relation: Relation
+    ) -> Table:
+        """Hooks may keep tables of their own, such as a log. What a model selects from must be catalogued."""
+        table = find(relation)
+        if table.shape is not None:
+            return table
+        name = re.compile(rf"(?<!\w){re.escape(relation.name)}(?!\w)", re.IGNORECASE)
+        in_its_query = not node.sender and any(map(name.search, compiled.queries))
+        return table if in_its_query else self._inputs.created(relation) or table
 
     def _scripts(
         self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
