@@ -1,6 +1,7 @@
 """The `dbt-grounded` command. Exit status: 0 passed, 2 findings at error level, 1 could not run."""
 
 import gc
+import io
 import sys
 from importlib import import_module
 
@@ -66,12 +67,22 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo("Interrupted.", err=True)
     except (GroundedError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
+    except Exception as error:
+        click.echo(
+            f"Error: dbt-grounded failed: {type(error).__name__}: {error}\n"
+            "If its inputs are sound, this is a fault in dbt-grounded. Please report it.",
+            err=True,
+        )
     return 1
 
 
 def main() -> None:
+    # On Windows a pipe or a redirection has a legacy encoding, and reports are UTF-8.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A run builds many small objects and keeps them, so Python's frequent collections find nothing.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     status = run()
     gc.freeze()  # Nor is there any point in collecting on the way out.
     sys.exit(status)
