@@ -179,6 +179,12 @@ def test_a_403_fails_only_the_dataset_that_needs_it(shop, files, denied):
     assert urns[denied] in str(raised.value)
 
 
+def test_a_token_that_may_read_no_label_is_told_so(shop):
+    shop.unreadable.add(term_urn("PII"))
+    with pytest.raises(CatalogError, match="HTTP 403"):
+        connect().vocabulary()
+
+
 def test_a_denied_spelling_does_not_hide_the_real_one(shop, files):
     shop.unreadable.add(files.urn("SHOP.RAW.ORDERS"))
     assert connect().dataset(relation("SHOP.RAW.ORDERS")).relation == ORDERS

@@ -84,7 +84,7 @@ class DbtCloud(ThreadingHTTPServer):
 
     def _look(self, run, with_steps):
         outcome = self.jobs[run["job_definition_id"]].outcome
-        run["artifacts_saved"] = run["status"] >= 10
+        run["artifacts_saved"] = run["status"] >= 10 and bool(self.jobs[run["job_definition_id"]].steps)
         run["status"] = {1: 2, 2: 3, 3: outcome}.get(run["status"], run["status"])
         run["status_message"] = "Database Error" if run["status"] == 20 else None
         steps = [

@@ -54,6 +54,11 @@ def test_a_leak_in_any_step_fails_with_labels_from_the_others(shop, cloud, capsy
     assert started(cloud) == [CHECK]
 
 
+def test_a_run_that_never_saves_artifacts_is_not_waited_for_to_the_end(shop, cloud, capsys):
+    assert command(shop, "--job", DEPLOY, "--timeout", 30) == 1
+    assert "compiled no model" in capsys.readouterr().err
+
+
 def test_a_model_that_ran_and_left_no_sql_is_unverified(shop, cloud, capsys):
     cloud.jobs[CHECK].steps = [step(shop, "stg", ran=["leak"], command="dbt build")]
     assert command(shop, "--job", CHECK) == 2

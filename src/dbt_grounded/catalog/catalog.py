@@ -52,6 +52,7 @@ class Catalog:
         self._labels = Labels(self._graph)
         self._locator = Locator(self._graph, source)
         self._assembler = Assembler(self._graph, self._labels, source.platform_instance)
+        self._readers = lineage.Readers(self._graph, self._labels, source.platform_instance)
         self._fetched: set[Relation] = set()
         self._models: dict[str, Relation] = {}
         self._datasets: dict[Relation, Dataset | None] = {}
@@ -125,10 +126,14 @@ class Catalog:
             with suppress(CatalogError):  # An older server has no such type.
                 urns.update(self.store.list_urns("structuredProperty")[0])
             self._graph.follow(urns)
-            labels = []
+            labels, denied = [], None
             for urn in sorted(urns):
-                with suppress(DeniedError):
+                try:
                     labels.append(self._labels[urn])
+                except DeniedError as error:
+                    denied = error
+            if denied and not labels:
+                raise denied
             self._undefined_labels = [each.urn for each in labels if not self._graph[each.urn].aspects]
             return labels
 
@@ -176,10 +181,7 @@ class Catalog:
     def downstream(self, dataset: Dataset, columns: Iterable[FieldPath] = ()) -> lineage.Downstream:
         """Every dataset, chart and dashboard downstream. A failure is a gap in the answer, not an error."""
         with self._lock:
-            group = self._group(dataset)
-            return lineage.downstream(
-                self._graph, self._labels, group, columns, self.source.platform_instance
-            )
+            return self._readers.of(self._group(dataset), columns)
 
     def upstream_columns(self, dataset: Dataset, column: FieldPath) -> tuple[Column, ...]:
         """What DataHub's lineage says that a column is made from, one step up. Needs no request."""

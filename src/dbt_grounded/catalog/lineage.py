@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity
@@ -40,50 +41,66 @@ class Downstream(Struct, frozen=True):
     """Why the answer may be incomplete. Empty when it is complete."""
 
 
-def downstream(
-    graph: Graph, labels: Labels, group: Sequence[Entity], columns: Iterable[FieldPath], instance: str
-) -> Downstream:
-    gaps = []
-    if graph.store.snapshot_time() is not None:
-        gaps.append("A snapshot holds only the datasets that the project reads and writes.")
-    hops: dict[str, int] = {}
-    traced: dict[str, set[FieldPath]] = defaultdict(set)
-    for start, column in _starts(group, set(columns)):
-        try:
-            reached = graph.store.downstream(start)
-        except CatalogError as error:
-            gaps.append(str(error))
-            reached = error.hops if isinstance(error, IncompleteLineageError) else {}
-        for urn, distance in reached.items():
-            asset = parse_field(urn)[0]
-            if column:
-                hops.setdefault(asset, distance)
-                traced[asset].add(column)
-            else:
-                hops[asset] = min(distance, hops.get(asset, distance))
+class Readers:
+    """Follows lineage downstream. Many tables reach the same assets, so each is described once."""
 
-    own = {member.urn.lower() for member in group}
-    urns = [urn for urn in hops if type_of(urn) in _ASSETS and urn.lower() not in own]
-    graph.read(urns)
-    graph.follow(_label_urns(graph, urns))
-    assets = []
-    for urn in sorted(urns, key=lambda urn: (hops[urn], urn)):
-        name, platform = _name_and_platform(urn, instance)
+    def __init__(self, graph: Graph, labels: Labels, instance: str) -> None:
+        self._graph, self._labels, self._instance = graph, labels, instance
+        self._assets: dict[str, Asset | None] = {}
+        """None for what is deleted, or is only on the way, as a job is."""
+        self._unreadable: dict[str, str] = {}
+
+    def of(self, group: Sequence[Entity], columns: Iterable[FieldPath]) -> Downstream:
+        gaps = []
+        if self._graph.store.snapshot_time() is not None:
+            gaps.append("A snapshot holds only the datasets that the project reads and writes.")
+        hops: dict[str, int] = {}
+        traced: dict[str, set[FieldPath]] = defaultdict(set)
+        for start, column in _starts(group, set(columns)):
+            try:
+                reached = self._graph.store.downstream(start)
+            except CatalogError as error:
+                gaps.append(str(error))
+                reached = error.hops if isinstance(error, IncompleteLineageError) else {}
+            for urn, distance in reached.items():
+                asset = parse_field(urn)[0]
+                if column:
+                    hops.setdefault(asset, distance)
+                    traced[asset].add(column)
+                else:
+                    hops[asset] = min(distance, hops.get(asset, distance))
+
+        own = {member.urn.lower() for member in group}
+        urns = sorted((urn for urn in hops if urn.lower() not in own), key=lambda urn: (hops[urn], urn))
+        self._learn([urn for urn in urns if urn not in self._assets])
+        assets = tuple(
+            replace(known, hops=hops[urn], columns=tuple(sorted(traced.get(urn, ()))))
+            for urn in urns
+            if (known := self._assets[urn])
+        )
+        gaps += (self._unreadable[urn] for urn in urns if urn in self._unreadable)
+        return Downstream(assets, tuple(dict.fromkeys(gaps)))
+
+    def _learn(self, urns: list[str]) -> None:
+        assets = [urn for urn in urns if type_of(urn) in _ASSETS]
+        self._graph.read(assets)
+        self._graph.follow(_label_urns(self._graph, assets))
+        self._assets |= dict.fromkeys(urns) | {urn: self._described(urn) for urn in assets}
+
+    def _described(self, urn: str) -> Asset | None:
+        name, platform = _name_and_platform(urn, self._instance)
         owners: tuple[str, ...] = ()
-        found: tuple[Label, ...] = ()
+        labels: tuple[Label, ...] = ()
         try:
-            entity = graph[urn]
+            entity = self._graph[urn]
             if entity[aspects.Status].removed:
-                continue
+                return None
             name = entity[aspects.ChartInfo].title or entity[aspects.DashboardInfo].title or name
             owners = owners_of([entity])
-            found = labels.of(entity_marks(entity))
+            labels = self._labels.of(entity_marks(entity))
         except CatalogError as error:
-            gaps.append(str(error))
-        assets.append(
-            Asset(urn, type_of(urn), name, platform, hops[urn], owners, found, tuple(sorted(traced[urn])))
-        )
-    return Downstream(tuple(assets), tuple(dict.fromkeys(gaps)))
+            self._unreadable[urn] = str(error)
+        return Asset(urn, type_of(urn), name, platform, 0, owners, labels)
 
 
 def upstream_columns(group: Sequence[Entity], instance: str) -> dict[FieldPath, tuple[Column, ...]]:

@@ -28,6 +28,7 @@ _STATUSES = {
 }
 _PAGE, _MOST_RUNS = 100, 1000
 _ATTEMPTS = 5
+_LOOKS_FOR_ARTIFACTS = 24
 _LONGEST_PAUSE = 60
 _SILENCE = 60
 """Seconds without a byte, after which a request has failed."""
@@ -52,12 +53,6 @@ class Run(Struct):
     @property
     def state(self) -> str:
         return _STATUSES.get(self.status, f"in status {self.status}")
-
-    @property
-    def over(self) -> bool:
-        return self.status in (ERROR, CANCELLED) or (
-            self.status == SUCCESS and self.artifacts_saved is not False
-        )
 
 
 class _Envelope(Struct, Generic[Data]):
@@ -94,11 +89,17 @@ class Cloud:
     def wait(self, id_: int, changed: Callable[[Run], None]) -> Run:
         """The run once it is over, with its steps."""
         last = None
-        while not (run := self._run(id_)).over:
+        while (run := self._run(id_)).status not in (SUCCESS, ERROR, CANCELLED):
             if run.status != last:
                 changed(run)
             last = run.status
             self._pause(self._interval, f"run {id_} is still {run.state}, and is left to finish")
+        # Artifacts are saved a moment later, or never when the run made none.
+        for _ in range(_LOOKS_FOR_ARTIFACTS):
+            if run.status != SUCCESS or run.artifacts_saved is not False:
+                break
+            self._pause(self._interval, f"run {id_} has not saved its artifacts")
+            run = self._run(id_)
         # Steps come with their logs, so they are asked for only once.
         return self._run(id_, {"include_related": '["run_steps"]'})
 

@@ -42,9 +42,7 @@ def assess(
     new = [verdict for verdict in compared if verdict.findings or verdict.waived]
     changes = tuple(changes_between(before, after, ids, edits))
     survey = Survey(before, (id_ for id_ in ids if id_ in production.nodes))
-    for change in changes:
-        if change.kind != "added":
-            survey.follow(change)
+    survey.follow([change for change in changes if change.kind != "added"])
     reached = set(project.descendants(change.id for change in changes))
     failing = [verdict for verdict in report.models if verdict.blocked and verdict.id in reached]
     broken, assets = tuple(_broken(new)), survey.assets()

@@ -1,6 +1,6 @@
 """What the changes reach in DataHub, starting from production's datasets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from dbt_grounded.catalog.lineage import Asset
 from dbt_grounded.catalog.model import Dataset
@@ -29,11 +29,22 @@ class Survey:
         }
         self._answers: dict[tuple[str, tuple[FieldPath, ...]], list[Asset]] = {}
         self._assets: dict[str, Affected] = {}
-        self._seen: set[Asset] = set()
+        self._seen: set[tuple[str, bool]] = set()
+        """By URN, and whether it came with its siblings' owners and labels, as a model's own does."""
         self._gaps: dict[str, None] = {}
         self._uncatalogued: dict[str, None] = {}
 
-    def follow(self, change: Change) -> None:
+    def follow(self, changes: Sequence[Change]) -> None:
+        """A change below another reaches nothing more, so an edit to every model costs little."""
+        children = (child for change in changes for child in self._children.get(change.id, ()))
+        below = set(self._project.descendants(children, self._children))
+        for change in changes:
+            if change.id not in below:
+                self._reach(change)
+            if change.id in self._datasets and (change.removed or change.drops_table):
+                self._mark_losses(change)
+
+    def _reach(self, change: Change) -> None:
         """DataHub may not know the project's own edges, so each model that it missed is asked about."""
         covered: set[str] = set()
         reached: dict[str, Affected] = {}
@@ -44,8 +55,6 @@ class Survey:
                 reached |= {affected.urn: affected for affected in map(self._affected, assets)}
         for affected in reached.values():
             affected.through.append(change.name)
-        if change.id in self._datasets and (change.removed or change.drops_table):
-            self._mark_losses(change)
 
     def assets(self) -> tuple[Affected, ...]:
         return tuple(
@@ -115,8 +124,8 @@ class Survey:
                 model=self._project.nodes[id_].title if id_ else "",
             )
         affected = self._assets[key]
-        if asset not in self._seen:
-            self._seen.add(asset)
+        if (asset.urn, not asset.hops) not in self._seen:
+            self._seen.add((asset.urn, not asset.hops))
             wanted = self._production.settings.impact.critical
             critical = (label.name for label in asset.labels if matches(wanted, label))
             affected.owners = sorted({*affected.owners, *asset.owners})

@@ -57,7 +57,7 @@ class Affected(Struct, kw_only=True):
     model: str
     """The project's model that builds it, if any."""
     through: list[str] = []
-    """The changes that reach it."""
+    """The changes that reach it, but for those below another."""
     loses: list[str] = []
     """What goes away that it may read: `model.column`, or `model` for a whole table."""
     traced: bool = False
