@@ -11,8 +11,6 @@ The warehouse `shop` starts with the tables of `RAW`. They are the source `raw`,
 import io
 import json
 import os
-import subprocess
-import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,12 +119,6 @@ class DbtProject:
             outcome = dbtRunner(manifest).invoke([*map(str, arguments), *self.options])
         DuckDBConnectionManager.close_all_connections()
         return Run(outcome.success, console.getvalue(), outcome.result)
-
-    def dbt_process(self, *arguments, env=(), python=sys.executable):
-        """Run dbt as a process of its own, which takes seconds more."""
-        command = [python, "-c", "from dbt.cli.main import cli; cli()", *map(str, arguments), *self.options]
-        done = subprocess.run(command, env=os.environ | QUIET | dict(env), capture_output=True, text=True)
-        return Run(done.returncode == 0, done.stdout + done.stderr)
 
     def query(self, sql):
         with duckdb.connect(str(self.database)) as connection:

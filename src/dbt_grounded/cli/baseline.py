@@ -38,3 +38,5 @@ def command(prune: bool, **where: Any) -> None:
     file = verifier.project.directory / verifier.settings.baseline
     Baseline(entries, entries - shown).write(file)
     click.echo(f"{file}: {len(entries)} entries ({len(entries - old)} added, {len(old - entries)} fixed).")
+    if entries and not built and not prune:
+        click.echo("For leaks in what macros send, run `DBT_GROUNDED=warn dbt build` and then this again.")
