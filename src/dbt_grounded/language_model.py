@@ -26,7 +26,7 @@ def language_model(name: str, base_url: str | None = None) -> "Model":
 
         pydantic_ai.BANNER_ENABLED = False
         if not is_hosted:
-            return _openai(name, base_url, os.environ.get("DBT_GROUNDED_MODEL_KEY") or "none")
+            return _openai(name, base_url, os.environ.get("DBT_GROUNDED_MODEL_KEY") or "no-key")
         return _anthropic(model, base_url) if provider == "anthropic" else _openai(model, base_url)
     except ImportError as error:
         raise MissingExtraError("llm") from error

@@ -68,15 +68,25 @@ def test_a_provider_error_blocks_and_is_not_retried(shop, model, generate, seale
     assert sealed("run.json")["attempts"]["grounded"]["outcome"] == "blocked"
 
 
+def test_a_key_that_the_provider_repeats_is_not_shown(generate, monkeypatch, sealed):
+    monkeypatch.setenv("DBT_GROUNDED_MODEL_KEY", "Overloaded")
+    assert "Overloaded" not in generate(401)[1] + str(sealed("run.json"))
+
+
+def test_a_reply_that_is_not_unicode_blocks(generate, sealed):
+    assert generate("select '\ud800'")[0] == 1
+    assert sealed("run.json")["attempts"]["grounded"]["outcome"] == "blocked"
+
+
 def test_a_provider_that_hangs_blocks(shop, generate):
     status, shown = generate(lambda _: time.sleep(1.5) or GOOD, options=("--gather", "--timeout", "1"))
     assert (status, written(shop)) == (1, [])
     assert "timed out" in shown
 
 
-@pytest.mark.parametrize("before", ["", f"{GOOD}\nOr better:\n"])
-def test_a_query_that_was_cut_off_is_no_answer(shop, model, generate, before):
-    model.finish_reason = "length"
+@pytest.mark.parametrize(("reason", "before"), [("content_filter", ""), ("length", f"{GOOD}\nOr better:\n")])
+def test_a_query_that_was_cut_off_is_no_answer(shop, model, generate, reason, before):
+    model.finish_reason = reason
     status, shown = generate(f"{before}```sql\nselect id from raw.orders")
     assert (status, written(shop)) == (1, [])
     assert "cut off" in shown

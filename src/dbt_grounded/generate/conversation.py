@@ -1,5 +1,6 @@
 """Talks to the language model, and makes the tool calls that it asks for."""
 
+import textwrap
 from typing import Any
 
 from pydantic_ai.direct import model_request_sync
@@ -23,6 +24,7 @@ from dbt_grounded.generate.tools.toolbox import Toolbox
 _LONGEST_REPLY = 40_000
 """Characters of a tool's reply."""
 _REMINDERS = 2
+_CUT_OFF = {"length": "at --max-tokens", "content_filter": "by the provider's filter"}
 
 
 class NoAnswerError(Exception):
@@ -60,12 +62,19 @@ class Conversation:
                 model_request_parameters=ModelRequestParameters(function_tools=self._tools),
                 instrument=False,
             )
+            (response.text or "").encode()  # JSON can hold half a character, and no file can.
         except Exception as error:  # An endpoint's odd reply can raise anything in a provider's library.
-            raise NoAnswerError(str(error) or type(error).__name__) from error
+            raise NoAnswerError(self._worded(error)) from error
         self._messages.append(response)
-        if response.finish_reason == "length" and not ends_its_query(response.text or ""):
-            raise NoAnswerError("its reply was cut off at --max-tokens")
+        if (cause := _CUT_OFF.get(response.finish_reason or "")) and not ends_its_query(response.text or ""):
+            raise NoAnswerError(f"its reply was cut off {cause}")
         return response
+
+    def _worded(self, error: Exception) -> str:
+        """An endpoint may repeat the key that it refuses, and a proxy may send a whole page."""
+        key = self._model.client.api_key  # type: ignore[attr-defined]
+        text = str(error) or type(error).__name__
+        return textwrap.shorten(text.replace(key, "[key]") if key else text, 500)
 
 
 def _answer(toolbox: Toolbox, call: ToolCallPart) -> ToolReturnPart:

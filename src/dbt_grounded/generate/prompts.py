@@ -65,7 +65,7 @@ def ends_its_query(text: str) -> bool:
 
 def read_reply(text: str) -> Reply:
     # Jinja and SQL do not agree on what ends a line, and so a comment, unless it is this.
-    text = re.sub(r"\r\n?", "\n", text).encode(errors="replace").decode()
+    text = re.sub(r"\r\n?", "\n", text).replace("\0", "")
     blocks = _BLOCK.findall(text)
     marked = [code for language, code, _ in blocks if language.lower() == "sql"]
     sql = _NOT_RECORDED.sub("", (marked or [code for _, code, _ in blocks] or [text])[-1])
