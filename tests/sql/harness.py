@@ -16,7 +16,7 @@ def columns(text):
             fields = stack.pop()
             stack[-1][-1] = Column(stack[-1][-1].name, tuple(fields))
         else:
-            stack[-1].append(Column(token))
+            stack[-1].append(Column(token, is_scalar=token == "channel"))
     return tuple(stack[0])
 
 

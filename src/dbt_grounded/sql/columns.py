@@ -134,7 +134,7 @@ def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: l
     if level.definitions and (value := level.definitions(name.name, start)) is not None:
         return _fields(value, parts, 1, "local", script)
     matches = [(s, c) for s in level.sources if s.rows.named(lower) for c in matching(s.rows, name, script)]
-    if matches and not _names_a_row(parts, lower, level):
+    if matches and not _means_the_table(parts, lower, matches[0][1], level):
         value = _matched(matches, parts, 0, level, maybe_nearer=bool(unsure))
     else:
         unsure += [source for source in level.sources if source.rows.rest is not None]
@@ -147,10 +147,13 @@ def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: l
     return either([value, *(source.rows.unnamed(lower) for source in unsure)]) if unsure else value
 
 
-def _names_a_row(parts: Parts, lower: str, level: Scope) -> bool:
-    """Whether a name that is both a table's and a column's means the table."""
-    is_both = len(parts) == 1 and lower in level.named and level.script.dialect.has("rows before columns")
-    return is_both and not any(lower in source.keys for source in level.sources)
+def _means_the_table(parts: Parts, lower: str, column: Col, level: Scope) -> bool:
+    """For a column's name, which may be a table's too."""
+    if lower not in level.named:
+        return False
+    if len(parts) > 1:
+        return column.value.is_scalar
+    return level.script.dialect.has("rows before columns") and not any(lower in s.keys for s in level.sources)
 
 
 def _not_a_column(parts: Parts, lower: str, aliases: dict[str, Col] | None, level: Scope) -> Value | None:

@@ -1,5 +1,6 @@
 """What goes into an analysis and what comes out. Plain data: importing this does not import sqlglot."""
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -7,12 +8,23 @@ from msgspec import Struct
 
 from dbt_grounded.names import FieldPath, Relation
 
+_SCALAR = re.compile(
+    r"(?:varchar|char|text|string|(?:tiny|small|big)?int|float|double|real|num|dec|bool|date|time)[\w ,()]*",
+    re.IGNORECASE,
+)
+
 
 class Column(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """An input column. `fields` are a struct's members, or those of an array's elements, where known."""
 
     name: str
     fields: tuple["Column", ...] = ()
+    is_scalar: bool = False
+    """Its type is known to have no members, as JSON or a map may."""
+
+
+def is_scalar(native_type: str) -> bool:
+    return _SCALAR.fullmatch(native_type) is not None
 
 
 class Shape(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):

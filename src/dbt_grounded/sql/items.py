@@ -55,7 +55,8 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
             columns.append(column)
             aliases[column.name.lower()] = column
         else:
-            columns.append(unaliased(node, value, columns, script) if named else Col("", value))
+            is_seen = named or type(node) in (exp.Column, exp.Dot)  # Its own GROUP BY may name it.
+            columns.append(unaliased(node, value, columns, script) if is_seen else Col("", value))
     return side_by_side([Rows(columns), *open_parts]) if open_parts else Rows(columns)
 
 

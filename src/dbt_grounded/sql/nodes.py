@@ -129,6 +129,11 @@ def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
     return not is_schema and is_built_in and not call.find(exp.Column)
 
 
+def _identifier_call(node: exp.Expr, scope: Scope) -> Value:
+    """`IDENTIFIER('name')` is a column, or a function where arguments follow."""
+    return users_function(node.expressions, scope) if node.expressions else named_by_text([node.this], scope)
+
+
 def _in(node: exp.In, scope: Scope) -> Value:
     """ClickHouse's `a IN name` may name a table."""
     name = node.args.get("field")
@@ -257,7 +262,7 @@ _RULES: Rules = {
     exp.Parameter: _parameter,
     exp.PropertyEQ: _named_argument,
     exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
-    exp.DynamicIdentifier: _over_children(named_by_text),
+    exp.DynamicIdentifier: _identifier_call,
     exp.ToMap: lambda node, scope: evaluate(node.this, scope).loosened(),
     exp.Map: _call,
     exp.JSONObject: json_object,

@@ -23,6 +23,7 @@ from dbt_grounded.sql.errors import UnreadableError
 from dbt_grounded.sql.facts import Gap
 from dbt_grounded.sql.pipes import unpiped
 from dbt_grounded.sql.repairs import repaired
+from dbt_grounded.sql.rewrites import clarified
 from dbt_grounded.sql.tokens import CLOSERS, OPENERS, Tokens, grammar_named, tokenize, word
 
 MAX_CHARACTERS = 10_000_000
@@ -90,7 +91,7 @@ def parse(sql: str, dialect: Dialect) -> tuple[int, Iterator[Statement]]:
     if sql.startswith("\ufeff"):
         sql = " " + sql[1:]
     try:
-        tokens = tokenize(sql, dialect.grammar)
+        tokens = clarified(tokenize(sql, dialect.grammar), sql, dialect.grammar)
     except SqlglotError as error:
         cause = str(error.__cause__ or "a quote or a comment is not closed")
         raise UnreadableError(f"The SQL cannot be split into words: {cause}") from None

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql import stars
 from dbt_grounded.sql.calls import dotted_name
-from dbt_grounded.sql.expressions import evaluate, use
+from dbt_grounded.sql.expressions import evaluate, gather, use
 from dbt_grounded.sql.naming import text_of, unaliased
 from dbt_grounded.sql.renaming import renamed
 from dbt_grounded.sql.scope import Scope, Source
@@ -21,7 +21,7 @@ def pivoted(pivot: exp.Expr, scope: Scope) -> Rows:
     """`t PIVOT (...)` or `t UNPIVOT (...)`, where the scope holds `t`."""
     fields = pivot.args.get("fields") or []
     if not pivot.args.get("unpivot"):
-        return _pivot(pivot.expressions, fields, pivot.args.get("group"), scope)
+        return _pivot(pivot, pivot.expressions, fields, scope)
     values = [name for value in pivot.expressions for name in _members(value)]
     return _unpivot([e for f in fields for e in f.expressions], _members(fields[0].this), values, scope)
 
@@ -29,7 +29,7 @@ def pivoted(pivot: exp.Expr, scope: Scope) -> Rows:
 def pivot_statement(pivot: exp.Expr, scope: Scope) -> Rows:
     """DuckDB's `PIVOT t ON ... USING ...` and `UNPIVOT t ON ... INTO ...`."""
     if not pivot.args.get("unpivot"):
-        return _pivot(pivot.args.get("using") or [], pivot.expressions, pivot.args.get("group"), scope)
+        return _pivot(pivot, pivot.args.get("using") or [], pivot.expressions, scope)
     into = pivot.args.get("into")
     names = [into.this] if into else [exp.to_identifier("name")]
     values = (
@@ -76,12 +76,13 @@ def _all_rows(
     return rows.having(first + measures + [column for column in rows.columns if column not in first])
 
 
-def _pivot(aggregates: list[exp.Expr], fields: list[exp.Expr], group: exp.Expr | None, scope: Scope) -> Rows:
+def _pivot(pivot: exp.Expr, aggregates: list[exp.Expr], fields: list[exp.Expr], scope: Scope) -> Rows:
     script = scope.script
     keys = [field.this if type(field) is exp.In else field for field in fields]
     key_values = [use("group", key, scope) for key in keys]
-    cells = [(aggregate, evaluate(aggregate, scope).picked()) for aggregate in aggregates]
-    if group:
+    default = gather(filter(None, [pivot.args.get("default_on_null")]), scope)
+    cells = [(aggregate, evaluate(aggregate, scope).picked().plus(default)) for aggregate in aggregates]
+    if group := pivot.args.get("group"):
         kept: list[Col] = []
         for key in group.expressions:
             kept.append(unaliased(key, use("group", key, scope), kept, script))

@@ -13,9 +13,21 @@ _TYPE = r"\w+(?: \( \w+(?: , \d+)? \))?"
 _ON_EVENT = r"(?:null|error|absent|empty(?: array| object)?|default \S+) on (?:empty|error|null)"
 _ARGUMENT = r"(?:[^()]|\([^()]{0,200}\)){1,200}?"
 
-# The grammars, a pattern, and what its one group becomes: other SQL with `{}` for the old, or another kind
-# of token. A pattern sees lower-case words between spaces, `"` for a quoted name and `'` for a string.
-_REWRITES: list[tuple[str, str, str | TokenType]] = [
+Rewrite = tuple[str, str, str | TokenType]
+"""A grammar (empty for all), a pattern, and what the pattern's one group becomes.
+
+That is SQL, with `{}` for the old tokens, or another kind of token. A pattern sees lower-case words between
+spaces, `"` for a quoted name and `'` for a string.
+"""
+
+_MISREAD: list[Rewrite] = [
+    ("duckdb", r" \[ (:) \w", "1 {}"),
+    ("postgres", r" \[ (:) \w", "1 {}"),
+    ("postgres", r" (<+(?: <)? %) ", "||"),
+]
+"""sqlglot would take the column that follows for a parameter."""
+
+_REFUSED: list[Rewrite] = [
     ("", r"^ (replace) ", "INSERT"),
     ("", r" (deep) clone ", ""),
     ("", r" \. (select|from|case|end|group|having|in|is|not|on|to|where) ", TokenType.VAR),
@@ -37,6 +49,7 @@ _REWRITES: list[tuple[str, str, str | TokenType]] = [
     ("bigquery", rf"(?<=\w) \( (?!select |from |with |\( select ){_ARGUMENT} (where) ", "ORDER BY"),
     ("clickhouse", r" (?:all|anti|any|asof|semi) (outer) join ", ""),
     ("postgres", r" [(,] (variadic) ", ""),
+    ("postgres", r" xmlparse \( (content|document) ", ""),
     ("postgres", r" (similar) ' escape ", "FROM"),
     ("postgres", r" similar ' (escape) ", "FOR"),
     ("postgres", r""" (?:[\w"')]+) ([-<>#%&|~]+(?: [<>#%&|~=+]+| -?[<>][-<>]+| \+ >)+) """, "||"),
@@ -49,15 +62,24 @@ _REWRITES: list[tuple[str, str, str | TokenType]] = [
 ]
 
 
+def clarified(tokens: Tokens, sql: str, grammar: str) -> Tokens:
+    """Before parsing. Looking at the text first is much quicker."""
+    return _applied(_MISREAD, tokens, grammar) if any(s in sql for s in ("[:", "[ :", "<%")) else tokens
+
+
 def rewritten(tokens: Tokens, grammar: str) -> Tokens:
-    """Gives the same list back when nothing matches."""
+    """After parsing failed. Gives the same list back when nothing matches."""
+    return _applied(_REFUSED, tokens, grammar)
+
+
+def _applied(rewrites: list[Rewrite], tokens: Tokens, grammar: str) -> Tokens:
     words = [
         word(t).replace(" ", "_") or ('"' if t.token_type == TokenType.IDENTIFIER else "'") for t in tokens
     ]
     text, starts = f" {' '.join(words)} ", list(accumulate((len(each) + 1 for each in words), initial=1))
     changes = {
         bisect_left(starts, match.start(1)): (bisect_left(starts, match.end(1)), new)
-        for only, pattern, new in _REWRITES
+        for only, pattern, new in rewrites
         if only in ("", grammar)
         for match in re.finditer(f"(?={pattern})", text)
     }

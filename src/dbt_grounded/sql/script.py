@@ -188,6 +188,6 @@ def _input_columns(columns: Iterable[Column], table: int, parent: FieldPath) -> 
             fields = _input_columns(column.fields, table, flow.path)
             value = Value({}, Rows(fields), flow, size=1 + sum(field.value.size for field in fields))
         else:
-            value = Value({flow: ()}, None, flow)
+            value = Value({flow: ()}, None, flow, is_scalar=column.is_scalar)
         found.append(Col(column.name, value))
     return found

@@ -69,6 +69,8 @@ _SAME_COLUMNS = {
 _MAKE_MAPS = words("map map_from_arrays map_from_entries map_concat map_filter str_to_map")
 
 _SYSTEM_FUNCTIONS = ("pg_", "duckdb_", "pragma_")
+_READ_VALUES = words("pragma_storage_info duckdb_table_sample pg_read_file pg_logical_slot_peek_changes")
+"""System functions that show a table's values, and not only facts about it."""
 _DECLARING = (exp.JSONTable, exp.XMLTable, exp.OpenJSON)
 _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 
@@ -76,7 +78,7 @@ _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
     """None for a function that we do not know. `wanted` is the number of names in its alias."""
     name, args, dialect = function_name(call), arguments(call), scope.script.dialect
-    if name in scope.script.functions:
+    if name in scope.script.functions or name in _READ_VALUES:
         return None
     if name.startswith(_SYSTEM_FUNCTIONS) and name.startswith(dialect.system_prefixes):
         return Rows([], gather(args, scope))

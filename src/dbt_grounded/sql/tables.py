@@ -17,6 +17,8 @@ from dbt_grounded.sql.values import Rows
 _SESSION = "#"
 """The schema of the temporary tables that have none."""
 
+_STATISTICS = ("pg_stats", "pg_statistic", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic_ext_data")
+
 _FILE = re.compile(r"[/*]|\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|avro)(\.gz|\.zst)?$", re.IGNORECASE)
 _FILE_FORMATS = ("csv", "json", "parquet", "orc", "avro", "text", "delta", "binaryfile")
 
@@ -94,6 +96,8 @@ def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
 def _stored(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[Bucket, int, Rows]:
     if script.created and (rows := script.created.get(own_key(parts, script))):
         return "local", -1, rows
+    if relation.name.lower() in _STATISTICS:
+        script.gap(f"`{relation.name}` holds values from tables that the query does not name")
     if is_system(parts, script):
         return "unchecked", -1, Rows([], None if relation.name.lower() == "dual" else {})
     if script.dialect.has("metadata tables") and "$" in relation.name:

@@ -30,6 +30,7 @@ class Value(Struct, eq=False, gc=False):
     _mixed: Flows | None = None
     is_object: bool = False
     """Known to be one row, struct or map that the query built. Its own `flows` are then those of its keys."""
+    is_scalar: bool = False
 
     def mixed(self) -> Flows:
         """The flows of anything that is computed from all of this value."""
