@@ -48,9 +48,10 @@ class Edits:
         self._seen = now
         for file in touched:
             self._read(file, now[file] > self._compiled_at, forget)
-        # Every draft is rendered again with each edit, since a ref() that failed may now resolve.
-        for file, code in self._changed.items() if touched else ():
-            node, self._drafted[node.id] = self.drafts.render(file, code)
+        # A ref() that failed may now resolve.
+        failed = (self._project.nodes[id_].file for id_, draft in self._drafted.items() if draft.missing)
+        for file in self._changed.keys() & {*touched, *failed} if touched else ():
+            node, self._drafted[node.id] = self.drafts.render(file, self._changed[file])
             self._project.nodes[node.id] = node
             forget(node.id)
         return True
