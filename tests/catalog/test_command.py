@@ -63,6 +63,13 @@ def test_a_snapshot_holds_what_the_project_needs_and_is_renewed_from_the_server(
     assert catalog.dataset(relation("shop.raw.unrelated")) is None
 
 
+def test_with_no_server_a_snapshot_is_cut_from_the_catalog_file(project, tmp_path, files, monkeypatch):
+    monkeypatch.delenv("DATAHUB_GMS_URL")
+    files.write(tmp_path / "pinned.json")
+    assert run([*project, "--snapshot", str(tmp_path / "small.json")]) == 0
+    assert labels(connect(file=tmp_path / "small.json").dataset(CUSTOMERS)) == {"email": ["pii"]}
+
+
 @pytest.mark.parametrize("denied", ["customers", "orders"])
 def test_a_snapshot_with_a_hole_is_not_saved(project, tmp_path, datahub, files, capsys, denied):
     datahub.unreadable.add(files.urn(f"shop.raw.{denied}"))

@@ -47,7 +47,9 @@ def test_2000_models_in_a_development_schema_take_under_50_requests(datahub):
     requests = len(datahub.requests)
     assert labels(catalog.production_dataset("model.shop.m1999")) == {"email": ["Email", "gold"]}
     assert catalog.dataset(models["model.shop.m0"]) is None
-    assert len(datahub.requests) == requests < 50
+    assert len(datahub.requests) == requests
+    catalog.vocabulary()
+    assert len(datahub.requests) < 50
 
 
 def test_reading_2000_models_and_writing_back_to_all_take_under_50_requests(datahub, files):

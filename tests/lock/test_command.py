@@ -138,3 +138,8 @@ def test_a_manifest_from_before_the_variables_changed_is_refused(shop, capsys):
     os.utime(old, (0, 0))
     assert shop.command("lock", "--manifest", str(old)) == 1
     assert "Run `dbt compile`" in capsys.readouterr().err
+
+
+def test_a_lock_that_no_package_would_enforce_says_so(shop, capsys):
+    assert lock(shop) == 0
+    assert "NOTHING ENFORCES THIS LOCK" in capsys.readouterr().out

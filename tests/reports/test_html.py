@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from dbt_grounded.reports import render
+from dbt_grounded.reports.html.flows import pictures
 from dbt_grounded.reports.html.page import render_page
 
 
@@ -120,3 +121,12 @@ def test_a_wide_flow_is_cut_down_and_keeps_its_errors(shop):
     html = render(shop.verify(), "html")
     assert '<a class="error" transform' in html
     assert html.count("<rect") == 81 and "22 more columns not drawn" in html
+
+
+def test_a_long_flow_runs_down_the_page_and_not_off_it(shop):
+    for number in range(12):
+        parent = f"step_{number - 1}" if number else "stg"
+        shop.model(f"step_{number}", f"select email from {{{{ ref('{parent}') }}}}")
+    (picture,) = pictures(shop.verify())
+    assert picture.width < 500
+    assert len({box.y for box in picture.boxes}) == len(picture.boxes) > 12

@@ -98,6 +98,10 @@ class Credentials:
         return TokenProviderAuth(build_token_provider(config))
 
 
+def has_server(setting: str) -> bool:
+    return bool(setting or _server_from_environment() or _read_stored())
+
+
 def _server_from_environment() -> str:
     host, port = os.environ.get("DATAHUB_GMS_HOST", ""), os.environ.get("DATAHUB_GMS_PORT")
     if host and port:

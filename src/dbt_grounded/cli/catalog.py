@@ -47,6 +47,7 @@ def _search(where: "Where", text: str, limit: int) -> None:
 def _save(where: "Where", file: Path) -> None:
     from msgspec.structs import replace
 
+    from dbt_grounded.catalog.credentials import has_server
     from dbt_grounded.files import write_whole
     from dbt_grounded.flow.prefetch import mentioned_relations, prefetch
     from dbt_grounded.pipeline import Verifier
@@ -54,10 +55,10 @@ def _save(where: "Where", file: Path) -> None:
     from dbt_grounded.session import catalog_for, load_project, load_settings
 
     settings, config = load_settings(where)
-    if not where.catalog:
-        # The project's `catalog_file` is likely the very snapshot that is being renewed.
-        settings = replace(settings, catalog_file="")
     project = load_project(where, config)
+    # The project's `catalog_file` may be the very snapshot that is being renewed, so a server comes first.
+    if not where.catalog and has_server(settings.datahub.server):
+        settings = replace(settings, catalog_file="")
     catalog = catalog_for(settings, project.directory, project.dialect)
     prefetch(catalog, project.nodes.values())
     catalog.fetch(mentioned_relations(project))

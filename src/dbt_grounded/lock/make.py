@@ -1,12 +1,11 @@
 """Verifies a project, and binds each verdict to what it depends on."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
@@ -24,6 +23,7 @@ from dbt_grounded.project.model import OUR_PACKAGE, Node
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.wording import count
 from dbt_grounded.session import catalog_for
+from dbt_grounded.sql.facts import Column
 
 _OUR_TEST = f"test.{OUR_PACKAGE}.grounded_lock"
 _SPOILS_READERS = ("unknown-table", "unverifiable")
@@ -76,7 +76,7 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
         parents = (id_ for id_ in node.parents if not id_.startswith("function."))
         lines[node.id]["seal"] = seal(lines[node.id], (*parents, *lines[node.id].get("reads", ())), lock)
     limits = _limits_of_manifest(inputs, inputs.manifest, used) if inputs.manifest else []
-    return lock, replace(report, notices=(*report.notices, *limits, *_limits_of_hooks(config)))
+    return lock, replace(report, notices=(*report.notices, *limits, *_limits_of_set_up(inputs)))
 
 
 def _refuse_outages(report: Report) -> None:
@@ -117,7 +117,13 @@ def _judged(verdict: Verdict, trace: Trace, settings: Settings, spoilt: dict[str
 def _facts(table: Table) -> list[object]:
     """All that its readers' verdicts take from a table. While this stays, so do their lines."""
     taints = sorted((path, taint.classification, taint.origin.key) for path, taint in table.taints)
-    return [to_builtins(table.shape), taints, bool(table.doubts), *map(_facts, table.created.values())]
+    shape = table.shape and [_outline(table.shape.columns), table.shape.open]
+    return [shape, taints, bool(table.doubts), *map(_facts, table.created.values())]
+
+
+def _outline(columns: Iterable[Column]) -> list[object]:
+    """Spelt out, so that a release which knows more of a column leaves every lock current."""
+    return [[column.name, _outline(column.fields)] for column in columns]
 
 
 def _first_expiry(verdict: Verdict, settings: Settings) -> date | None:
@@ -151,8 +157,12 @@ def _limits_of_manifest(inputs: Inputs, manifest: Path, used: set[str]) -> list[
     return []
 
 
-def _limits_of_hooks(config: Mapping[str, Any]) -> list[str]:
-    if (hooks := listed(config.get("on-run-start"))) and not is_our_hook(str(hooks[0])):
+def _limits_of_set_up(inputs: Inputs) -> list[str]:
+    if not any(macro.package == OUR_PACKAGE for macro in inputs.macros):
+        return [
+            "NOTHING ENFORCES THIS LOCK YET. Add the package `grounded` to packages.yml, and run `dbt deps`."
+        ]
+    if (hooks := listed(inputs.config.get("on-run-start"))) and not is_our_hook(str(hooks[0])):
         return [
             "Without the plugin, dbt runs this project's `on-run-start` before the lock is looked at. "
             'To gate that too, make "{{ grounded.enforce_lock() }}" its first entry.'

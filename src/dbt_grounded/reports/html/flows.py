@@ -7,7 +7,8 @@ from msgspec import Struct
 from dbt_grounded.findings import Report, Trail
 
 _MOST_ENDS = 80
-_LONGEST_LABEL = 40
+_WIDEST = 1000
+_LONGEST_LABEL = 60
 _LETTER, _PADDING, _HEIGHT, _ROW, _GAP = 7.3, 24, 40, 48, 44
 _GRAVITY = ("error", "warn", "allowed")
 
@@ -24,6 +25,8 @@ class Box(Struct):
     x: int = 0
     y: int = 0
     width: int = 0
+    link: str = ""
+    """The SVG path from its parent."""
 
 
 class Picture(Struct):
@@ -100,17 +103,44 @@ def _box(name: str, parent: Box | None) -> Box:
 
 
 def _placed(root: Box) -> list[Box]:
+    """From left to right where that fits a page, else from the top down."""
+    boxes, waiting = [], [root]
+    while waiting:
+        boxes.append(box := waiting.pop())
+        waiting += reversed(box.children.values())
+    _across(boxes)
+    if any(box.x + box.width > _WIDEST for box in boxes):
+        _down(boxes)
+    return boxes
+
+
+def _across(boxes: list[Box]) -> None:
     """A step downstream is a column. A box shares its row with its first child."""
-    level, x = [root], 1
+    level, x = boxes[:1], 1
     while level:
-        width = int(max(len(text) for box in level for text in (box.table, box.column)) * _LETTER) + _PADDING
+        width = max(map(_width, level))
         for box in level:
             box.x, box.width = x, width
         level, x = [child for box in level for child in box.children.values()], x + width + _GAP
-    boxes, waiting, row = [], [root], 0
-    while waiting:
-        boxes.append(box := waiting.pop())
+    row = 0
+    for box in boxes:
         box.y = 1 + row * _ROW
         row += not box.children
-        waiting += reversed(box.children.values())
-    return boxes
+        if parent := box.parent:
+            turn = f"h10q12 0 12 12V{box.y + 8}q0 12 12 12" if box.y > parent.y else ""
+            box.link = f"M{parent.x + parent.width} {parent.y + _HEIGHT // 2}{turn}H{box.x}"
+
+
+def _down(boxes: list[Box]) -> None:
+    """Each box has a row, and only a fork is indented."""
+    for row, box in enumerate(boxes):
+        box.y, box.width = 1 + row * (_ROW + 4), _width(box)
+        if parent := box.parent:
+            forks = len(parent.children) > 1
+            box.x = parent.x + _GAP * forks
+            way = f"V{box.y + 8}q0 12 12 12H{box.x}" if forks else f"V{box.y}"
+            box.link = f"M{parent.x + 16} {parent.y + _HEIGHT}{way}"
+
+
+def _width(box: Box) -> int:
+    return int(max(len(box.table), len(box.column)) * _LETTER) + _PADDING
