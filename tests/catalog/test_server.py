@@ -181,6 +181,13 @@ def test_a_403_fails_only_the_dataset_that_needs_it(shop, files, denied):
     assert urns[denied] in str(raised.value)
 
 
+def test_batches_shrink_to_what_a_proxy_lets_through(shop):
+    shop.fail(413, when=lambda request: isinstance(request.body, list) and len(request.body) > 1)
+    catalog = connect()
+    catalog.fetch([CUSTOMERS, ORDERS])
+    assert labels(catalog.dataset(CUSTOMERS)) == {"email": ["PII"]}
+
+
 def test_a_token_that_may_read_no_label_is_told_so(shop):
     shop.unreadable.add(term_urn("PII"))
     with pytest.raises(CatalogError, match="HTTP 403"):

@@ -98,7 +98,9 @@ class Connection:
             try:
                 response = _send(session, method, self.server + path, body, deadline - time.monotonic())
             except (TimeoutError, Timeout):
-                raise self._give_up(f"timed out: no whole reply came within {self.timeout:g} s") from None
+                raise self._give_up(
+                    f"timed out: no whole reply came within {self.timeout:g} s (`datahub.timeout`)"
+                ) from None
             except RequestException as error:
                 if time.monotonic() + pause >= deadline:
                     raise self._give_up(_transport_cause(error)) from None

@@ -174,7 +174,9 @@ class ServerStore:
             except RefusedError as error:
                 # One URN that is denied or malformed fails its whole batch, which is then halved.
                 deadline = deadline or time.monotonic() + self.connection.timeout
-                if error.status not in (400, 403):
+                if error.status == 413 and len(batch) > 1:  # A proxy limits the size of a request.
+                    pending = [half for each in (*pending, batch) for half in batches(each, len(batch) // 2)]
+                elif error.status not in (400, 403):
                     self._broken[entity_type] = _hint(error)
                     pending.append(batch)
                 elif len(batch) == 1:
