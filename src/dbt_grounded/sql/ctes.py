@@ -23,9 +23,10 @@ def with_ctes(node: exp.Expr, scope: Scope, all_are_read: bool = False) -> Scope
     script = scope.script
     if scalars := {cte.alias: cte.this for cte in with_.expressions if cte.args.get("scalar")}:
         scope.definitions = definitions(scalars)
-    ctes = {
-        script.key(cte.args["alias"].this): cte for cte in with_.expressions if not cte.args.get("scalar")
-    }
+    ctes: dict[str, exp.Expr] = {}
+    for cte in with_.expressions:
+        if not cte.args.get("scalar"):  # Snowflake lets a name be given twice, and keeps the first.
+            ctes.setdefault(script.key(cte.args["alias"].this), cte)
     if script.dialect.forward_ctes and (with_.args.get("recursive") or script.dialect.aliases_anywhere):
         reads = {
             key: [other for other in _reads(cte, script) if other in ctes and other != key]

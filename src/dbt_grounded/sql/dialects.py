@@ -184,7 +184,7 @@ _SPARK = Dialect(
     pseudo_columns=words("_metadata"),
     niladic=words("user grouping__id input__file__name"),
     system_databases=words("system"),
-    quirks=("generators in select", "time windows"),
+    quirks=("generators in select", "time windows", "twins agree"),
 )
 
 _TRINO = Dialect(
@@ -197,7 +197,7 @@ _TRINO = Dialect(
     values_column="_col{0}",
     using_hides_keys=True,
     pseudo_prefixes=("$",),
-    niladic=words("current_path auto"),
+    niladic=words("current_path auto 0x"),
     system_databases=words("system"),
     quirks=("array spreads by alias", "metadata tables", "row values"),
 )

@@ -28,6 +28,8 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
     scope.expansion = None
     for item in items:
         is_aliased = type(item) is exp.Alias
+        if type(item) is exp.Paren and item.unnest().is_star:  # SELECT DISTINCT(t.*)
+            item = item.unnest()
         node = item.args["this"] if is_aliased else item
         value = plain_column(node, scope) if type(node) is exp.Column else None
         if value and not is_aliased:

@@ -91,7 +91,7 @@ def _spark_name(node: exp.Expr) -> str:
         node = node.this
     if isinstance(node, exp.JSONExtract) and node.args.get("variant_extract"):
         return str(node.expression.expressions[-1].name) if node.expression.expressions else ""
-    parts = dotted_name(node)
+    parts = [node] if node.is_string else dotted_name(node)
     return parts[-1].name if parts else ""
 
 

@@ -14,15 +14,14 @@ _ON_EVENT = r"(?:null|error|absent|empty(?: array| object)?|default \S+) on (?:e
 _ARGUMENT = r"(?:[^()]|\([^()]{0,200}\)){1,200}?"
 
 Rewrite = tuple[str, str, str | TokenType]
-"""A grammar (empty for all), a pattern, and what the pattern's one group becomes.
+"""Grammars (empty for all), a pattern, and what the pattern's one group becomes.
 
 That is SQL, with `{}` for the old tokens, or another kind of token. A pattern sees lower-case words between
 spaces, `"` for a quoted name and `'` for a string.
 """
 
 _MISREAD: list[Rewrite] = [
-    ("duckdb", r" \[ (:) \w", "1 {}"),
-    ("postgres", r" \[ (:) \w", "1 {}"),
+    ("duckdb postgres", r" \[ (:) \w", "1 {}"),
     ("postgres", r" (<+(?: <)? %) ", "||"),
 ]
 """sqlglot would take the column that follows for a parameter."""
@@ -54,6 +53,11 @@ _REFUSED: list[Rewrite] = [
     ("postgres", r" similar ' (escape) ", "FOR"),
     ("postgres", r""" (?:[\w"')]+) ([-<>#%&|~]+(?: [<>#%&|~=+]+| -?[<>][-<>]+| \+ >)+) """, "||"),
     ("redshift", r" with (offset) ", "ORDINALITY"),
+    (
+        "spark databricks",
+        r" (from|values) (?:[,)=<>]|!=|<>|as|in|is|not|and|or|from|then|end) ",
+        TokenType.VAR,
+    ),
     ("trino", r" (format json) [,)] ", ""),
     ("tsql", r" (using ') \) ", ""),
     ("tsql", rf" (returning {_TYPE}|with array wrapper) \) ", ""),
@@ -80,7 +84,7 @@ def _applied(rewrites: list[Rewrite], tokens: Tokens, grammar: str) -> Tokens:
     changes = {
         bisect_left(starts, match.start(1)): (bisect_left(starts, match.end(1)), new)
         for only, pattern, new in rewrites
-        if only in ("", grammar)
+        if not only or grammar in only.split()
         for match in re.finditer(f"(?={pattern})", text)
     }
     result: Tokens = []

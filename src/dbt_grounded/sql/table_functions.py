@@ -144,8 +144,10 @@ def unknown_rows(call: exp.Expr | None, scope: Scope, names: Sequence[exp.Expr])
     mistakes = len(script.mistakes)
     flows = gather([call], scope) if call else {}
     script.forgive(mistakes, tables_too=False)  # A bare word may be a format, a server or anything.
-    name = (function_name(call) or call.name or call.key) if call else ""
+    name = ""
     if call:
+        call = (arguments(call) or [call])[0] if function_name(call) == "table" else call
+        name = function_name(call) or call.name or call.key
         script.span(call, call)
     script.gap(f"What `{name}` reads, and the columns that it returns, cannot be known")
     return Rows([Col("", computed(flows))] * len(names), flows)
