@@ -87,6 +87,20 @@ def test_state_sees_no_change_and_production_keeps_its_labels(tmp_path):
         assert "carries pii" in run.message("grounded_report")
 
 
+def test_state_finds_a_source_that_follows_the_target(tmp_path):
+    def declare(schema):
+        source = {"name": "moving", "schema": schema, "tables": [{"name": "customers"}]}
+        project.write({"models/moving.yml": {"sources": [source]}})
+
+    project = DbtProject(tmp_path, {"models/a.sql": "select email from {{ source('moving', 'customers') }}"})
+    declare("{{ 'raw' if target.name == 'prod' else 'raw_dev' }}")
+    project.dbt("parse")
+    state = ("--state", shutil.copytree(tmp_path / "target", tmp_path / "state"), "--target", "dev")
+    assert "carries pii" in project.dbt("test", *state).message("grounded_a")
+    declare("elsewhere")
+    assert "unknown-table" in project.dbt("test", *state).message("grounded_a")
+
+
 def test_retry_answers_again(tmp_path):
     files = {"models/a.sql": f"select email as x from {CUSTOMERS}", "models/b.sql": "from {{ ref('a') }}"}
     project = DbtProject(tmp_path, files, grounded=False)
