@@ -274,3 +274,17 @@ def test_a_star_over_an_unknown_table_is_a_gap_and_no_removal(shop):
     answer = shop.impact()
     assert (answer["decision"], answer["changes"][0]["removed"]) == ("REVIEW_REQUIRED", [])
     assert answer["gaps"] == ["The columns of mart cannot be worked out."]
+
+
+def test_what_lies_outside_the_project_comes_first_and_by_the_name_that_people_know(shop, capsys):
+    for number in range(20):
+        shop.model(f"copy_{number}", MART.format("id"))
+        shop.catalog.table(f"shop.main.copy_{number}", "id", upstreams=["shop.main.stg"])
+    extract = shop.catalog.table("37fcfb15-34ae", platform="tableau", upstreams=["shop.main.stg"])
+    shop.catalog.add(extract, datasetProperties={"name": "Weekly orders"})
+    shop.release()
+    shop.model("stg", STG.format("id, name, country, email, 1 as one"))
+    assert shop.command("impact", f"--state={shop.directory / 'state'}") == 0
+    text = capsys.readouterr().out
+    assert "Reached in DataHub\n  dataset Weekly orders (tableau)\n" in text
+    assert "and 7 more of the project's own" in text

@@ -93,6 +93,7 @@ class EditableSchemaMetadata(Record):
 
 
 class DatasetProperties(Record):
+    name: str | None = None
     description: str | None = None
     custom_properties: dict[str, Any] | None = None
 

@@ -95,6 +95,8 @@ class Readers:
             entity = self._graph[urn]
             if entity[aspects.Status].removed:
                 return None
+            if "." not in name:  # No table's name, but an id such as Tableau gives.
+                name = entity[aspects.DatasetProperties].name or name
             name = entity[aspects.ChartInfo].title or entity[aspects.DashboardInfo].title or name
             owners = owners_of([entity])
             labels = self._labels.of(entity_marks(entity))

@@ -57,9 +57,11 @@ class Survey:
             affected.through.append(change.name)
 
     def assets(self) -> tuple[Affected, ...]:
-        return tuple(
-            sorted(self._assets.values(), key=lambda a: (not a.loses, not a.critical, a.kind, a.name))
-        )
+        def gravity(asset: Affected) -> tuple[object, ...]:
+            stakes = asset.traced, bool(asset.loses), bool(asset.critical), not asset.model
+            return *(not each for each in stakes), asset.kind, asset.name
+
+        return tuple(sorted(self._assets.values(), key=gravity))
 
     def gaps(self) -> Iterator[str]:
         yield from self._gaps

@@ -1,6 +1,6 @@
 """An impact for people and for programs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -11,6 +11,7 @@ from dbt_grounded.reports.json import model_data
 from dbt_grounded.reports.text import block, describe, plain
 from dbt_grounded.reports.wording import listed
 
+_MOST_ROUTINE = 15
 _COLOURS = {"AUTO_PR": "green", "REVIEW_REQUIRED": "yellow", "BLOCK_AUTO_MERGE": "red"}
 
 
@@ -23,7 +24,7 @@ def as_text(impact: Impact) -> str:
     }
     blocks += (describe(model, finding) for model, finding in findings.values())
     if impact.assets:
-        blocks.append(block("Reached in DataHub", map(_asset, impact.assets)))
+        blocks.append(block("Reached in DataHub", _assets(impact.assets)))
     blocks += map(plain, impact.report.notices)
     decision = block(impact.decision, (reason.text for reason in impact.reasons))
     return "\n\n".join([*blocks, click.style(decision, fg=_COLOURS[impact.decision])]) + "\n"
@@ -58,6 +59,14 @@ def _change(change: Change) -> Iterator[str]:
         "label taken off": [f"{each.column} ({each.classification})" for each in change.unlabelled],
     }
     yield from (f"  {heading}: {', '.join(names)}" for heading, names in details.items() if names)
+
+
+def _assets(assets: Sequence[Affected]) -> list[str]:
+    """A large project's own tables would bury those that ask for a decision."""
+    routine = [asset for asset in assets if asset.model and not (asset.loses or asset.critical)]
+    hidden = {asset.urn for asset in routine[_MOST_ROUTINE:]}
+    more = [f"and {len(hidden):,} more of the project's own, which --format json lists"] if hidden else []
+    return [*(_asset(asset) for asset in assets if asset.urn not in hidden), *more]
 
 
 def _asset(asset: Affected) -> str:
