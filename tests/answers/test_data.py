@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from decimal import Decimal
 
 import duckdb
@@ -8,6 +9,8 @@ from dbt_grounded.answers import verify_data_grounding
 
 RECORDS = [{"region": "North", "revenue": 1200.5}, {"region": "South", "revenue": 800}]
 SQL = "select region, revenue from sales"
+HEADER = [{"name": "region"}, {"name": "revenue"}]
+TEXTS = [["North", "1200.5"], ["South", "800"]]
 FORMS = {
     "records": RECORDS,
     "columns and rows": {
@@ -19,6 +22,25 @@ FORMS = {
     "json after prose": f"Query returned 2 rows:\n{json.dumps(RECORDS, indent=2)}",
     "json lines": "\n".join(map(json.dumps, RECORDS)),
     "python": repr([{**row, "revenue": Decimal(str(row["revenue"]))} for row in RECORDS]),
+    "python with dates": repr([{**row, "day": date(2024, 1, 5)} for row in RECORDS]),
+    "json with NaN": json.dumps([{**row, "growth": float("nan")} for row in RECORDS]),
+    "json before a note": f"Took 0.2 s [ok]\n{json.dumps(RECORDS)}\n(2 rows) [cached]",
+    "json in a tag": f"<result>{json.dumps(RECORDS)}</result>",
+    "json encoded twice": json.dumps(json.dumps(RECORDS)),
+    "records by name": {"North": {"revenue": 1200.5}, "South": {"revenue": 800}},
+    "pandas json": {"region": {"0": "North", "1": "South"}, "revenue": {"0": 1200.5, "1": 800}},
+    "bigquery": {
+        "schema": {"fields": HEADER},
+        "rows": [{"f": [{"v": cell} for cell in row]} for row in TEXTS],
+    },
+    "snowflake": {"resultSetMetaData": {"rowType": HEADER}, "data": TEXTS},
+    "databricks": {"manifest": {"schema": {"columns": HEADER}}, "result": {"data_array": TEXTS}},
+    "clickhouse": {"meta": HEADER, "data": TEXTS, "rows": 2},
+    "tuples named by their query": {
+        "sql": "with t as (select 1, 2, 3) select t.region, coalesce(sum(a), 0) as revenue from t",
+        "rows": [("North", 1200.5), ("South", 800)],
+    },
+    "full-width digits": "region,revenue\nNorth,\uff11\uff1200\uff0e5\nSouth,\uff1800",
     "csv": 'region,revenue\nNorth,"$1,200.50"\nSouth,$800\n',
     "spreadsheet": "\ufeffSales report;\r\n;\r\nRegion;Revenue\r\nNorth;1.200,50\r\n\r\nSouth;800\r\n",
     "tabs": "region\trevenue\nNorth\t1200.5\nSouth\t800",
@@ -35,6 +57,15 @@ def test_every_form_of_a_result_reads_alike(form):
     result = verify_data_grounding("Total revenue was $3,000.", FORMS[form])
     assert [table.row_count for table in result.tables] == [2]
     assert [(claim.verdict, claim.expected) for claim in result.claims] == [("contradicted", "$2,000.5")]
+
+
+@pytest.mark.parametrize(
+    "log",
+    ['Done.\n<r>[{"region": "North", "revenue": 12', "Sent.\nThe job is queued for later, so try again"],
+)
+def test_a_tool_that_prints_no_table_refutes_nothing(log):
+    messages = [{"role": "tool", "content": log}]
+    assert verify_data_grounding("Total revenue was $3,000.", messages=messages).verdict == "unverifiable"
 
 
 def test_dates_that_could_be_read_two_ways_are_not_guessed():

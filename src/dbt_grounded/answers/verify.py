@@ -1,5 +1,6 @@
 """The one pipeline: data and an answer in, a verdict for each claim out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ from dbt_grounded.errors import GroundedError
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def verify_data_grounding(
@@ -38,6 +41,7 @@ def verify_data_grounding(
         raise GroundedError("Give an answer and its data, or a conversation as `messages`.")
     conversation = Conversation() if messages is None else read_conversation(messages)
     answer = conversation.answer if answer is None else answer
+    answer = _SURROGATE.sub("\ufffd", answer)  # Bytes that a terminal could not decode
     limits.require(len(answer), limits.ANSWER_CHARACTERS, "characters in the answer")
     given = [] if data is None else find_tables(data)
     if data is not None and not given:
@@ -45,7 +49,7 @@ def verify_data_grounding(
             "The data holds no table. Give JSON records, `columns` and `rows`, CSV or a drawn table."
         )
     for table in given:
-        table.sql = sql or table.sql
+        table.comes_from(sql or table.sql)
     tables = conversation.tables + given
     question = question or conversation.question
 

@@ -41,7 +41,7 @@ class Finding(Struct, frozen=True):
 
 def values(column: Column, rows: Iterable[int]) -> list[float]:
     numbers = column.numbers
-    return [number for row in rows if (number := numbers[row]) is not None]
+    return [number for row in rows if (number := numbers[row]) is not None] if numbers else []
 
 
 def amount(column: Column, rows: Collection[int], averaged: bool = False) -> float | None:

@@ -41,7 +41,7 @@ def check(statement: Statement, term: Term) -> Finding | None:
     else:
         return None
     scope -= select(statement, excepted) if excepted else frozenset()
-    if not scope or (term.cue == "only" and scope == table.body):
+    if not scope or (term.cue == "only" and (scope == table.body or not labels)):
         return None
 
     # `Most orders` weighs each row by its orders.

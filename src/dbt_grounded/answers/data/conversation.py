@@ -86,5 +86,5 @@ def _result(part: Mapping[str, Any]) -> list[Table]:
 
 def _with_sql(tables: list[Table], sql: str | None) -> list[Table]:
     for table in tables:
-        table.sql = table.sql or sql
+        table.comes_from(table.sql or sql)
     return tables

@@ -1,27 +1,28 @@
 """The tables in whatever a caller or a tool hands over."""
 
-import ast
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
-import msgspec
-
 from dbt_grounded.answers import limits
+from dbt_grounded.answers.data.printed import decoded, value_in
 from dbt_grounded.answers.data.table import Table
 from dbt_grounded.answers.data.text import aligned_table, delimited_table, drawn_tables
 from dbt_grounded.answers.reading.words import listed, says_any
 from dbt_grounded.errors import GroundedError
 
-_HEADER_KEYS = ("columns", "column_names", "headers", "fields", "schema")
-_ROW_KEYS = ("rows", "data", "records", "results", "result", "values", "items")
+_HEADER_KEYS = ("columns", "column_names", "headers", "fields", "schema", "meta", "rowType")
+_AROUND_A_HEADER = ("schema", "manifest", "resultSetMetaData")
+_ROW_KEYS = ("rows", "data", "records", "results", "result", "values", "items", "data_array")
 _SQL_KEYS = ("sql", "query", "statement")
 _ABOUT_THE_CALL = {"error", "errors", "status", "success", "ok", "message", "type", *_SQL_KEYS}
 _FENCED = re.compile(r"^```(\w*)[ \t\r]*\n(.*?)(?:^```|\Z)", re.MULTILINE | re.DOTALL)
-_JSON_START = re.compile(r"^\s?[\[{]|(?<=: )(?:\[\s{0,20}[{\[(\]]|\{\s{0,20}\")", re.MULTILINE)
-_WRAPPED_VALUE = re.compile(r"Decimal\('([-\d.]{1,40})'\)")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
+_WIDE_DIGIT = re.compile("[\uff10-\uff19]")
+_NARROW_DIGITS = {code: code - 0xFEE0 for code in (0xFF05, 0xFF0D, 0xFF0E, *range(0xFF10, 0xFF1A))}
+_PLAIN_NAME = re.compile(r"[\w%$€£#/.() -]{0,60}")
 _SELECT = re.compile(r"\s*\(?(?:select|with|from)\b", re.IGNORECASE)
 _NOTHING_FOUND = listed("nothing_found")
 
@@ -43,10 +44,8 @@ def embedded_tables(text: str, depth: int = 0) -> list[Table]:
     blocks = [body for language, body in _FENCED.findall(text) if language.lower() in ("json", "csv", "tsv")]
     if blocks:
         return [table for block in blocks for table in find_tables(block, depth + 1)]
-    if start := _JSON_START.search(text):
-        value = _decoded(text[start.start() : max(text.rfind("]"), text.rfind("}")) + 1].strip())
-        if value is not None:
-            return find_tables(value, depth + 1)
+    if (value := value_in(text)) is not None:
+        return find_tables(value, depth + 1)
     return drawn_tables(text)
 
 
@@ -56,24 +55,17 @@ def sql_in(value: object) -> str | None:
         fenced = [body.strip() for language, body in _FENCED.findall(value) if language.lower() == "sql"]
         if fenced:
             return str(fenced[-1])
-        value = _decoded(value) if value.startswith("{") else {"sql": value}
+        value = decoded(value) if value.startswith("{") else {"sql": value}
     values = value.values() if isinstance(value, Mapping) else ()
     return next((text for text in values if isinstance(text, str) and _SELECT.match(text)), None)
 
 
-def _decoded(text: str) -> object:
-    """JSON, JSON lines, or the rows that a Python tool printed."""
-    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        return msgspec.json.decode(text)
-    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        return msgspec.json.Decoder().decode_lines(text) or None
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(_WRAPPED_VALUE.sub(r"\1", text)) if len(text) < 2_000_000 else None
-    return None
-
-
 def _in_text(text: str, depth: int) -> list[Table]:
     text = _COLOUR_CODE.sub("", text).lstrip("\ufeff").strip("\r\n")
+    if _WIDE_DIGIT.search(text):
+        text = text.translate(_NARROW_DIGITS)
+    if text.startswith(('"[', '"{')) and isinstance(inner := decoded(text), str):  # Encoded twice
+        return find_tables(inner, depth + 1)
     if found := embedded_tables(text, depth):
         return found
     if text.lstrip().startswith(("{", "[")):
@@ -89,11 +81,15 @@ def _in_text(text: str, depth: int) -> list[Table]:
         aligned_table(text) if not re.search("[,;\t]", text.partition("\n")[0]) and "\t" not in text else None
     )
     table = table or delimited_table(text)
-    is_prose = table and any(
-        len(column.name.split()) > 8 or column.name.endswith(":") for column in table.columns
-    )
-    is_word = table and len(table.columns) == 1 and not table.row_count
-    return [table] if table and not is_prose and not is_word else []
+    return [table] if table and _has_header(table) else []
+
+
+def _has_header(table: Table) -> bool:
+    """Prose and logs have commas too. Taken for a result without rows, they would refute every figure."""
+    names = [column.name for column in table.columns]
+    if not table.row_count:
+        return len(names) > 1 and all(_PLAIN_NAME.fullmatch(name) and name.count(" ") < 3 for name in names)
+    return not any(len(name.split()) > 8 or name.endswith(":") for name in names)
 
 
 def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[Table]:
@@ -101,8 +97,8 @@ def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[Table]:
         return find_tables(data.get("text"), depth + 1)
     if data.get("error") or data.get("isError"):
         return []
-    header = next((data[key] for key in _HEADER_KEYS if isinstance(data.get(key), list | tuple)), None)
-    rows = next((data[key] for key in _ROW_KEYS if isinstance(data.get(key), list | tuple)), None)
+    header = _list_under(data, _HEADER_KEYS, _AROUND_A_HEADER)
+    rows = _list_under(data, _ROW_KEYS, ("result",) if header else ())
     if header is not None and rows is not None:
         tables = [_with_header(header, rows)]
     elif rows is not None:
@@ -110,18 +106,36 @@ def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[Table]:
     else:
         tables = _without_rows(data, depth)
     for table in tables:
-        table.sql = table.sql or sql_in({key: data.get(key) for key in _SQL_KEYS})
+        table.comes_from(table.sql or sql_in({key: data.get(key) for key in _SQL_KEYS}))
         table.truncated |= data.get("truncated") is True or data.get("has_more") is True
     return tables
 
 
+def _list_under(
+    data: object, keys: Sequence[str], wrappers: Sequence[str], depth: int = 2
+) -> Sequence[Any] | None:
+    """Warehouses' APIs put the header, or the rows, a level or two down."""
+    if not isinstance(data, Mapping) or depth < 0:
+        return None
+    found = chain(
+        (data.get(key) for key in keys),
+        (_list_under(data.get(key), keys, wrappers, depth - 1) for key in wrappers),
+    )
+    return next((value for value in found if isinstance(value, list | tuple)), None)
+
+
 def _without_rows(data: Mapping[Any, Any], depth: int) -> list[Table]:
-    """Lists by column, a wrapper around results, or a single record."""
+    """Lists by column, records by name, a wrapper around results, or a single record."""
     values = list(data.values())
     if values and all(
         isinstance(v, list) and len(v) == len(values[0]) and not any(map(_is_nested, v)) for v in values
     ):
         return [Table(list(map(str, data)), list(zip(*values, strict=True)))]
+    if len(values) > 1 and all(
+        isinstance(v, dict) and v and v.keys() == values[0].keys() and not any(map(_is_nested, v.values()))
+        for v in values
+    ):
+        return [_keyed(data)]
     inner = [
         v
         for key, v in data.items()
@@ -130,6 +144,18 @@ def _without_rows(data: Mapping[Any, Any], depth: int) -> list[Table]:
     if tables := [table for value in inner if value for table in find_tables(value, depth + 1)]:
         return tables
     return [_records([data])] if set(data) - _ABOUT_THE_CALL else []
+
+
+def _keyed(data: Mapping[Any, Mapping[Any, Any]]) -> Table:
+    """A record under each name, or as pandas has it, each column's values by index."""
+    inner = list(next(iter(data.values())))
+    if all(str(key).isidentifier() and str(key).islower() for key in inner) or not all(
+        str(key).islower() or str(inner[0]) == "0" for key in data
+    ):
+        return _records([{"name": name, **record} for name, record in data.items()])
+    named = [] if str(inner[0]) == "0" else [inner]
+    columns = [*named, *([column[key] for key in inner] for column in data.values())]
+    return Table(["name"] * len(named) + list(map(str, data)), list(zip(*columns, strict=True)))
 
 
 def _in_list(items: Sequence[Any], depth: int) -> list[Table]:
@@ -161,6 +187,8 @@ def _is_result(item: Mapping[Any, Any]) -> bool:
 
 def _with_header(header: Sequence[Any], rows: Sequence[Any]) -> Table:
     names = [str(name.get("name", "") if isinstance(name, Mapping) else name) for name in header]
+    with suppress(KeyError, TypeError):
+        rows = [[cell["v"] for cell in row["f"]] for row in rows]  # BigQuery
     if rows and all(isinstance(row, dict) for row in rows):
         return _records(rows)
     if not all(isinstance(row, list | tuple) for row in rows):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from dbt_grounded.answers import limits
 from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.queries import selected_names
 from dbt_grounded.answers.reading.words import listed
 from dbt_grounded.errors import GroundedError
 
@@ -43,6 +44,14 @@ class Table:
         self.row_count = len(rows) if names else 0
         self.sql: str | None = None
         self.truncated = False
+
+    def comes_from(self, sql: str | None) -> None:
+        """Keep the query, and let it name the columns if nothing else has."""
+        self.sql = sql
+        if sql and not any(column.name for column in self.columns):
+            names = selected_names(sql)
+            if len(names) == len(self.columns):
+                self.columns = [Column(name, c.values) for name, c in zip(names, self.columns, strict=True)]
 
     @cached_property
     def body(self) -> Rows:
