@@ -286,6 +286,26 @@ class TestHooks:
         shop.model("mart", "select * from {{ source('raw', 'a') }}, raw.b")
         assert findings(shop.verify()) == {("mart", "unknown-table", name) for name in "ab"}
 
+    @pytest.mark.parametrize(
+        ("hook", "status"),
+        [
+            ("create schema raw; create table raw.customers as select * from read_csv('c.csv')", "pass"),
+            ("insert into raw.customers from 'data/c.parquet'", "pass"),
+            ("copy raw.customers from 'c.csv' (header)", "pass"),
+            ("create table raw.customers as from query('from ' || 'secrets')", "unverified"),
+            ("insert into main.stg from read_csv('c.csv')", "unverified"),
+        ],
+    )
+    def test_a_file_may_be_loaded_into_a_source(self, shop, hook, status):
+        shop.model("start", hook, kind="operation")
+        assert shop.verify().status == status
+
+    @pytest.mark.parametrize("rows", ["select 1 as id, 'a' as email", "from read_csv('c.csv')"])
+    def test_a_source_that_a_pre_hook_loads_keeps_its_labels(self, shop, rows):
+        config = {"pre-hook": [f"create or replace table raw.customers as {rows}"]}
+        shop.model("mart", "select email from {{ source('raw', 'customers') }}", config=config)
+        assert findings(shop.verify()) == {("mart", "sensitive-output", "email")}
+
     def test_stored_failures_are_a_copy(self, shop):
         sql = "select email from {{ ref('stg') }}"
         shop.model("unique_email", sql, kind="test", folder="staging", config={"store_failures": True})

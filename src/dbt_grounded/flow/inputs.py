@@ -77,6 +77,9 @@ class Inputs:
             return table.node
         return self._builders.get(table.relation.folded())
 
+    def is_source(self, relation: Relation) -> bool:
+        return relation.folded() in self._sources
+
     def known_names(self) -> list[str]:
         return [str(relation) for relation in (*self._builders, *self._sources) if relation.schema]
 
@@ -85,7 +88,7 @@ class Inputs:
         folded = relation.folded()
         hooks = filter(None, map(self._built, self._run_hooks))
         made = (hook.created[folded] for hook in hooks if folded in hook.created)
-        return None if folded in self._sources else self._scratch.get(folded) or next(made, None)
+        return None if self.is_source(folded) else self._scratch.get(folded) or next(made, None)
 
     def note_written(self, trace: Trace) -> None:
         """What a macro has created in this run exists for the rest of it, with what was put there."""

@@ -71,6 +71,20 @@ class Tracer:
     def _scripts(
         self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
     ) -> tuple[Script, ...]:
+        scripts = self._analysed(node, compiled, round_, table_of)
+        if compiled.before and compiled.queries and self._replaces_a_source(scripts[0]):
+            # Read as one script, the query would see the hook's rows, and none of the source's labels.
+            apart = Compiled(compiled.queries, after=(*compiled.before, *compiled.after))
+            return self._analysed(node, apart, round_, table_of)
+        return scripts
+
+    def _replaces_a_source(self, script: Script) -> bool:
+        targets = (result.target for result in script.analysis.results if result.defines)
+        return any(isinstance(target, Relation) and self._inputs.is_source(target) for target in targets)
+
+    def _analysed(
+        self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
+    ) -> tuple[Script, ...]:
         prelude = "".join(sql + _BETWEEN_STATEMENTS for sql in compiled.before)
         texts: list[tuple[str, int | None]] = [
             (prelude + self._inputs.with_sources_named(node, query), len(prelude))

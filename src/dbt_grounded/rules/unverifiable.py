@@ -12,8 +12,10 @@ from collections.abc import Iterator
 
 from dbt_grounded.findings import Finding, Level, Spot
 from dbt_grounded.flow.table import Doubt
-from dbt_grounded.flow.trace import Trace
+from dbt_grounded.flow.trace import Script, Trace
+from dbt_grounded.names import Relation
 from dbt_grounded.rules.subject import Subject
+from dbt_grounded.sql.facts import Gap
 
 _ACCEPT = "accept it in `allow` with `rule: unverifiable`"
 
@@ -21,6 +23,8 @@ _DEFINES = re.compile(
     r"""\bcreate\s+(\w+\s+){0,4}?(function|macro)\s+(if\s+not\s+exists\s+)?[\w."`-]*?(?P<name>\w+)["`]?\s*\(""",
     re.IGNORECASE,
 )
+
+_FILE = re.compile(r"read_(csv|parquet|json|ndjson|xlsx)|parquet_scan|'[^'\s]+\.\w+'", re.IGNORECASE)
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -54,7 +58,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         and not (node.sender or node.id).startswith("operation.")
     ):
         yield from _own_masks(subject)
-    yield from _unread_sql(trace)
+    yield from _unread_sql(subject)
     yield from _unnamed_columns(trace)
 
 
@@ -87,11 +91,14 @@ def _own_masks(subject: Subject) -> Iterator[Finding]:
                 )
 
 
-def _unread_sql(trace: Trace) -> Iterator[Finding]:
+def _unread_sql(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
     for index, script in enumerate(trace.scripts):
         analysis = script.analysis
         gaps = [analysis.failure] if analysis.failure else analysis.gaps
         for gap in gaps:
+            if not analysis.failure and _only_loads(subject, script, gap):
+                continue
             in_hook = script.body is None or gap.offset < script.body
             yield Finding(
                 rule="unverifiable",
@@ -104,6 +111,15 @@ def _unread_sql(trace: Trace) -> Iterator[Finding]:
             yield Finding(
                 rule="unverifiable", name=trace.node.title, summary="its SQL does not end in a query"
             )
+
+
+def _only_loads(subject: Subject, script: Script, gap: Gap) -> bool:
+    """A hook may load a file into a table that no model builds. Its readers get the catalog's labels."""
+    if script.body is not None or not _FILE.match(script.sql, gap.offset):
+        return False
+    targets = {each.target.folded() for each in script.analysis.results if isinstance(each.target, Relation)}
+    models = (node for node in subject.project.nodes.values() if node.kind in ("model", "snapshot"))
+    return bool(targets) and targets.isdisjoint(node.relation.folded() for node in models)
 
 
 def _unnamed_columns(trace: Trace) -> Iterator[Finding]:
