@@ -9,7 +9,7 @@ from dbt_grounded.errors import SettingsError
 from dbt_grounded.names import Relation
 from dbt_grounded.sql.analyse import analyse
 from dbt_grounded.sql.dialects import dialect_named
-from dbt_grounded.sql.facts import Context, Flow
+from dbt_grounded.sql.facts import Context, Flow, is_scalar
 from tests.sql.harness import analysed, shape_of
 
 
@@ -212,3 +212,18 @@ def test_a_result_says_whether_its_columns_are_new():
         ("z", False),
     ]
     assert [flow.path for flow in results[-1].columns[0].flows] == [("email",)]
+
+
+@pytest.mark.parametrize(
+    ("native_type", "expected"),
+    [
+        ("VARCHAR(20)", True),
+        ("decimal(9, 2)", True),
+        ("JSON", False),
+        ("text[]", False),
+        ("struct<a:int>", False),
+        ("", False),
+    ],
+)
+def test_only_a_type_without_members_is_scalar(native_type, expected):
+    assert is_scalar(native_type) is expected

@@ -99,3 +99,6 @@ select column_name from duckdb_columns() limit 1
 select relname from pg_catalog.pg_class limit 1
 select name from sqlite_master limit 1
 select count(l) as clean, count(l.*) as clean_too from leads l
+select country[:id] as clean, email[:strpos(email, '@') - 1] as a from customers
+select map_values(map {email: country}) as clean, map_keys(map_from_entries([(email, id)])) as a from customers
+select distinct (l.*) from leads l

@@ -48,3 +48,10 @@ from leads |> select id |> where email is not null
 from leads |> aggregate max(email) as m group by channel
 from leads |> as l |> join orders o using (id) |> select l.email, o.ship_name
 from stores |> select email |> union all select email from leads
+select id, email from (select id, id, email from leads) t
+select channel, email from (select distinct(l.*) from leads l) t
+select t.gold from (select 'gold' from leads) t
+select from from (select email as `from` from leads) t where from > ''
+select k as clean, v from leads lateral view inline(array(named_struct('a', 'e', 'b', email))) t as k, v
+select k as clean, v from leads lateral view inline(array(struct('e', email))) t as k, v
+select z.phones as p from (select explode(arrays_zip(phones, array(country))) as z from customers) t
