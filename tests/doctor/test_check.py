@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from dbt_grounded.cli.main import run
+from dbt_grounded.errors import GroundedError
 from tests.catalog_files import CatalogFile
 from tests.dbt_project import DbtProject
 from tests.manifests import Shop
@@ -62,6 +63,15 @@ def test_a_fault_of_the_server_is_blamed_once(shop, server, capsys, fault, probe
     server.fail(fault)
     statuses, _ = check(shop.write(), capsys)
     assert (failed(statuses), statuses["sources"]) == ([probe], "skip")
+
+
+def test_an_extra_that_is_out_of_order_fails_no_set_up(shop, capsys, monkeypatch):
+    def refuse(setup):
+        raise GroundedError("It did not start.")
+
+    monkeypatch.setattr("dbt_grounded.generate.probe.handshake", refuse)
+    statuses, _ = check(shop.write(), capsys)
+    assert (failed(statuses), statuses["mcp"]) == ([], "warn")
 
 
 def test_a_token_that_cannot_write_is_a_warning(shop, server, capsys):

@@ -84,7 +84,7 @@ def command(
 
     datahub = catalog_for(settings, project_dir, steps[0].manifest.metadata.adapter_type or "")
     report = judge(steps, datahub, settings, project_dir, config)
-    emit(render(report, format_), output)
+    emit(render(report, format_, project_dir), output)
     proposals = target_folder(project_dir, config) / ARTIFACTS
     receipts = publish.publish(
         report, datahub, settings, project_dir, proposals, url=run.href or "", commit=run.git_sha or ""

@@ -151,5 +151,6 @@ def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[R
             outcome = Outcome("skip", str(skipped))
         except (GroundedError, OSError) as error:
             summary, *details = str(error).splitlines()
-            outcome = Outcome("fail", summary, details)
+            # The gate does not depend on an extra.
+            outcome = Outcome("warn" if name in of_extras else "fail", summary, details)
         yield Result(name, outcome, perf_counter() - started)

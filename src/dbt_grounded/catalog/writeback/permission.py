@@ -41,6 +41,6 @@ def _rehearse(store: ServerStore, urn: str) -> None:
     dataset = store.read_aspects("dataset", [urn], [_ASPECT]).get(urn)
     if isinstance(dataset, CatalogError):
         raise dataset
-    links = (dataset and dataset.aspects.get(_ASPECT)) or {"elements": []}
+    links: object = (dataset and dataset.aspects.get(_ASPECT)) or {"elements": []}
     body = [{"urn": urn, _ASPECT: {"value": links, "headers": {"If-Version-Match": "0"}}}]
     store.connection.request("POST", WRITE_PATH, body, Raw)
