@@ -129,12 +129,12 @@ def test_an_uncompiled_ancestor_has_the_catalogs_columns(shop):
 
 
 def test_a_model_edited_since_it_was_compiled_is_not_green(shop):
-    shop.model("mart", "select id from {{ ref('stg') }}")
+    shop.model("mart", "select id -- note , email\nfrom {{ ref('stg') }}")
     file = shop.write() / "models" / "mart.sql"
     later = (file.stat().st_mtime + 60,) * 2
     os.utime(file, later)
     assert verify(shop.directory).status == "pass"
-    file.write_text("select email from {{ ref('stg') }}")
+    file.write_text("select id -- note\n, email\nfrom {{ ref('stg') }}")
     os.utime(file, later)
     assert verify(shop.directory).status == "unverified"
 
@@ -193,7 +193,10 @@ def test_deprecated_tables_and_columns_give_the_note_and_the_replacement(shop):
     ("jinja", "found"),
     [
         ("{% if is_incremental() %}, email {% endif %} from main.stg", {("sensitive-output", "email")}),
-        ("from main.stg {% if is_incremental() %} where nope {% endif %}", {("unknown-column", "nope")}),
+        (
+            "from main.stg {% if is_incremental() | as_bool %} where nope {% endif %}",
+            {("unknown-column", "nope")},
+        ),
         ("from main.stg {% if is_incremental() %} where id > {{ run_query('') }} {% endif %}", set()),
         (
             "{% if is_incremental() %}, {{ run_query('') }} {% endif %} from main.stg",

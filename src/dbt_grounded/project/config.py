@@ -14,6 +14,7 @@ from dbt_grounded.names import nearest
 from dbt_grounded.project.settings import Settings
 
 Switch = Literal["on", "warn", "off"]
+DBT_FILTERS = ("as_bool", "as_number", "as_text", "as_native")
 
 
 def read_yaml(file: Path) -> dict[str, Any]:
@@ -85,7 +86,7 @@ def render(text: str, place: str, target: Mapping[str, Any] | None = None) -> st
     from jinja2.sandbox import SandboxedEnvironment
 
     jinja = SandboxedEnvironment(undefined=StrictUndefined)
-    jinja.filters.update(dict.fromkeys(("as_bool", "as_number", "as_text", "as_native"), str))
+    jinja.filters.update(dict.fromkeys(DBT_FILTERS, str))
     try:
         return jinja.from_string(text).render(env_var=env_var, **({"target": target} if target else {}))
     except (TemplateError, SettingsError, TypeError) as error:

@@ -70,6 +70,11 @@ def _compiled(
 
 def _edited(file: Path, code: str, since: float) -> bool:
     try:
-        return file.stat().st_mtime > since and file.read_text("utf-8", "replace").split() != code.split()
+        return file.stat().st_mtime > since and _lines(file.read_text("utf-8", "replace")) != _lines(code)
     except OSError:
         return False
+
+
+def _lines(code: str) -> list[list[str]]:
+    """Of white space, only a line break can matter: it ends a comment."""
+    return [words for line in code.split("\n") if (words := line.split())]

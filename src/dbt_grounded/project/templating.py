@@ -17,7 +17,7 @@ from msgspec import Struct
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.names import nearest
 from dbt_grounded.project.artifact import Manifest, ManifestNode
-from dbt_grounded.project.config import env_var, project_vars
+from dbt_grounded.project.config import DBT_FILTERS, env_var, project_vars
 from dbt_grounded.project.model import EPHEMERAL_PREFIX
 from dbt_grounded.project.nodes import relation_of
 
@@ -83,6 +83,7 @@ class Renderer:
         self._manifest, self._vars = manifest, project_vars(config)
         extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
         jinja = SandboxedEnvironment(undefined=StrictUndefined, extensions=extensions)
+        jinja.filters.update(dict.fromkeys(DBT_FILTERS, lambda value: value))
         self._template, self._names = cache(jinja.from_string), cache(self._names_in)
         self._by_name = cache(self._index)
         self._globals: dict[str, Any] = {
