@@ -103,3 +103,23 @@ def test_any_words_and_cells_give_claims_with_true_spans(words, columns, draw):
 
 def test_another_rows_value_does_not_support_an_invented_name():
     assert only_claim("Texas had 120 orders.").verdict == "unverifiable"
+
+
+def test_a_figure_for_a_null_cell_was_made_up():
+    rows = [
+        {"region": "North", "revenue": 5},
+        {"region": "South", "revenue": None},
+        {"region": "East", "revenue": 7},
+    ]
+    (claim,) = verify_data_grounding("South had revenue of $900.", rows).claims
+    assert (claim.verdict, claim.error) == ("contradicted", "no-data")
+
+
+def test_a_derived_measure_cites_the_cells_that_it_divides():
+    rows = [
+        {"region": "North", "revenue": 900, "orders": 9},
+        {"region": "South", "revenue": 600, "orders": 2},
+    ]
+    (claim,) = verify_data_grounding("North has the highest order value.", rows).claims
+    assert (claim.verdict, claim.expected) == ("contradicted", "South")
+    assert {cell.column for cell in claim.cells} == {"revenue", "orders"}

@@ -102,10 +102,8 @@ def _unless_true_otherwise(statement: Statement, found: Finding) -> Finding:
     is_told = any(word.figure or column in word.columns for word in words)
     if is_told or not any(word.unknown for word in words if word.at > term.at):
         return found
-    for other in table.measures:
-        guess = replace(term, columns=(other,))
-        terms = [guess if word is term else word for word in statement.terms]
-        second = _conclusion(Statement(terms, table, statement.setting), guess, [], [])
+    for guessed, guess in statement.with_each_measure(term):
+        second = _conclusion(guessed, guess, [], [])
         if second and second.holds:
             return replace(
                 found, holds=None, calculation="It is not clear which column is meant.", sources=()

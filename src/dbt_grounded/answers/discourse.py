@@ -11,7 +11,7 @@ from dbt_grounded.answers.calculations.evidence import Finding, values
 from dbt_grounded.answers.claims import findings
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Table
-from dbt_grounded.answers.linking import link
+from dbt_grounded.answers.linking.linker import link
 from dbt_grounded.answers.reading.sentences import Sentence, sentences
 from dbt_grounded.answers.reading.words import WORD, listed, says_any, searchable
 from dbt_grounded.answers.result import Claim

@@ -6,16 +6,15 @@ from msgspec.structs import replace
 
 from dbt_grounded.answers.binding.columns import factors
 from dbt_grounded.answers.binding.conditions import is_relative
-from dbt_grounded.answers.binding.figure import Binding, bind, is_base
-from dbt_grounded.answers.calculations import aggregate, alternatives, cell, change, count, rank, share
+from dbt_grounded.answers.binding.figure import Binding, bind
+from dbt_grounded.answers.calculations import aggregate, cell, change, count, rank, share
 from dbt_grounded.answers.calculations.evidence import Finding, Reading
-from dbt_grounded.answers.data.column import numbers_in
+from dbt_grounded.answers.excuses import Miss
 from dbt_grounded.answers.reading.numbers import Figure, show
 from dbt_grounded.answers.reading.words import listed_stems
 from dbt_grounded.answers.statement import Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
-_SMALL = 100
 _SCALES_OF_MARKS = (5, 10, 100)
 _ANY_TALLY = listed_stems("any_tally")
 
@@ -26,37 +25,41 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
     if _is_wording(statement, term, figure, bound):
         return None
     found = list(_readings(statement, term, figure, bound))
-    terms = [*statement.segment(term)]
-    fitting = [(figure.fit(reading.value), reading) for reading in found]
     firm = [reading for reading in found if reading.firm]
-    # Any number is above some value, so a limit is held to its likeliest readings.
-    matches = [r for fit, r in fitting if fit == "match" and (r.firm or not firm or not figure.is_limit)]
-    proofs = sorted((reading for reading in matches if reading.proves), key=lambda reading: not reading.firm)
-    negated = statement.is_negated(term) and not count.could_count(statement, term)
-    if (
-        negated
-        and has_cue(statement.before(term), "not")
-        and firm
-        and len(bound.rows) == 1
-        and statement.is_plain(term)
-    ):
-        return _finding(term, terms, firm[0], not figure.admits(firm[0].value), figure)
-    if proofs and not negated and not _has_other_currency(figure, proofs[0]):
-        return _finding(term, terms, proofs[0], True, figure)
-    if not matches and not negated and (gap := _missing_value(statement, term, bound)):
-        return gap
-    is_close = any(fit == "near" for fit, _ in fitting) or (bool(matches) and not proofs)
-    meant = min(
-        firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1), default=None
+    terms = statement.segment(term)
+    unsure = Finding(
+        "number", terms, None, "No calculation on the data is clearly the one meant.", stated=term
     )
-    if meant:  # A column in millions is read at both scales.
-        scales = [r for r in firm if (r.kind, r.calculation) == (meant.kind, meant.calculation)]
-        meant = min(scales, key=lambda reading: abs(reading.value - figure.value))
-    if not meant or negated or is_close or not _may_contradict(statement, term, figure, bound, meant):
-        return Finding(
-            "number", terms, None, "No calculation on the data is clearly the one meant.", stated=term
+    if statement.is_negated(term) and not count.could_count(statement, term):
+        is_clear = (
+            has_cue(statement.before(term), "not") and len(bound.rows) == 1 and statement.is_plain(term)
         )
+        return (
+            _finding(term, terms, firm[0], not figure.admits(firm[0].value), figure)
+            if firm and is_clear
+            else unsure
+        )
+
+    # Any number is above some value, so a limit is held to its likeliest readings.
+    matches = [r for r in (firm if firm and figure.is_limit else found) if figure.admits(r.value)]
+    proof = max((reading for reading in matches if reading.proves), key=lambda r: r.firm, default=None)
+    if proof and not _has_other_currency(figure, proof):
+        return _finding(term, terms, proof, True, figure)
+    if not matches and (gap := _missing_value(statement, term, bound)):
+        return gap
+    if not firm or (matches and not proof) or any(figure.fit(reading.value) == "near" for reading in found):
+        return unsure
+    meant = _likeliest(firm, figure, bound)
+    if not _may_contradict(statement, term, figure, bound, meant):
+        return unsure
     return _finding(term, terms, meant, False, figure, _stands_in_other_row(figure, meant))
+
+
+def _likeliest(firm: list[Reading], figure: Figure, bound: Binding) -> Reading:
+    first = min(firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1))
+    # A column in millions is read at both scales.
+    scales = [r for r in firm if (r.kind, r.calculation) == (first.kind, first.calculation)]
+    return min(scales, key=lambda r: abs(r.value - figure.value) / (abs(r.value) + abs(figure.value) or 1))
 
 
 def _missing_value(statement: Statement, term: Term, bound: Binding) -> Finding | None:
@@ -73,23 +76,14 @@ def _missing_value(statement: Statement, term: Term, bound: Binding) -> Finding 
 
 
 def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
-    if (
-        statement.is_row
-        and term.at == 2
-        and statement.terms[0].cue == "rank"
-        and not statement.terms[0].columns
-    ):
+    heading = statement.terms[0]
+    if statement.is_row and term.at == 2 and heading.cue == "rank" and not heading.columns:
         return True  # The numbering of a table's rows
     if figure.unit == "ordinal":
         return not (rank.is_placing(statement, term) or bound.names_column)
-    if [other.text for other in statement.before(term)][:2] == [
-        "of",
-        "out",
-    ] and figure.value in _SCALES_OF_MARKS:
-        return not (
-            statement.noun(term).columns
-            or any(count.could_count(statement, t) for t in statement.figures if t is not term)
-        )
+    if statement.follows(term, "out", "of") and figure.value in _SCALES_OF_MARKS:
+        counts = any(count.could_count(statement, t) for t in statement.figures if t is not term)
+        return not (counts or statement.noun(term).columns)
     subject = statement.neighbour(term, -2).figure if statement.lead(term) in ("is", "was") else None
     if figure.is_limit and subject and subject.unit == figure.unit and figure.admits(subject.value):
         return True  # `9% is above 5%`
@@ -132,72 +126,44 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
 
 
 def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
-    """With one column of counts, `120 purchases` is about that column."""
-    noun = statement.noun(term)
-    measures = statement.table.measures
-    is_generic = (
-        len(measures) == 1
-        and measures[0].words <= _ANY_TALLY
+    """Whether what looks like a count of rows is a value in a column."""
+    noun, table = statement.noun(term), statement.table
+    if (noun.columns and noun.is_plural) or not term.figure or term.figure.unit or not table.measures:
+        return False
+    first = table.measures[0]
+    if (
+        len(table.measures) == 1
+        and first.words <= _ANY_TALLY
         and not has_cue(statement.clause(term), "supposed")
-    )
-    is_named = (
-        bound.names_column
-        and statement.table.is_regular
-        and bool(noun.label or not noun.text or (noun.text in ("are", "were") and measures[0].is_from_query))
-    )
-    # `2 critical` and `3 of which are late`, where each row already holds a count.
+    ):
+        return True  # `120 purchases`, beside one column called `count`
     is_part = noun.label or (noun.text == "of" and statement.neighbour(noun, 1).text in ("which", "them"))
-    is_named |= bool(
-        is_part and len(bound.columns) == 1 and bound.columns[0].is_tally and bound.columns[0].is_from_query
-    )
-    counts_a_column = bool(noun.columns) and noun.is_plural
-    return (
-        (is_generic or is_named) and not counts_a_column and term.figure is not None and not term.figure.unit
-    )
+    if is_part and [column.is_tally and column.is_from_query for column in bound.columns] == [True]:
+        return True  # `2 critical`, `3 of which are late`
+    is_bare = noun.label or not noun.text or (noun.text in ("are", "were") and first.is_from_query)
+    return bool(is_bare) and bound.names_column and table.is_regular
 
 
 def _may_contradict(statement: Statement, term: Term, figure: Figure, bound: Binding, meant: Reading) -> bool:
-    if meant.kind == "count" or (meant.kind == "range" and bound.names_column and figure.step < 1):
+    is_exact_end = meant.kind == "range" and bound.names_column and figure.step < 1
+    if meant.kind == "count" or is_exact_end or not meant.sources:
         return True
-    around = statement.around(term)
     if _has_other_currency(figure, meant):
         return figure.admits(meant.value)  # Otherwise it may have been converted.
-    table = statement.table
-    if is_base(statement, term) and not table.timeline and not statement.noun(term).measures:
+    miss = Miss(statement, term, figure, bound, meant)
+    if miss.is_excused():
         return False
-    is_bare = not (
-        figure.unit or bound.names_column or bound.labels or has_cue(around, "sum", "mean", "max", "min")
+    # `Twice the size` may be about any column.
+    return (
+        miss.is_spelled_out
+        or figure.is_limit
+        or not statement.table.is_regular
+        or not any(
+            reading.firm and figure.admits(reading.value)
+            for guessed, guess in statement.with_each_measure(term)
+            for reading in _readings(guessed, guess, figure, bind(guessed, guess))
+        )
     )
-    if is_bare and table.row_count > 1 and abs(figure.value) < _SMALL:
-        return False
-    if not meant.sources:
-        return True
-    if not table.is_regular and _stands_in_other_column(statement, figure, meant):
-        return False
-    if has_cue(statement.segment(term), "rest") and meant.kind in ("sum", "mean"):
-        return False
-    if [other.text for other in statement.before(term)][:2] == ["the", "of"] and meant.kind == "cell":
-        return False
-    # `Last month we sold 5` is about the one row there is, unless it is set beside another figure.
-    is_setting = table.row_count == 1 and statement.terms[0].cue == "previous"
-    if (has_cue(around, "rest", "previous", "next") and meant.kind in ("cell", "sum") and not is_setting) or (
-        has_cue(around, "per")
-        and meant.kind == "cell"
-        and not any(t.cue == "per" and t.columns for t in around)
-        and not meant.sources[0][0].named_like("averaged")
-    ):
-        return False
-    if alternatives.excuses(statement, term, figure, bound, meant):
-        return False
-    is_synonym = table.is_regular and statement.noun(term).unknown and count.could_count(statement, term)
-    return is_synonym or statement.is_plain(term)
-
-
-def _stands_in_other_column(statement: Statement, figure: Figure, meant: Reading) -> bool:
-    """In a table laid out for print, that is more often our misreading than the answer's."""
-    others = [column for column in statement.table.columns if column is not meant.sources[0][0]]
-    is_telling = abs(figure.value) >= _SMALL or figure.step < 1
-    return is_telling and any(figure.value in numbers_in(" ".join(column.texts)) for column in others)
 
 
 def _has_other_currency(figure: Figure, reading: Reading) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Table
@@ -53,6 +54,9 @@ class Statement:
         """The word just before."""
         return self.neighbour(term, -1).text
 
+    def follows(self, term: Term, *words: str) -> bool:
+        return tuple(other.text for other in self.terms[max(term.at - len(words), 0) : term.at]) == words
+
     def before(self, term: Term) -> Iterator[Term]:
         """Back to the previous figure or the start of the segment, nearest first."""
         return _until_break(reversed(self.terms[: term.at]), term)
@@ -85,6 +89,13 @@ class Statement:
         earlier = reversed(self.terms[max(term.at - 4, 0) : term.at - 1])
         found = next((other for other in earlier if other.figure or other.label), None)
         return found if found and found.figure and found.figure.unit != "percent" else None
+
+    def with_each_measure(self, term: Term) -> Iterator[tuple["Statement", Term]]:
+        """The sentence as if the term itself named a column, for each measure in turn."""
+        for column in self.table.measures:
+            guess = replace(term, columns=(column,))
+            terms = [guess if other is term else other for other in self.terms]
+            yield Statement(terms, self.table, self.setting, self.is_row), guess
 
     def is_plain(self, term: Term) -> bool:
         """Whether its clause is understood well enough for a mismatch to be the answer's fault."""

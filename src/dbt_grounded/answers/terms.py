@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
-from dbt_grounded.answers.labels import Label
+from dbt_grounded.answers.linking.labels import Label
 from dbt_grounded.answers.reading.numbers import Figure
 from dbt_grounded.answers.reading.words import listed_stems, stem
 

@@ -1,6 +1,6 @@
 """Which column a term is about."""
 
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.reading.numbers import Figure
@@ -24,23 +24,29 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     words = [word for word in (*near, *earlier, *later) if word.columns]
     # `total` in `total orders` may be a column's word or the sum of another column.
     words.sort(key=lambda word: (bool(word.cue) and word is not term, not _names_a_measure(word)))
-    is_tally = (
-        figure
-        and figure.is_whole
-        and any(w.is_plural and c.is_tally for w in list(statement.after(term))[:2] for c in w.columns)
-    )
     found: list[Column] = []
     for word in words:
         if found or not (figure and _is_spoken_for(statement, word, term)):
             fitting = [c for c in word.columns if fits(figure, c) and (c.is_measure or word in near)]
-            if is_tally:
-                fitting = [c for c in fitting if not c.percent_factors]  # `9 late orders` is no `late_pct`.
-            if figure and not figure.unit and word.at == term.at + 1 and word.is_plural:
-                fitting = [c for c in fitting if c.is_additive] or fitting  # `9 orders` is no `order_value`.
+            fitting = _in_its_unit(statement, term, figure, word, fitting) if figure else fitting
             found = [column for column in found if column in fitting] or found or fitting
     if not found:
         return _unnamed(statement, term, figure), False
     return [column for column in found if _is_said_in_full(column, set(words))] or found, True
+
+
+def _in_its_unit(
+    statement: Statement, term: Term, figure: Figure, word: Term, columns: list[Column]
+) -> list[Column]:
+    """Of a word's columns, those that suit what the figure counts."""
+    if figure.unit == "money" and any(column.is_money for column in statement.table.measures):
+        return [column for column in columns if column.is_money or not column.is_tally]
+    nouns = [other for other in islice(statement.after(term), 2) if other.is_plural]
+    if figure.is_whole and any(column.is_tally for noun in nouns for column in noun.columns):
+        columns = [c for c in columns if not c.percent_factors]  # `9 late orders` is no `late_pct`.
+    if not figure.unit and word.at == term.at + 1 and word.is_plural:
+        columns = [c for c in columns if c.is_additive] or columns  # `9 orders` is no `order_value`.
+    return columns
 
 
 def _near_words(statement: Statement, term: Term) -> list[Term]:

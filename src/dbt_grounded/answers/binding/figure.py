@@ -40,7 +40,14 @@ def _of_a_whole(statement: Statement, term: Term, bound: Binding) -> Binding | N
     """`40% of the total` is not read from a column of rates that nothing names."""
     is_part = statement.neighbour(term, 1).text == "of" or has_cue(statement.around(term), "share")
     is_percent = term.figure is not None and term.figure.unit == "percent"
-    if not (is_part and is_percent) or bound.names_column or statement.table.row_count == 1:
+    is_of_all = statement.neighbour(term, 2).cue in ("all", "sum") and any(
+        c.is_additive for c in statement.neighbour(term, 3).columns
+    )
+    if (
+        not (is_part and is_percent)
+        or (bound.names_column and not is_of_all)
+        or statement.table.row_count == 1
+    ):
         return None
     return replace(bound, columns=[column for column in bound.columns if column.named_like("portion")])
 

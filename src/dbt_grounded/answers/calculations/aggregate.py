@@ -47,7 +47,12 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
                         yield Reading(name, value * factor, how, [(column, rows)], is_firm and whole)
         if len(bound.rows) > 1 and (column.percent_factors or column.named_like("averaged")):
             yield from _weighted_means(statement, figure, column, bound.rows)
-        if len(bound.rows) == 1 and has_cue(asked, "sum", "mean") and len(bound.columns) > 1:
+        is_over_time = all(other.heading_period for other in bound.columns)
+        if (
+            len(bound.rows) == 1
+            and (is_over_time or has_cue(asked, "sum", "mean"))
+            and len(bound.columns) > 1
+        ):
             across = [value for other in bound.columns for value in values(other, bound.rows)]
             for name in ("sum", "mean") if across else ():
                 sources = [(other, bound.rows) for other in bound.columns]

@@ -24,6 +24,13 @@ _LEVEL = ("to", "from", "at", *ARROWS, "reaching", "hitting", "reach")
 def change_word(statement: Statement, term: Term) -> Term | None:
     """The word that makes a figure a change rather than a level: `up 5%`, `$5 more`, `twice`."""
     figure, lead = term.figure, list(statement.before(term))
+    if (
+        lead
+        and lead[0].text == ":"
+        and has_cue(lead[1:2], *MOVES)
+        and has_cue(statement.terms[term.at :], "versus")
+    ):
+        return None  # `It is falling: 5 in May against 3 in June`
     if figure and figure.unit == "times":
         return term
     if (

@@ -63,7 +63,10 @@ def is_whole_set(statement: Statement, term: Term) -> bool:
     ]
     if not (term.figure and term.figure.is_whole) or term.is_limit:
         return False
-    is_value = statement.lead(term) == "of" and statement.neighbour(term, -2).measures  # `a score of 5`
+    owner = statement.neighbour(term, -2)
+    is_value = statement.lead(term) == "of" and (
+        owner.measures or owner.cue in ("max", "min", "mean", "median")
+    )  # `a score of 5`
     return (
         bool(lead)
         and lead[-1] in ("of", "all", "across", "among")

@@ -41,7 +41,10 @@ def _is_put_forward(statement: Statement, term: Term) -> bool:
         or figure.unit == "ordinal"
         or (figure.value == 1 and (figure.spelled or figure.is_limit))
         or any(other.text not in _GUESSES for other in cued(statement.clause(term), "supposed"))
-        or stem(statement.noun(term).text) in _DURATIONS
+        or (
+            stem(statement.noun(term).text) in _DURATIONS
+            and not (statement.noun(term).columns and has_cue(statement.terms, "mean"))
+        )
         or (figure.value and statement.is_negated(term))
     )
 

@@ -62,7 +62,11 @@ def sides(statement: Statement, term: Term) -> tuple[list[Term], list[Term], lis
             left = [other for other in group if other not in right]
             if _is_subject(statement, term, left, right):
                 left, right = right, [other for other in left if other.rows != right[0].rows][-1:]
-            elif not left and len(right) > 1:
+            elif (
+                not left
+                and len(right) > 1
+                and not any(t.text == ":" for t in statement.terms[term.at : right[0].at])
+            ):
                 left, right = right[:1], right[1:]  # `more in May than in June`
             elif not right and len(left) == 2 and term.cue in ("same", "gap", ""):
                 left, right = left[:1], left[1:]
@@ -139,7 +143,7 @@ def between_columns(statement: Statement, term: Term, columns: list[Column]) -> 
     bases = [c for c in measures if c.named_like("earlier") or (c.named_like("planned") and c in later)]
     for base in dict.fromkeys([*(c for c in bases if c in later), *later[-1:], *bases]):
         alike = (c for c in (*reversed(earlier), *later, *measures) if c is not base and _is_like(c, base))
-        subject = next(alike, None)
+        subject = min(alike, key=lambda column: column.is_money != base.is_money, default=None)
         if subject and (
             base in bases or (subject in earlier + later and subject.is_metric == base.is_metric)
         ):

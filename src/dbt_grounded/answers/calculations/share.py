@@ -1,6 +1,6 @@
 """A part of a whole, and one column divided by another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 from dbt_grounded.answers.binding.columns import own_columns
@@ -8,6 +8,7 @@ from dbt_grounded.answers.binding.conditions import conditions, passing
 from dbt_grounded.answers.binding.figure import Binding
 from dbt_grounded.answers.binding.rows import select
 from dbt_grounded.answers.calculations.evidence import Reading, described, values
+from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.reading.numbers import Figure, show
 from dbt_grounded.answers.statement import Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
@@ -117,16 +118,7 @@ def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Readin
 def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
     """`$50 per order`, or a margin that the result does not hold as a column."""
     measures = [column for column in statement.table.measures if not column.percent_factors][:_MOST_MEASURES]
-    after = list(statement.after(term))
-    per = after[1].columns if len(after) > 1 and after[0].cue == "per" else ()
-    tops = bound.columns
-    if not per and (
-        word := next(iter(cued(statement.before(term), "per")), None)
-    ):  # `Revenue per order is $5`
-        per, tops = statement.neighbour(word, 1).columns, statement.neighbour(word, -1).measures
-    if figure.unit == "percent" and [word.text for word in after[:2]] in (["of", "its"], ["of", "their"]):
-        per = after[2].columns if after[2:] else ()  # `Converted 5% of its clicks`
-        tops = [column for word in statement.before(term) for column in word.measures]
+    tops, per = _named_parts(statement, term, figure, bound)
     totals = {column: sum(values(column, bound.rows)) for column in measures}
     for top, bottom in permutations(measures, 2):
         if totals[bottom]:
@@ -148,3 +140,25 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
                 yield Reading("ratio", ratio * 100, how, sources, bottom in per and top in tops, proves)
                 if top.is_money and bottom.is_money:
                     yield Reading("ratio", (1 - ratio) * 100, f"1 - {how}", sources, proves=proves)
+
+
+def _named_parts(
+    statement: Statement, term: Term, figure: Figure, bound: Binding
+) -> tuple[Sequence[Column], Sequence[Column]]:
+    """The columns that the wording divides, and those that it divides by."""
+    after = list(statement.after(term))
+    if len(after) > 1 and after[0].cue == "per":  # `$5 per order`
+        return bound.columns, after[1].columns
+    if word := next(iter(cued(statement.before(term), "per")), None):  # `Revenue per order is $5`
+        return statement.neighbour(word, -1).measures, statement.neighbour(word, 1).columns
+    if figure.unit != "percent":
+        return (), ()
+    whole = (
+        [column for word in after[1:3] for column in word.measures] if after and after[0].text == "of" else []
+    )
+    named = whole or (statement.neighbour(term, -2).measures if statement.restated(term) else [])
+    if plans := [column for column in named if column.named_like("planned")]:  # `90% of quota`
+        return [c for c in statement.table.measures if c.is_money and not c.named_like("planned")], plans
+    if whole and after[1].text in ("its", "their"):  # `Converted 5% of its clicks`
+        return [column for word in statement.before(term) for column in word.measures], whole
+    return (), ()

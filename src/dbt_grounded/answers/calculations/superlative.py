@@ -119,8 +119,14 @@ def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> F
 
 
 def _subjects(statement: Statement, term: Term) -> list[Term]:
-    labels = own_labels(statement, term)[0]
-    following = [other for other in statement.labels if other.at > term.at and other.clause == term.clause]
+    # Those after `followed by` are not the winner.
+    end = next((t.at for t in statement.terms[term.at :] if t.text == "followed by"), len(statement.terms))
+    labels = [
+        label for label in own_labels(statement, term)[0] if label.at < end or label not in statement.terms
+    ]
+    following = [
+        other for other in statement.labels if term.at < other.at < end and other.clause == term.clause
+    ]
     if not any(other.at < term.at for other in statement.labels) and following and not labels:
         return own_labels(statement, following[0])[0]
     others = [label for label in statement.labels if label.clause == term.clause and label not in labels]

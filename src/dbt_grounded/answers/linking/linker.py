@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from dbt_grounded.answers.data.table import Table
-from dbt_grounded.answers.derived import derive
-from dbt_grounded.answers.idioms import rewrite
-from dbt_grounded.answers.labels import (
+from dbt_grounded.answers.linking.derived import derive
+from dbt_grounded.answers.linking.idioms import rewrite
+from dbt_grounded.answers.linking.labels import (
     Label,
     column_names,
     key_label,

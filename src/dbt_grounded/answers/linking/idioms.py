@@ -5,10 +5,10 @@ from itertools import chain, takewhile
 from msgspec.structs import replace
 
 from dbt_grounded.answers.data.table import Table
-from dbt_grounded.answers.labels import key_label
+from dbt_grounded.answers.linking.labels import key_label
 from dbt_grounded.answers.reading.dates import Period
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.reading.words import listed, meanings, stem
+from dbt_grounded.answers.reading.words import listed, meanings
 from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, NOWHERE, has_cue
 from dbt_grounded.answers.terms import Term
 
@@ -23,21 +23,7 @@ def rewrite(terms: list[Term], table: Table) -> list[Term]:
     _narrow_labels(terms)
     for at, term in enumerate(terms):
         term.at = at
-    for idiom in (
-        _one,
-        _noun,
-        _part,
-        _turn,
-        _falls_within,
-        _meets_plan,
-        _per_row,
-        _sign,
-        _none_of,
-        _loss,
-        _fraction_of_a_peer,
-        _average_in_a_name,
-        _runner_up,
-    ):
+    for idiom in _IDIOMS:
         for term in terms:
             idiom(term, terms, table)
     return terms
@@ -56,36 +42,25 @@ def _one(term: Term, terms: list[Term], table: Table) -> None:
     if term.text == "one":
         before, after = _beside(term, terms, -1), _beside(term, terms, 1)
         is_exact = before.text in ("only", "just", "exactly") or before.cue == "except"
+        is_exact &= _beside(term, terms, -2).text != "the"
         if not (is_exact or after.cue in ("more", "less") or after.measures):
             term.figure = None
 
 
 def _noun(term: Term, terms: list[Term], table: Table) -> None:
     """Beside a column called `leads`, the word is a verb only after a name: `North leads`."""
-    is_column = any(stem(term.text) in column.words for column in term.measures)
-    if (
-        term.cue == "best"
-        and term.text.startswith("lead")
-        and is_column
-        and not _beside(term, terms, -1).label
-    ):
+    is_column = term.text in ("lead", "leads") and any("lead" in column.words for column in term.measures)
+    if is_column and not _beside(term, terms, -1).label:
         term.cue = ""
 
 
 def _part(term: Term, terms: list[Term], table: Table) -> None:
     """The 5 of `5 of 90 trials converted` is named by the verb."""
-    rest = [
-        word for word in terms[term.at + 1 : term.at + 8] if word.text not in ("out", "were", "are", *_OWNERS)
-    ]
-    if (
-        term.figure
-        and term.figure.is_whole
-        and len(rest) > 3
-        and rest[0].text == "of"
-        and rest[1].figure
-        and rest[2].measures
-    ):
-        term.columns = tuple(column for column in rest[3].measures if column.is_tally)
+    if term.figure and term.figure.is_whole:
+        skipped = ("out", "were", "are", *_OWNERS)
+        rest = [word for word in terms[term.at + 1 : term.at + 8] if word.text not in skipped]
+        if len(rest) > 3 and rest[0].text == "of" and rest[1].figure and rest[2].measures:
+            term.columns = tuple(column for column in rest[3].measures if column.is_tally)
 
 
 def _turn(term: Term, terms: list[Term], table: Table) -> None:
@@ -94,13 +69,23 @@ def _turn(term: Term, terms: list[Term], table: Table) -> None:
         term.cue = "pause"
 
 
+def _getting(term: Term, terms: list[Term], table: Table) -> None:
+    """`Getting shorter` is a fall."""
+    if _beside(term, terms, -1).text in ("getting", "becoming") and term.cue in ("more", "less"):
+        term.cue = "rise" if term.cue == "more" else "fall"
+
+
+def _stays(term: Term, terms: list[Term], table: Table) -> None:
+    """`Stayed above 5` is said of every row."""
+    stays = term.text.startswith(("stay", "remain")) and _beside(term, terms, 1).is_limit
+    if stays and table.timeline and not any(other.label or other.cue == "since" for other in terms):
+        _as_word(term, "all")
+
+
 def _falls_within(term: Term, terms: list[Term], table: Table) -> None:
     """What `falls between 2 and 7` does not fall."""
-    if (
-        term.text.startswith(("fall", "fell"))
-        and _beside(term, terms, 1).text in ("between", "into")
-        and _beside(term, terms, 2).figure
-    ):
+    falls = term.text.startswith(("fall", "fell"))
+    if falls and _beside(term, terms, 1).text in ("between", "into") and _beside(term, terms, 2).figure:
         term.cue = "range"
 
 
@@ -114,15 +99,11 @@ def _meets_plan(term: Term, terms: list[Term], table: Table) -> None:
 
 def _per_row(term: Term, terms: list[Term], table: Table) -> None:
     """With a row for each week, `5 per week` is a mean."""
-    noun, line = _beside(term, terms, 1), table.timeline
-    if term.cue != "per" or term.columns or noun.measures or any(t.label for t in terms):
+    if term.cue != "per" or term.columns or not table.is_regular or any(other.label for other in terms):
         return
-    is_step = line and line.periods and noun.text == Period._fields[next(iter(line.rows_by_period)).grain]
-    if (
-        table.is_regular
-        and (is_step or noun.columns)
-        and not has_cue(terms, *COMPARATIVES, *MOVES, *HIGH, *LOW)
-    ):
+    noun, periods = _beside(term, terms, 1), table.timeline.rows_by_period if table.timeline else ()
+    is_row = noun.columns or any(noun.text == Period._fields[when.grain] for when in periods)
+    if is_row and not noun.measures and not has_cue(terms, *COMPARATIVES, *MOVES, *HIGH, *LOW):
         term.cue = "mean"
 
 
@@ -141,16 +122,18 @@ def _sign(term: Term, terms: list[Term], table: Table) -> None:
 
 def _none_of(term: Term, terms: list[Term], table: Table) -> None:
     """`No refunds`, said of one row, is the figure 0."""
+    if term.text != "no":
+        return
     noun, labels = _beside(term, terms, 1), [other for other in terms if other.label]
     is_of_one_row = len(labels) == 1 and len(labels[0].rows) == 1 and labels[0].at < term.at
-    if term.text == "no" and (is_of_one_row or (table.row_count == 1 and not labels)) and not noun.cue:
-        is_narrowed = any(
-            other.cue or other.figure or other.unknown
-            for other in terms[term.at + 2 : term.at + 5]
-            if other.cue not in ("pause", "stop")
-        )
-        if noun.measures and all(column.is_additive for column in noun.measures) and not is_narrowed:
-            _as_word(term, figure=Figure(0, spelled=True))
+    rest = [other for other in terms[term.at + 1 : term.at + 5] if other.cue not in ("pause", "stop")]
+    is_plain = noun.measures and not any(other.cue or other.figure or other.unknown for other in rest)
+    if (
+        is_plain
+        and all(c.is_additive for c in noun.measures)
+        and (is_of_one_row if labels else table.row_count == 1)
+    ):
+        _as_word(term, figure=Figure(0, spelled=True))
 
 
 def _loss(term: Term, terms: list[Term], table: Table) -> None:
@@ -193,6 +176,25 @@ def _average_in_a_name(term: Term, terms: list[Term], table: Table) -> None:
 def _runner_up(term: Term, terms: list[Term], table: Table) -> None:
     if term.cue == "next" and term.text.startswith("runner") and table.is_regular and not term.columns:
         term.cue, term.top = "best", -2
+
+
+_IDIOMS = (
+    _one,
+    _noun,
+    _part,
+    _turn,
+    _getting,
+    _stays,
+    _falls_within,
+    _meets_plan,
+    _per_row,
+    _sign,
+    _none_of,
+    _loss,
+    _fraction_of_a_peer,
+    _average_in_a_name,
+    _runner_up,
+)
 
 
 def _narrow_labels(terms: list[Term]) -> None:
