@@ -62,6 +62,21 @@ def test_a_misspelt_column_is_not_reported_again_downstream(shop):
     assert findings(shop.verify()) == {("broken", "unknown-column", "teir")}
 
 
+@pytest.mark.parametrize(
+    ("parent", "leaks"),
+    [
+        ("select id, email, nope from {{ ref('stg') }}", {"email"}),
+        ("select s.id, s.email, g.* from {{ ref('stg') }} s, ghosts g", {"email"}),
+        ("select id from {{ ref('stg') }} where (((", {"id", "email", "other"}),
+    ],
+)
+def test_a_star_over_unknown_columns_keeps_the_known_ones_apart(shop, parent, leaks):
+    shop.model("broken", parent, folder="staging")
+    shop.model("starred", "select * from {{ ref('broken') }}", folder="staging")
+    shop.model("mart", "select id, email, other from {{ ref('starred') }}")
+    assert {finding.name for finding in verdict(shop.verify(), "mart").findings} == leaks
+
+
 def test_a_ref_has_the_columns_of_its_current_sql(shop):
     shop.catalog.table("shop.main.parent", "old")
     shop.model("parent", "select 1 as fresh")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from dbt_grounded.findings import Spot
 from dbt_grounded.flow.classify import Classifier
 from dbt_grounded.flow.table import Table, Taint, Taints, stored_columns
@@ -29,7 +31,7 @@ class Propagation:
                 continue
             for output in result.columns if self._node.kind == "file" else stored_columns(result):
                 self._output(script, output, (), output.name, target, Spot(index, output.offset))
-            self._arrive(self._read(script, result.rest), (), "*", target, None)
+            self._arrive(self._read_rest(script, result.rest), (), "*", target, None)
         strict = {name for name, wanted in self._classifier.classifications.items() if wanted.strict}
         for use in script.analysis.uses if strict else ():
             taints = [taint for taint in self._read(script, (use.flow,)) if taint.classification in strict]
@@ -71,6 +73,20 @@ class Propagation:
             for _, taint in script.inputs[flow.table].taints.around(flow.path)
             if not (flow.masks and self._classifier.masked(taint.classification, flow.masks))
         ]
+
+    def _read_rest(self, script: Script, rest: tuple[Flow, ...]) -> list[Taint]:
+        """A star lists the columns that it can name as outputs. The rest of it is only the others."""
+        flows: list[Flow] = []
+        for flow in rest:
+            table = script.inputs[flow.table]
+            named = {(column.name.lower(),) for column in table.shape.columns} if table.shape else set()
+            if flow.copied and not flow.path:
+                held = dict.fromkeys(path[:1] for path, _ in table.taints)
+                # No column has the empty name, so it reads only what may be in any of them.
+                flows += (replace(flow, path=path or ("",)) for path in held if path not in named)
+            else:
+                flows.append(flow)
+        return self._read(script, tuple(flows))
 
     def _arrive(
         self, taints: list[Taint], path: FieldPath, column: str, target: str, spot: Spot | None, use: str = ""
