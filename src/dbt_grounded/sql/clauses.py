@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_grounded.sql.calls import dotted_name
@@ -129,8 +130,16 @@ def _key(kind: UseKind, key: exp.Expr, rows: Rows, scope: Scope) -> None:
     elif type(key) is exp.Column and key.name.lower() == "all" and not key.this.args.get("quoted"):
         return
     elif scope.script.dialect.bare_aliases_only and type(key) is not exp.Column:
-        aliases, outputs, scope.aliases, scope.outputs = scope.aliases, scope.outputs, None, None
-        use(kind, key, scope)
-        scope.aliases, scope.outputs = aliases, outputs
+        use(kind, key, replace(scope, aliases=None, outputs=None))
+    elif scope.outputs and scope.script.dialect.has("sorts by one output") and not _is_one_output(key, scope):
+        use(kind, key, replace(scope, outputs=None))
     else:
         use(kind, key, scope)
+
+
+def _is_one_output(key: exp.Expr, scope: Scope) -> bool:
+    key = key.this if type(key) is exp.Collate else key
+    if type(key) is not exp.Column or not scope.outputs:
+        return False
+    lower = key.name.lower()
+    return scope.aliases is None or lower in scope.aliases or len(scope.outputs.named(lower) or ()) == 1

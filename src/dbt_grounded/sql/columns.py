@@ -22,7 +22,7 @@ _NO_ORIGIN = Flow(-1, ())
 _HIERARCHY_COLUMNS = ("level", "connect_by_isleaf", "connect_by_iscycle")
 
 
-def plain_column(node: exp.Column, scope: Scope) -> Value | None:
+def plain_column(node: exp.Column, scope: Scope) -> Col | None:
     """The short way for nine names in ten: `a` or `t.a`, found once in the innermost scope."""
     args = node.args
     name, table = args["this"], args.get("table")
@@ -53,11 +53,11 @@ def plain_column(node: exp.Column, scope: Scope) -> Value | None:
         start, end = first._meta["start"], name._meta["end"] + 1  # type: ignore[index]
     except (KeyError, TypeError):
         return None
-    value, script.offset = found.value, start
-    origin = value.source or _NO_ORIGIN
+    script.offset = start
+    origin = found.value.source or _NO_ORIGIN
     bucket: Bucket = "local" if source.table < 0 else "verified"
     script.references[start] = Reference("column", bucket, text, start, end, origin.table, origin.path)
-    return value
+    return found
 
 
 def resolve(parts: Parts, scope: Scope) -> Value:

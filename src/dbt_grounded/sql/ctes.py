@@ -69,7 +69,7 @@ def _cte(cte: exp.Expr, key: str, scope: Scope, with_: exp.Expr) -> Rows:
     script, names = scope.script, cte.args["alias"].columns
     body = cte.this.unnest() if type(cte.this) is exp.Subquery else cte.this
     may_recur = with_.args.get("recursive") or script.dialect.implicit_recursion
-    if not (may_recur and isinstance(body, exp.SetOperation) and key in _reads(body, script)):
+    if not (may_recur and isinstance(body, exp.SetOperation) and _reads_itself(body, key, script)):
         return _named(script.rows_of(cte.this, scope, True), names, script)
     inner = with_ctes(body, scope).child()
     inner.ctes = dict(inner.ctes)
@@ -80,6 +80,10 @@ def _cte(cte: exp.Expr, key: str, scope: Scope, with_: exp.Expr) -> Rows:
     define(set_operation(body, inner, True, define))
     rows = inner.ctes[key]
     return rows.having(rows.columns + _traversal_columns(with_, scope.over(Source("", rows))))
+
+
+def _reads_itself(body: exp.SetOperation, key: str, script: Script) -> bool:
+    return key in _reads(body, script) and all(script.key(cte.args["alias"].this) != key for cte in body.ctes)
 
 
 def _named(rows: Rows, names: list[exp.Expr], script: Script) -> Rows:

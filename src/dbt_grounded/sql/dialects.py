@@ -32,6 +32,7 @@ Quirk = Literal[
     "scalars in from",  # any function may stand in FROM, and one column is that function's value
     "select assigns",  # `SELECT @a = b` sets a variable
     "semi joins keep both",  # the right table of a SEMI or ANTI join stays in scope
+    "sorts by one output",  # ORDER BY prefers an output only as a whole term, and an alias or the only one
     "temporary in schema",  # a temporary table has a schema, and hides a table of its name there
     "time windows",  # `GROUP BY window(...)` makes a column `window`
     "twins agree",  # a subquery may give one value twice under one name
@@ -278,7 +279,14 @@ DIALECTS = {
         system_schemas=words("pg_catalog"),
         system_databases=words("system"),
         system_prefixes=("duckdb_", "sqlite_", "pg_", "pragma_"),
-        quirks=("alias qualifier", "casts by name", "keys win", "unnamed subqueries", "unnest in select"),
+        quirks=(
+            "alias qualifier",
+            "casts by name",
+            "keys win",
+            "sorts by one output",
+            "unnamed subqueries",
+            "unnest in select",
+        ),
     ),
     "mysql": Dialect(
         grammar="mysql",

@@ -23,6 +23,7 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
     """Fills `aliases` as it goes. Without `named`, nobody will see the names that the engine makes up."""
     script = scope.script
     keep_steps, folds = script.context.keep_steps, script.dialect.folds
+    keeps_case = script.dialect.unnamed == "duckdb"  # Which matters to COLUMNS('pattern').
     columns: list[Col] = []
     open_parts: list[Rows] = []
     scope.expansion = None
@@ -31,27 +32,26 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
         if type(item) is exp.Paren and item.unnest().is_star:  # SELECT DISTINCT(t.*)
             item = item.unnest()
         node = item.args["this"] if is_aliased else item
-        value = plain_column(node, scope) if type(node) is exp.Column else None
-        if value and not is_aliased:
+        found = plain_column(node, scope) if type(node) is exp.Column else None
+        if found and not is_aliased:
             name = node.args["this"]
-            columns.append(Col(name.args["this"], value, folds and script.spelling(name), script.offset))
+            text = found.name if keeps_case else name.args["this"]
+            columns.append(Col(text, found.value, folds and script.spelling(name), script.offset))
             continue
-        if not value and type(node) in _MAY_BE_SEVERAL and (rows := _several(item, node, scope)):
-            star = item.this if type(item) is exp.Column else item
-            if renames := star.args.get("rename"):
-                given = {alias.alias.lower() for alias in renames}
-                aliases |= {c.name.lower(): c for c in rows.columns if c.name.lower() in given}
+        if not found and type(node) in _MAY_BE_SEVERAL and (rows := _several(item, node, scope)):
+            aliases |= _given_names(item, rows.columns)
             if len(items) == 1:
                 return rows
             columns += rows.columns
             if rows.rest is not None:
                 open_parts.append(rows.having([]))
             continue
-        value = value or evaluate(node, scope)
+        value = found.value if found else evaluate(node, scope)
         if keep_steps:
             value = _stepped(value, item, scope)
         if scope.expansion is not None:
-            columns += _expanded(item, node, scope)
+            columns += (expanded := _expanded(item, node, scope))
+            aliases |= _given_names(item, expanded)
         elif is_aliased:
             column = script.col(item.args["alias"], value)
             columns.append(column)
@@ -60,6 +60,15 @@ def select_list(items: list[exp.Expr], scope: Scope, aliases: dict[str, Col], na
             is_seen = named or type(node) in (exp.Column, exp.Dot)  # Its own GROUP BY may name it.
             columns.append(unaliased(node, value, columns, script) if is_seen else Col("", value))
     return side_by_side([Rows(columns), *open_parts]) if open_parts else Rows(columns)
+
+
+def _given_names(item: exp.Expr, columns: list[Col]) -> dict[str, Col]:
+    """Those of one item's several columns that it names itself, with AS or RENAME."""
+    if type(item) in (exp.Alias, exp.Aliases):
+        return {column.name.lower(): column for column in columns}
+    star = item.this if type(item) is exp.Column else item
+    given = {alias.alias.lower() for alias in star.args.get("rename") or ()}
+    return {c.name.lower(): c for c in columns if c.name.lower() in given} if given else {}
 
 
 def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:

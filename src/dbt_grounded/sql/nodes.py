@@ -47,8 +47,8 @@ def rules_for(masking_functions: frozenset[str]) -> Rules:
 
 
 def _column(node: exp.Column, scope: Scope) -> Value:
-    if value := plain_column(node, scope):
-        return value
+    if found := plain_column(node, scope):
+        return found.value
     name = node.this
     if type(name) is exp.Identifier:
         return resolve([*qualifier(node), name], scope)

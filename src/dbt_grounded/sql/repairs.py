@@ -49,7 +49,7 @@ def _words(tokens: Tokens, start: int, count: int) -> list[str]:
 
 
 def _starts_query(tokens: Tokens, at: int) -> bool:
-    return not at or word(tokens[at - 1]) in ("(", ")", "union", "all", "name", "as")
+    return not at or word(tokens[at - 1]) in ("(", ")", "union", "intersect", "except", "all", "name", "as")
 
 
 def _end(tokens: Tokens, start: int, *ends: str) -> int:

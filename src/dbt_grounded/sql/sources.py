@@ -77,6 +77,8 @@ def add_join(join: exp.Expr, scope: Scope, conditions: Conditions) -> None:
                 hidden = {source.name.lower() for source in scope.sources[:comma]}
                 seen.sources = scope.sources[comma:]
                 seen.named = {name: sources for name, sources in scope.named.items() if name not in hidden}
+            elif comma and script.dialect.implicit_lateral:  # The tables before the comma are further away.
+                seen = replace(seen, parent=seen, sources=scope.sources[comma:])
             conditions.append((condition, seen))
     left, right = scope.sources[comma:first_right], scope.sources[first_right:]
     names = [(dotted_name(name) or [name])[-1] for name in args.get("using") or ()]

@@ -77,7 +77,8 @@ def element(args: Arguments, scope: Scope) -> Value:
 def cast(node: exp.Cast, scope: Scope) -> Value:
     args = node.args
     inner, to = args["this"], args["to"]
-    value = (type(inner) is exp.Column and plain_column(inner, scope)) or evaluate(inner, scope)
+    found = type(inner) is exp.Column and plain_column(inner, scope)
+    value = found.value if found else evaluate(inner, scope)
     if default := args.get("default"):
         value = either([value, evaluate(default, scope)])
     return retyped(value, to, scope) if value.fields or to.args.get("nested") else value

@@ -102,3 +102,11 @@ select count(l) as clean, count(l.*) as clean_too from leads l
 select country[:id] as clean, email[:strpos(email, '@') - 1] as a from customers
 select map_values(map {email: country}) as clean, map_keys(map_from_entries([(email, id)])) as a from customers
 select distinct (l.*) from leads l
+select 1 as n from customers, leads join orders o(a, b) on id = a
+select columns('^e') from (select EMAIL, id as e from leads)
+select * from leads join customers on true order by id
+select l.id from leads l join customers on true order by id + 1
+select l.id as id, c.id as id from leads l join customers c on true order by id
+select l.email from leads l join customers on true order by email collate nocase
+select name from stores intersect from (values (1)) d(id), leads select email
+select columns('(em)ail') as '\1' from leads order by upper(em)

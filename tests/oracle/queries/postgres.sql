@@ -66,3 +66,4 @@ select query_to_xml('select email from leads', true, true, '') as x
 select table_to_xml('leads', true, true, '') as x
 select id as x from leads order by x + 1
 select id as x from leads group by x having x > 0
+with recursive a as (with a as (select email from leads) select name from stores union select email from a) select name from a
