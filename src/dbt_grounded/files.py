@@ -1,6 +1,7 @@
 """Reading people's files, and writing ours."""
 
 import io
+import math
 import os
 from pathlib import Path
 
@@ -22,7 +23,11 @@ def as_text(content: bytes, name: object) -> str:
     """Text as people save it: UTF-8, or what Windows calls Unicode or ANSI. Lines end in a line feed."""
     from charset_normalizer import from_bytes
 
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf, preemptive_behaviour=False
+    )
+    # The library ranks by how much a reading looks like prose, where `Â°` can beat `°`.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise GroundedError(f"{name} is not text. Save it as UTF-8.")
     return io.StringIO(str(text), newline=None).read()
