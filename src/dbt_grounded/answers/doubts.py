@@ -31,6 +31,8 @@ _IGNORED_BY = {
 def review(statement: Statement, finding: Finding) -> Finding:
     if finding.holds and _names_no_row(statement, finding):
         return replace(finding, holds=None, calculation="No row has that name.", sources=())
+    if finding.holds is not None and _guesses_at_merit(finding):
+        return replace(finding, holds=None, calculation="It is not clear whether more is better.", sources=())
     is_metric = any(c.is_metric or (c.is_measure and c.is_from_query) for c, _ in finding.sources)
     if finding.holds is None or (statement.table.is_regular and (is_metric or not finding.sources)):
         return finding
@@ -51,6 +53,17 @@ def _names_no_row(statement: Statement, finding: Finding) -> bool:
         t.figure and t.figure.unit == "ordinal" and t is not finding.stated for t in finding.terms
     )
     return finding.kind == "cell" and is_unbound and is_named
+
+
+def _guesses_at_merit(finding: Finding) -> bool:
+    """A rate that `improved` may have risen or fallen."""
+    word, column = finding.cue, finding.sources[0][0] if finding.sources else None
+    if not word or not (
+        word.cue in ("improve", "worsen") or word.text in ("best", "worst", "better", "worse")
+    ):
+        return False
+    is_rate = column and column.percent_factors and column.is_from_query
+    return bool(column and is_rate and not (column.is_unwelcome or column.named_like("welcome")))
 
 
 def _has_unknown_words(statement: Statement, finding: Finding) -> bool:

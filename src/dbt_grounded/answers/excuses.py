@@ -1,6 +1,5 @@
 """Why a figure that misses its likeliest reading may still be right. One excuse is enough to abstain."""
 
-import math
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -8,12 +7,12 @@ from dbt_grounded.answers.binding.figure import Binding, is_base
 from dbt_grounded.answers.calculations import periods
 from dbt_grounded.answers.calculations.count import could_count
 from dbt_grounded.answers.calculations.evidence import Reading, amount, values
-from dbt_grounded.answers.calculations.groups import totals_by
 from dbt_grounded.answers.data.column import numbers_in
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.statement import MOVES, Statement, has_cue
+from dbt_grounded.answers.statement import COMPARATIVES, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
+_DOZEN = 12
 _SMALL = 100
 _FAR = 2.5
 _VERY_FAR = 20
@@ -67,8 +66,7 @@ class Miss:
     def _is_about_other_rows(self) -> bool:
         """`Up from 5`, `the rest made 5`, `the previous 5`, `2 of the 5`."""
         statement, term, kind = self.statement, self.term, self.meant.kind
-        # `Last month we sold 5` is about the one row there is.
-        is_setting = self.table.row_count == 1 and statement.terms[0].cue == "previous"
+        is_setting = self._is_set_last_month()
         return (
             (is_base(statement, term) and not self.table.timeline and not statement.noun(term).measures)
             or (kind in ("sum", "mean") and has_cue(statement.segment(term), "rest"))
@@ -78,6 +76,17 @@ class Miss:
                 and not is_setting
             )
             or (kind == "cell" and statement.follows(term, "of", "the"))
+        )
+
+    def _is_set_last_month(self) -> bool:
+        """`Last month we sold 5` is about the rows there are, unless they or the sentence span more time."""
+        terms, table = self.statement.terms, self.table
+        spans_time = table.timeline or any(column.named_like("earlier") for column in table.measures)
+        compares = has_cue(terms, "versus", *MOVES, *COMPARATIVES) or any(
+            t.text.startswith("this ") for t in terms
+        )
+        return not (spans_time or compares) and all(
+            t.text.startswith("last ") for t in cued(self.around, "rest", "previous", "next")
         )
 
     def _is_per_something(self) -> bool:
@@ -93,28 +102,20 @@ class Miss:
         return any(self.figure.value in numbers_in(" ".join(column.texts)) for column in others)
 
     def _is_unrelated(self) -> bool:
-        """A misreading is near the right value, or has its digits, or belongs to other rows."""
-        if not (self.figure.value and self.meant.value and self.table.is_regular):
-            return False
-        apart = abs(math.log10(abs(self.figure.value / self.meant.value)))
-        far = _VERY_FAR if self.is_spelled_out or self.is_change else _FAR
-        if apart < math.log10(far) or abs(apart - round(apart)) < 0.01:
-            return False
-        others = self._column_values()
-        if self.meant.kind == "cell" and len(others) > 1:
-            return not min(others) / _FAR <= self.figure.value <= max(others) * _FAR
-        for key in self.table.groupings:
-            others += totals_by(key, self.column, self.table.body).values()
-        return not any(map(self.figure.admits, others))
-
-    def _column_values(self) -> list[float]:
-        factors = self.column.percent_factors or self.column.unit_factors
-        return [number * factor for number in filter(None, self.column.numbers) for factor in factors]
+        """Far from the right value, it may count something else, or be a share that no word explains."""
+        size, right = abs(self.figure.value), abs(self.meant.value)
+        if self.figure.is_whole and 0 < size <= _DOZEN and not self.is_spelled_out:
+            return right > size * _VERY_FAR
+        is_guess = self.meant.kind in ("share", "mean") and any(word.unknown for word in self.around)
+        return is_guess and not self.is_spelled_out and not right / _FAR < size < right * _FAR
 
     def _alternatives(self) -> Iterator[float]:
         """What else the figure could be. The plainer the wording, the less."""
         if self._has_moved_on():
-            yield from self._column_values()
+            factors = self.column.percent_factors or self.column.unit_factors
+            yield from (
+                value * factor for value in values(self.column, self.table.body) for factor in factors
+            )
         if not self.is_spelled_out or self.is_change or self.meant.kind == "share":
             yield from self._from_other_figures()
         if self.table.is_regular and not (self.is_spelled_out or self.is_change):

@@ -56,7 +56,10 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
 
 
 def _likeliest(firm: list[Reading], figure: Figure, bound: Binding) -> Reading:
-    first = min(firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and len(bound.rows) > 1))
+    is_total = any(reading.kind == "sum" for reading in firm)
+    first = min(
+        firm, key=lambda r: (r.kind != "ratio", r.kind == "cell" and (len(bound.rows) > 1 or is_total))
+    )
     # A column in millions is read at both scales.
     scales = [r for r in firm if (r.kind, r.calculation) == (first.kind, first.calculation)]
     return min(scales, key=lambda r: abs(r.value - figure.value) / (abs(r.value) + abs(figure.value) or 1))

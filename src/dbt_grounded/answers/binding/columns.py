@@ -16,7 +16,7 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     """The columns that the nearest words name, and whether any word named one."""
     near = _near_words(statement, term)
     earlier = [] if statement.is_row else reversed(statement.terms[: term.at])
-    if figure and statement.noun(term).measures and statement.lead(term) in ("of", "its", "their"):
+    if figure and statement.noun(term).measures and statement.lead(term) in ("of", "all", "its", "their"):
         earlier = []  # `Lost 5 of its 90 accounts`: the verb is about the 5.
     later = [
         other for other in statement.terms[term.at + 1 :] if other.segment == term.segment or not term.figure

@@ -87,7 +87,11 @@ def _starting_point(statement: Statement, term: Term, bound: Binding) -> Binding
 
 
 def _latest(statement: Statement, term: Term, bound: Binding) -> Binding | None:
-    ends, line = cued(statement.segment(term), "latest", "earliest"), statement.table.timeline
+    # `In the latest week, it was 5`
+    opening = (
+        statement.segment(statement.terms[0]) if term.segment == 1 and statement.terms[0].text == "in" else []
+    )
+    ends, line = cued([*statement.segment(term), *opening], "latest", "earliest"), statement.table.timeline
     if not (ends and line and bound.rows):
         return None
     time = (max if ends[0].cue == "latest" else min)(line.order[row] for row in bound.rows)

@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 from dbt_grounded.answers.binding.columns import factors
 from dbt_grounded.answers.binding.figure import Binding
-from dbt_grounded.answers.binding.rows import ranked, select
+from dbt_grounded.answers.binding.rows import kinds, ranked, select
 from dbt_grounded.answers.calculations.evidence import Reading, amount, described, values
 from dbt_grounded.answers.calculations.groups import totals_by
 from dbt_grounded.answers.data.column import Column
@@ -120,8 +120,10 @@ def _scopes(
         # `North is above the average of $5`, and `North made $2 of the $9 total`.
         lead = [other.text for other in statement.before(term)][:4]
         if not own or "the" in lead or "of" in lead or "a" in lead:
-            yield body, "", False
-            for label in bound.labels if len(bound.labels) > 1 else ():
+            # `Half of the $9 total`
+            is_whole = statement.follows(term, "of", "the") and statement.neighbour(term, 1).cue == "sum"
+            yield body, "", is_whole and len(kinds(bound.labels)) == 1 and not statement.table.groupings
+            for label in bound.labels if len(bound.labels) > 1 and (own or len(bound.rows) > 1) else ():
                 yield label.rows, described([label]), False
         if len(statement.labels) > 1:
             yield select(statement, statement.labels), described(statement.labels), False
@@ -177,7 +179,11 @@ def range_readings(statement: Statement, term: Term, figure: Figure, bound: Bind
                 is_round and not column.is_additive and abs(end - figure.value) <= max(room / 4, 1)
             ):
                 yield Reading(
-                    "range", figure.value, f"{name} of {column.name}", [(column, rows)], proves=encloses
+                    "range",
+                    figure.value,
+                    f"{name} of {column.name}",
+                    [(column, rows)],
+                    proves=encloses and not statement.table.is_regular,
                 )
 
 

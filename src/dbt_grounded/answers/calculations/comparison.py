@@ -1,5 +1,7 @@
 """More than, less than and the same as."""
 
+from msgspec.structs import replace
+
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.binding.rows import own_labels, select
 from dbt_grounded.answers.calculations import pairs, superlative
@@ -47,6 +49,7 @@ def check(statement: Statement, term: Term, hinted: list[Column]) -> Finding | N
     is_split = len(columns) > 1 and len(set(outcomes)) > 1
     if (
         is_split
+        or (not all(outcomes) and _figures_agree(statement, term, found[0]))
         or _is_open(statement, term, columns, is_told)
         or not (all(outcomes) or statement.is_plain(term))
     ):
@@ -89,6 +92,19 @@ def _is_open(statement: Statement, term: Term, columns: list[Column], is_told: b
         or (is_vague and quality.text not in _PLENTIFUL)
         or (term.cue in ("better", "worse") and is_guess)
     )
+
+
+def _figures_agree(statement: Statement, term: Term, found: Pair) -> bool:
+    """`North's $40 is above South's $25` may compare something else than the column that was found."""
+    two = [t.figure for t in statement.clause(term) if t.figure]
+    if (
+        len(two) != 2
+        or two[0].unit != two[1].unit
+        or not statement.figures[0].at < term.at < statement.figures[-1].at
+    ):
+        return False
+    stated = replace(found, subject=two[0].value, base=two[1].value)
+    return _holds(term, stated) and not two[0].admits(found.subject)
 
 
 def _holds(term: Term, found: Pair) -> bool:

@@ -80,6 +80,11 @@ def filters(statement: Statement, term: Term) -> tuple[list[Term], list[Term]]:
     clause, segment = statement.clause(term), statement.segment(term)
     counts = [t for t in clause if could_count(statement, t) and not is_whole_set(statement, t)]
     limits = [other for other in segment if other is not term and _is_condition(statement, other, term)]
+    counts += [
+        other
+        for other in clause
+        if other.text == "one" and not other.figure and statement.lead(other) == "and"
+    ]
     scope = segment if len(counts) > 1 else clause
     if limits or predicate.find(statement, term):
         # The names of `two are over 5: North and South` do not choose the rows.

@@ -23,7 +23,9 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
             yield Finding("empty", statement.segment(term), True, _NO_ROWS, stated=term)
         elif f" {term.figure.value:.15g} " not in background and not (admits and term.is_limit):
             yield Finding("empty", statement.segment(term), False, _NO_ROWS, (), "no value", "no-data", term)
-    concludes = not statement.figures and has_cue(terms, *HIGH, *LOW, *MOVES, *COMPARATIVES, "rank")
+    concludes = not statement.figures and has_cue(
+        terms, *HIGH, *LOW, *MOVES, *COMPARATIVES, "rank", "common", "earliest"
+    )
     if _names_rows(statement, text):
         yield Finding("empty", terms, False, _NO_ROWS, (), "no value", "no-data")
     elif admits:

@@ -148,7 +148,7 @@ def _named_parts(
     """The columns that the wording divides, and those that it divides by."""
     after = list(statement.after(term))
     if len(after) > 1 and after[0].cue == "per":  # `$5 per order`
-        return bound.columns, after[1].columns
+        return [column for column in bound.columns if not column.named_like("averaged")], after[1].columns
     if word := next(iter(cued(statement.before(term), "per")), None):  # `Revenue per order is $5`
         return statement.neighbour(word, -1).measures, statement.neighbour(word, 1).columns
     if figure.unit != "percent":

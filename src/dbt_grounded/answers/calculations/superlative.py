@@ -195,7 +195,8 @@ def _contests(
         and len(groups) < len(scope)
         and (term.cue == "common" or not any(c.is_additive for c in columns))
     ):
-        if label.is_whole:
+        # Where every name has a row in each group, the rows' number says nothing.
+        if label.is_whole and (len({len(rows) for rows in groups.values()}) > 1 or not table.measures):
             yield _Contest(
                 "number of rows", key, [_Entry(len(rows), name, rows) for name, rows in groups.items()]
             )

@@ -123,7 +123,15 @@ def _stated(statement: Statement, term: Term, columns: list[Column]) -> list[Pai
     old, new = starts[0].figure, next(other.figure for other in figures if other is not starts[0])
     if not old or not new or old.unit != new.unit or old.value == new.value:
         return []
-    return [Pair(new.value, old.value, f"from {show(old.value)} to {show(new.value)}", [], columns[0])]
+    return [
+        Pair(
+            new.value,
+            old.value,
+            f"from {show(old.value)} to {show(new.value)}",
+            [(columns[0], ())],
+            columns[0],
+        )
+    ]
 
 
 def _from_change_column(statement: Statement, term: Term) -> list[Pair]:

@@ -27,6 +27,7 @@ _CLOCK = re.compile(r"(\d{1,3}):(\d\d(?:\.\d{1,6})?)")
 _BRACKETED = re.compile(r"\( ?(\d{1,20}) ?\)$")
 _PACKED = re.compile(r"\d ?[-\u2013:/+] ?\d|\( ?\d|^\d")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}\.\d{3}|\d{1,3}")
+_CENTS = re.compile(r"[\d,]+\.\d?[1-9]0?")
 _SAMPLE = 40
 _MOSTLY = 0.75
 
@@ -239,9 +240,15 @@ class Column:
         is_text = isinstance(self.values[0], str) and not self._decimal_comma
         return is_text and "." in "".join(self._sample) and all(map(_AMBIGUOUS.fullmatch, self._sample))
 
-    @property
+    @cached_property
     def is_money(self) -> bool:
-        return bool(self.currency) or (self.named_like("money") and not self.percent_factors)
+        # Whole things have no decimals, so `order_total` and `refunds` with cents are amounts.
+        has_cents = (
+            self.named_like("tally")
+            and not self.named_like("averaged")
+            and any(map(_CENTS.fullmatch, self._sample))
+        )
+        return bool(self.currency) or ((self.named_like("money") or has_cents) and not self.percent_factors)
 
     @property
     def is_from_query(self) -> bool:
@@ -287,7 +294,9 @@ class Quotient(Column):
             f"{top.name} / {bottom.name}", [a / b if a is not None and b else None for a, b in pairs]
         )
         self.parts = (top, bottom)
-        self.words = frozenset([stem("rate") if is_rate else "per"]) | (top.words & listed_stems("unwelcome"))
+        self.words = frozenset([stem("rate") if is_rate else "per"]) | (
+            top.words & (listed_stems("welcome") | listed_stems("unwelcome"))
+        )
         self.is_numeric, self.periods, self.is_tally = True, None, False
         self.percent_factors, self.unit_factors = (100,) * is_rate, top.unit_factors
         self.currency = "" if is_rate else top.currency

@@ -14,6 +14,7 @@ from dbt_grounded.answers.terms import Term
 
 _SIGNS = meanings("signs")
 _LOSSES = listed("losses")
+_DURATIONS = listed("durations")
 _MEETING = listed("meeting")
 _OWNERS = ("the", "its", "their", "his", "her", "our", "your")
 
@@ -63,6 +64,14 @@ def _part(term: Term, terms: list[Term], table: Table) -> None:
             term.columns = tuple(column for column in rest[3].measures if column.is_tally)
 
 
+def _numbered_step(term: Term, terms: list[Term], table: Table) -> None:
+    """`Day two` and `in month 3` count from a start that the rows do not give."""
+    step, after = _beside(term, terms, -1), _beside(term, terms, 1)
+    is_named = step.text in _DURATIONS and _beside(term, terms, -2).text in ("", "in", "on", "by", "for")
+    if is_named and term.figure and term.figure.is_whole and term.figure.value <= 12 and not after.is_plural:
+        term.figure, term.unknown, term.foreign = None, True, "name"
+
+
 def _turn(term: Term, terms: list[Term], table: Table) -> None:
     """`Fell in May before rising` starts a new point."""
     if term.cue in ("before", "after") and _beside(term, terms, 1).text.endswith("ing"):
@@ -76,10 +85,11 @@ def _getting(term: Term, terms: list[Term], table: Table) -> None:
 
 
 def _stays(term: Term, terms: list[Term], table: Table) -> None:
-    """`Stayed above 5` is said of every row."""
+    """`Stayed above 5` is said of every row, and `never went above 5` of none."""
     stays = term.text.startswith(("stay", "remain")) and _beside(term, terms, 1).is_limit
-    if stays and table.timeline and not any(other.label or other.cue == "since" for other in terms):
-        _as_word(term, "all")
+    never = term.text == "never" and any(other.is_limit for other in terms[term.at : term.at + 3])
+    if (stays or never) and table.timeline and not any(t.label or t.cue == "since" for t in terms):
+        _as_word(term, "all" if stays else "none")
 
 
 def _falls_within(term: Term, terms: list[Term], table: Table) -> None:
@@ -136,6 +146,18 @@ def _none_of(term: Term, terms: list[Term], table: Table) -> None:
         _as_word(term, figure=Figure(0, spelled=True))
 
 
+def _tally_of_times(term: Term, terms: list[Term], table: Table) -> None:
+    """`Installed 900 times` is a value of the column `installs`."""
+    verb, figure = _beside(term, terms, -1), term.figure
+    if figure and figure.unit == "times" and figure.value > table.row_count and verb.text.endswith("ed"):
+        is_compared = _beside(term, terms, 1).cue in COMPARATIVES or _beside(term, terms, 1).text in (
+            "as",
+            "the",
+        )
+        if any(column.is_tally for column in verb.measures) and not is_compared:
+            term.figure = replace(figure, unit="")
+
+
 def _loss(term: Term, terms: list[Term], table: Table) -> None:
     """`Lost $5` and `minus 5` are -5, in a result that has such values."""
     figure = term.figure
@@ -182,6 +204,7 @@ _IDIOMS = (
     _one,
     _noun,
     _part,
+    _numbered_step,
     _turn,
     _getting,
     _stays,
@@ -190,6 +213,7 @@ _IDIOMS = (
     _per_row,
     _sign,
     _none_of,
+    _tally_of_times,
     _loss,
     _fraction_of_a_peer,
     _average_in_a_name,

@@ -172,6 +172,11 @@ def column_names(word: str, table: Table) -> tuple[Column, ...]:
     root = stem(word)
     if root in _GRAMMAR:
         return ()
+    if root == stem("rate"):  # `Rate` and `rating` share a stem, and no meaning.
+        is_rating = word.startswith(("rated", "rating"))
+        return tuple(
+            c for c in table.columns if root in c.words and ("rating" in c.name.lower()) == is_rating
+        )
     if exact := tuple(column for column in table.columns if root in column.words):
         # Beside `conversions`, the word may still be the start of `conv_rate`.
         short = {root[:size] for size in range(4, len(root))}

@@ -33,7 +33,7 @@ from dbt_grounded.answers.terms import Term
 _MEASURE_NOUNS = listed_stems("measures")
 _MEASURE_WORDS = listed("measures")
 _UNITS = listed_stems("ends_of_initialisms")
-_SETTLED_CUES = ("per", "gap", "best", "versus", "rank", "share")
+_SETTLED_CUES = ("per", "gap", "best", "versus", "rank", "share", "none")
 _BEFORE_A_YEAR = listed("before_a_year")
 _CUE_STARTS = {phrase.split()[0] for phrase in CUES}
 _MARK = re.compile(r"[,;:()|\u2014\u2192]|->| [-\u2013] ")
@@ -225,7 +225,7 @@ class _Linker:
                 if self.keys[index] == name[0] and self.keys[index : index + len(name)] == name:
                     start, end = self.words[index][0], self.words[index + len(name) - 1][1]
                     for term in self.terms:
-                        if start <= term.start < end and column in term.columns:
+                        if start <= term.start < end and (column in term.columns or term.cue == "none"):
                             term.columns = (column,)
                             term.cue = "" if term.cue in _SETTLED_CUES else term.cue
 
@@ -233,7 +233,7 @@ class _Linker:
         if term.text in WEEKDAYS:
             is_dated = any(other.label and other.label.period for other in self.terms)
             return None if is_dated else weekday_label(term.text, self.table)
-        is_noun = not term.columns and (term.is_plural or stem(term.text) not in FILLER)
+        is_noun = not term.columns and (term.is_plural or term.text.endswith("tion"))
         return related_label(term.text, self.table) if is_noun else None
 
     def classify(self, term: Term, first: bool) -> None:
