@@ -19,7 +19,7 @@ _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 def value_in(text: str) -> object:
     """The list or object that a text holds, perhaps among lines of prose. None if there is none."""
     end = max(text.rfind("]"), text.rfind("}")) + 1
-    for start in islice(_START.finditer(text), _MOST_STARTS):
+    for start in islice(_START.finditer(text, 0, end), _MOST_STARTS):
         if (value := decoded(text[start.start() : end].strip())) is not None:
             return value
     return None
