@@ -75,7 +75,10 @@ async def _connect(credentials: Credentials, log: TextIO) -> AsyncIterator[Clien
     arguments = ["-P", "-m", "mcp_server_datahub", "--transport", "stdio"]
     program = StdioServerParameters(command=sys.executable, args=arguments, env=_environment(credentials))
     try:
-        async with stdio_client(program, log) as streams, ClientSession(*streams, _TIMEOUT) as session:
+        async with (
+            stdio_client(program, log) as (read, write),
+            ClientSession(read, write, _TIMEOUT) as session,
+        ):
             yield session
     except* anyio.BrokenResourceError:
         pass  # It has died, which the call that was waiting for it reports.

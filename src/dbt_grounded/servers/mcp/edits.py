@@ -45,7 +45,6 @@ class Edits:
         if not self._seen.keys() <= now.keys():
             return False
         touched = [file for file, at in now.items() if self._seen.get(file) != at]
-        self._seen = now
         for file in touched:
             self._read(file, now[file] > self._compiled_at, forget)
         # A ref() that failed may now resolve.
@@ -54,6 +53,7 @@ class Edits:
             node, self._drafted[node.id] = self.drafts.render(file, self._changed[file])
             self._project.nodes[node.id] = node
             forget(node.id)
+        self._seen = now
         return True
 
     def _read(self, file: str, is_newer: bool, forget: Callable[[str], None]) -> None:
