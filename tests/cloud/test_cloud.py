@@ -54,6 +54,13 @@ def test_a_leak_in_any_step_fails_with_labels_from_the_others(shop, cloud, capsy
     assert started(cloud) == [CHECK]
 
 
+def test_a_model_gets_its_worst_verdict_though_a_clean_step_came_first(shop, cloud):
+    leaking = step(shop, "stg", "leak")
+    shop.model("leak", "select id from {{ ref('stg') }}")
+    cloud.jobs[CHECK].steps = [step(shop, "stg", "leak"), step(shop), leaking]
+    assert command(shop, "--job", CHECK) == 2
+
+
 def test_a_run_that_never_saves_artifacts_is_not_waited_for_to_the_end(shop, cloud, capsys):
     assert command(shop, "--job", DEPLOY, "--timeout", 30) == 1
     assert "compiled no model" in capsys.readouterr().err

@@ -12,6 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from dbt_grounded.cli.main import run as command
 from dbt_grounded.findings import Finding, Report
 from dbt_grounded.reports import FORMATS, render
 
@@ -26,6 +27,24 @@ def test_a_file_gets_what_standard_output_would(shop, capsys, tmp_path, format_)
     assert shop.command("verify", "--format", format_, "--output", str(tmp_path / "out" / "report")) == 2
     assert not capsys.readouterr().out
     assert (tmp_path / "out" / "report").read_text("utf-8") == output(shop, capsys, format_)
+
+
+def test_json_keeps_all_that_version_1_had(shop, capsys, monkeypatch):
+    def holds(now, then):
+        if isinstance(then, dict):
+            return all(key in now and holds(now[key], value) for key, value in then.items())
+        if isinstance(then, list):
+            return len(now) == len(then) and all(map(holds, now, then))
+        return now == then
+
+    stored = json.loads(Path(__file__).with_name("report_v1.json").read_bytes())
+    monkeypatch.chdir(shop.write())
+    assert command(["verify", "--format", "json"]) == 2
+    now = json.loads(capsys.readouterr().out)
+    for report in (stored, now):  # Wording may change.
+        for finding in (finding for model in report["models"] for finding in model["findings"]):
+            finding["message"] = type(finding["message"])
+    assert holds(now, stored)
 
 
 def test_sarif_points_into_the_repository(shop, capsys):

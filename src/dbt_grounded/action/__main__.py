@@ -20,7 +20,7 @@ from dbt_grounded.project.config import emergency_switch
 from dbt_grounded.reports import markdown, render
 from dbt_grounded.reports.annotations import workflow_command
 from dbt_grounded.reports.paths import from_repository_root
-from dbt_grounded.reports.wording import count, listed, tally
+from dbt_grounded.reports.wording import count, tally
 from dbt_grounded.session import Where, open_project
 
 _FILES = {"html": "report.html", "sarif": "report.sarif", "junit": "junit.xml", "json": "report.json"}
@@ -72,10 +72,9 @@ def _check(where: Where, state: Path | None, strict: bool) -> _Outcome:
         return _Outcome(render(report, "markdown", directory), report.exit_status, _saved(report, directory))
     impact = against_state(where, state)
     _log(impact_render.as_text(impact) + render(impact.new, "annotations", directory))
-    stopped = impact.decision == "BLOCK_AUTO_MERGE" or (strict and impact.decision != "AUTO_PR")
     return _Outcome(
         markdown.fitted(_admission(impact), from_repository_root(impact.new, directory)),
-        2 if stopped else 0,
+        impact.exit_status(strict),
         _saved(impact.report, directory) | {"decision": impact.decision},
     )
 
@@ -85,12 +84,7 @@ def _admission(impact: Impact) -> Iterator[str]:
     yield markdown.bullets(reason.text for reason in impact.reasons)
     if impact.assets:
         yield "**Reached in DataHub**"
-        yield markdown.bullets(
-            f"{asset.kind} {asset.name}"
-            + (f"; critical: {listed(asset.critical)}" if asset.critical else "")
-            + (f"; owned by {listed(asset.owners)}" if asset.owners else "")
-            for asset in sorted(impact.assets, key=lambda asset: not asset.critical)
-        )
+        yield markdown.bullets(map(impact_render.asset_line, impact.assets))
     new = sum(len(model.findings) for model in impact.new.models)
     yield f"**{count(new, 'new finding') if new else 'No new findings'}.** {tally(impact.report)}"
     yield markdown.bullets(impact.report.notices)

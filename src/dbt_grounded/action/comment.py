@@ -49,10 +49,8 @@ def keep_comment(body: str, project_dir: Path, token: str) -> None:
         _GitHub(token).keep(pull_request.number, marker, marker + body)
     except requests.HTTPError as error:
         status = error.response.status_code
-        hint = " The token needs `pull-requests: write`, which a fork's does not get." * (
-            status in (403, 404)
-        )
-        raise GroundedError(f"GitHub answered {status}.{hint}") from None
+        needs = " The token needs `pull-requests: write`, which a fork's does not get."
+        raise GroundedError(f"GitHub answered {status}.{needs if status in (403, 404) else ''}") from None
     except (requests.RequestException, msgspec.DecodeError) as error:
         raise GroundedError(f"GitHub gave no usable answer ({type(error).__name__}).") from None
 

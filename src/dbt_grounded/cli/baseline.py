@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from dbt_grounded.cli.options import progress, project_options
-from dbt_grounded.errors import GroundedError
 
 
 @click.command()
@@ -19,24 +18,18 @@ def command(prune: bool, **where: Any) -> None:
     from dbt_grounded.pipeline import Verifier
     from dbt_grounded.policy.baseline import Baseline
     from dbt_grounded.policy.last_build import LastBuild
+    from dbt_grounded.reports.outages import refuse_outages
     from dbt_grounded.session import Where, open_project
 
     verifier = Verifier(*open_project(Where(**where)))
-    report = verifier.verify(progress)
-    for model in report.models:
-        for finding in model.findings:
-            if finding.outage:
-                raise GroundedError(
-                    f"The baseline is unchanged: `{model.name}` went unchecked: {finding.summary}"
-                )
-    old = verifier.baseline.entries
-    shown = (old - verifier.baseline.build_only - verifier.policy.fixed()).union(
-        *verifier.policy.unallowed.values()
-    )
-    built = LastBuild(verifier.project, verifier.settings, verifier.baseline).findings()
-    entries = (shown | built) & old if prune else shown | built
+    refuse_outages(verifier.verify(progress), "the baseline is unchanged")
+    baseline, policy = verifier.baseline, verifier.policy
+    old = baseline.entries
+    in_manifest = (old - baseline.build_only - policy.fixed()).union(*policy.unallowed.values())
+    in_build = LastBuild(verifier.project, verifier.settings, baseline).findings()
+    entries = (in_manifest | in_build) & old if prune else in_manifest | in_build
     file = verifier.project.directory / verifier.settings.baseline
-    Baseline(entries, entries - shown).write(file)
+    Baseline(entries, entries - in_manifest).write(file)
     click.echo(f"{file}: {len(entries)} entries ({len(entries - old)} added, {len(old - entries)} fixed).")
-    if entries and not built and not prune:
+    if entries and not in_build and not prune:
         click.echo("For leaks in what macros send, run `DBT_GROUNDED=warn dbt build` and then this again.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dbt_grounded.cli.options import emit
+from dbt_grounded.cli.options import catalog_option, emit, project_dir_option, report_options
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.reports import FORMATS, render
 
@@ -30,16 +30,9 @@ _say = partial(click.echo, err=True)
 @click.option("--host", envvar="DBT_CLOUD_HOST", show_envvar=True, required=True, help="Your access URL.")
 @click.option("--timeout", type=_SECONDS, default=3600, help="Seconds to wait in all.")
 @click.option("--poll-interval", type=_SECONDS, default=5, help="Seconds between looks at the run.")
-@click.option(
-    "--project-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    envvar="DBT_PROJECT_DIR",
-    help="The folder whose dbt_project.yml has the policy.",
-)
-@click.option("--catalog", type=click.Path(path_type=Path), help="A DataHub file or folder, not a server.")
-@click.option("--format", "format_", type=click.Choice(FORMATS), default="text")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here.")
+@project_dir_option("The folder whose dbt_project.yml has the policy.")
+@catalog_option
+@report_options(FORMATS)
 def command(
     job: int | None,
     run_id: int | None,
@@ -71,11 +64,14 @@ def command(
         raise click.UsageError("Give either --job, with or without --latest, or --run.")
     settings, config = load_settings(Where(project_dir=project_dir, catalog=catalog))
     cloud = Cloud(host, account, timeout, poll_interval)
-    if job:
-        run_id = (_newest if latest else _start)(cloud, job, commit, branch).id
-    run = cloud.wait(run_id or 0, lambda run: _say(f"Run {run.id} is {run.state}."))
+    if job and latest:
+        run_id = cloud.newest(job, commit, branch).id
+    elif job:
+        run_id = cloud.trigger(job, "Started by dbt-grounded, to be verified", commit, branch).id
+    assert run_id
+    run = cloud.wait(run_id, lambda run: _say(f"Run {run.id} is {run.state}."))
     steps = compiled_steps(cloud, run)
-    if not _is_of(run, commit, branch):
+    if not run.is_of(commit, branch):
         raise GroundedError(
             f"Run {run.id} is of {run.git_sha} on {run.git_branch}, not of what was asked for."
         )
@@ -94,23 +90,6 @@ def command(
     if then_job:
         _deploy(cloud, then_job, run, report)
     return report.exit_status
-
-
-def _start(cloud: "Cloud", job: int, commit: str, branch: str) -> "Run":
-    return cloud.trigger(job, "Started by dbt-grounded, to be verified", commit, branch)
-
-
-def _newest(cloud: "Cloud", job: int, commit: str, branch: str) -> "Run":
-    for run in cloud.runs(job):
-        if _is_of(run, commit, branch):
-            return run
-    raise GroundedError(
-        f"Job {job} has no recent run" + (f" of {commit or branch}." if commit or branch else ".")
-    )
-
-
-def _is_of(run: "Run", commit: str, branch: str) -> bool:
-    return (run.git_sha or "").startswith(commit.lower()) and branch in ("", run.git_branch)
 
 
 def _deploy(cloud: "Cloud", job: int, verified: "Run", report: "Report") -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dbt_grounded.cli.options import project_dir_option
 from dbt_grounded.errors import GroundedError
 
 if TYPE_CHECKING:
@@ -22,24 +23,20 @@ def command() -> None:
 @command.command()
 @_folder
 @click.option("--datahub", is_flag=True, help="Also require DataHub to hold each run's hash.")
-@click.option(
-    "--project-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    envvar="DBT_PROJECT_DIR",
-    help="For --datahub: a project that names the server. Default: DATAHUB_GMS_URL.",
-)
+@project_dir_option("For --datahub: a project that names the server. Default: DATAHUB_GMS_URL.")
 def verify(folder: Path, datahub: bool, project_dir: Path) -> int:
     """Name every changed, missing or added file in FOLDER, which is a run or a folder of them."""
     inspections = _inspect(folder)
     objections = _objections(inspections, project_dir) if datahub else {}
+    intact = "intact, confirmed by DataHub" if datahub else "intact"
     passed = []
     for each in inspections:
-        run, problems = each.run, each.problems
-        if run and not problems and run.id in objections:
-            problems = (objections[run.id],)
-        confirmed = ", confirmed by DataHub" if datahub else ""
-        passed.append(_say(each, problems, f"intact{confirmed}, sha256:{run and run.sha256}"))
+        if each.problems or not each.run:
+            passed.append(_say(each, each.problems))
+        elif each.run.id in objections:
+            passed.append(_say(each, [objections[each.run.id]]))
+        else:
+            passed.append(_say(each, (), f"{intact}, sha256:{each.run.sha256}"))
     return 0 if all(passed) else 2
 
 
@@ -54,7 +51,7 @@ def replay(folder: Path) -> int:
     passed = []
     for each in _inspect(folder):
         if each.problems or not each.run:
-            passed.append(_say(each, each.problems, ""))
+            passed.append(_say(each, each.problems))
         elif each.run.kind != KIND:
             _say(each, (), f"skipped: a `{each.run.kind}` run has no verdicts of the gate")
         else:
@@ -90,7 +87,8 @@ def _objections(inspections: list["Inspection"], project_dir: Path) -> dict[str,
     return objections([each.run for each in inspections if each.run and not each.problems], catalog)
 
 
-def _say(inspection: "Inspection", problems: Sequence[str], otherwise: str) -> bool:
+def _say(inspection: "Inspection", problems: Sequence[str], otherwise: str = "") -> bool:
+    """Print a run's outcome, and return whether it passed."""
     from dbt_grounded.reports.text import plain
 
     outcome = click.style("FAILED", fg="red", bold=True) if problems else plain(otherwise)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dbt_grounded.cli.options import emit, project_options
+from dbt_grounded.cli.options import emit, project_options, report_options
 
 
 @click.command()
@@ -17,8 +17,7 @@ from dbt_grounded.cli.options import emit, project_options
     help="The folder with production's manifest.json.",
 )
 @project_options
-@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here.")
+@report_options(["text", "json"])
 @click.option("--strict", is_flag=True, help="Exit with 2 for REVIEW_REQUIRED too.")
 def command(state: Path, format_: str, output: Path | None, strict: bool, **where: Any) -> int:
     """Compare a compiled project with production, and decide whether the change may merge.
@@ -31,5 +30,4 @@ def command(state: Path, format_: str, output: Path | None, strict: bool, **wher
 
     impact = against_state(Where(**where), state)
     emit(as_json(impact) if format_ == "json" else as_text(impact), output)
-    passed = impact.decision == "AUTO_PR" or (impact.decision == "REVIEW_REQUIRED" and not strict)
-    return 0 if passed else 2
+    return impact.exit_status(strict)

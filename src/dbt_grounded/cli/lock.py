@@ -27,6 +27,7 @@ def command(
     from dbt_grounded.lock.inputs import gather
     from dbt_grounded.lock.make import make_lock
     from dbt_grounded.reports import render
+    from dbt_grounded.reports.wording import first_lines
     from dbt_grounded.session import Where
 
     inputs = gather(Where(**where), {"--target": target, "--vars": variables, "--profiles-dir": profiles_dir})
@@ -35,9 +36,8 @@ def command(
     lock, report = make_lock(inputs, progress)
     click.echo(render(report, "text"), nl=False)
     if check and (stale := differences(stored, lock, inputs.settings.lock.max_age_days)):
-        more = [f"and {len(stale) - _MOST_DIFFERENCES:,} more"] if len(stale) > _MOST_DIFFERENCES else []
         heading = f"{file} is not current. Run `dbt-grounded lock`."
-        click.echo("\n  ".join([heading, *stale[:_MOST_DIFFERENCES], *more]))
+        click.echo("\n  ".join([heading, *first_lines(stale, _MOST_DIFFERENCES)]))
         return 2
     if check or lock == stored:
         click.echo(f"{file} is current.")

@@ -1,7 +1,7 @@
 """What the commands share."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,22 +21,30 @@ def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
     return apply
 
 
+def project_dir_option(help_: str) -> Callable[[Command], Command]:
+    folder = click.Path(exists=True, file_okay=False, path_type=Path)
+    return click.option("--project-dir", type=folder, default=".", envvar="DBT_PROJECT_DIR", help=help_)
+
+
+def report_options(formats: Sequence[str]) -> Callable[[Command], Command]:
+    file = click.Path(dir_okay=False, path_type=Path)
+    return _all_of(
+        click.option("--format", "format_", type=click.Choice(formats), default="text"),
+        click.option("--output", type=file, help="Write the report here."),
+    )
+
+
+def catalog_option(command: Command) -> Command:
+    help_ = "A DataHub file, or a folder of them, not a server."
+    return click.option("--catalog", type=click.Path(path_type=Path), help=help_)(command)
+
+
 def project_options(command: Command) -> Command:
     """With `naming_options`, these are the fields of `session.Where`."""
     return _all_of(
-        click.option(
-            "--project-dir",
-            type=click.Path(exists=True, file_okay=False, path_type=Path),
-            default=".",
-            envvar="DBT_PROJECT_DIR",
-            help="The folder with dbt_project.yml.",
-        ),
+        project_dir_option("The folder with dbt_project.yml."),
         click.option("--manifest", type=click.Path(path_type=Path), help="Default: target/manifest.json."),
-        click.option(
-            "--catalog",
-            type=click.Path(path_type=Path),
-            help="A DataHub file, or a folder of them, not a server.",
-        ),
+        catalog_option,
     )(command)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dbt_grounded.cli.options import emit, naming_options, progress, project_options
+from dbt_grounded.cli.options import emit, naming_options, progress, project_options, report_options
 from dbt_grounded.reports import FORMATS, render
 
 
@@ -14,8 +14,7 @@ from dbt_grounded.reports import FORMATS, render
 @project_options
 @naming_options
 @click.option("--select", "-s", "patterns", multiple=True, help="Only these models, by name, file or glob.")
-@click.option("--format", "format_", type=click.Choice(FORMATS), default="text")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here.")
+@report_options(FORMATS)
 @click.option("--evidence", type=click.Path(file_okay=False, path_type=Path), help="Seal the run below here.")
 def command(
     files: tuple[Path, ...],

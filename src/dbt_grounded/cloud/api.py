@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
@@ -54,6 +54,10 @@ class Run(Struct):
     def state(self) -> str:
         return _STATUSES.get(self.status, f"in status {self.status}")
 
+    def is_of(self, commit: str, branch: str) -> bool:
+        """What is empty is not asked for. A commit may be shortened."""
+        return (self.git_sha or "").startswith(commit.lower()) and branch in ("", self.git_branch)
+
 
 class _Envelope(Struct, Generic[Data]):
     data: Data
@@ -77,14 +81,16 @@ class Cloud:
         reply = self._request("POST", f"jobs/{job}/run/", json={k: v for k, v in body.items() if v})
         return self._data(reply, Run)
 
-    def runs(self, job: int) -> Iterator[Run]:
-        """A job's recent runs, newest first."""
+    def newest(self, job: int, commit: str, branch: str) -> Run:
         for offset in range(0, _MOST_RUNS, _PAGE):
             query = {"job_definition_id": job, "order_by": "-id", "limit": _PAGE, "offset": offset}
             page = self._data(self._request("GET", "runs/", params=query), list[Run])
-            yield from page
+            if found := next((run for run in page if run.is_of(commit, branch)), None):
+                return found
             if len(page) < _PAGE:
-                return
+                break
+        wanted = f" of {commit or branch}" if commit or branch else ""
+        raise GroundedError(f"Job {job} has no recent run{wanted}.")
 
     def wait(self, id_: int, changed: Callable[[Run], None]) -> Run:
         """The run once it is over, with its steps."""

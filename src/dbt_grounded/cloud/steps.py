@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from dbt_grounded.cloud.api import SUCCESS, Cloud, Run
+from dbt_grounded.cloud.api import ERROR, SUCCESS, Cloud, Run
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.artifact import Manifest, decode_manifest
 from dbt_grounded.reports.text import plain
@@ -32,7 +32,7 @@ def compiled_steps(cloud: Cloud, run: Run) -> list[CompiledStep]:
     """Raises unless the run succeeded and compiled a model."""
     if run.status != SUCCESS:
         said = f": {plain(run.status_message)[:300]}" if run.status_message else "."
-        raise GroundedError(f"Run {run.id} {'failed' if run.state == 'failed' else 'was cancelled'}{said}")
+        raise GroundedError(f"Run {run.id} {'failed' if run.status == ERROR else 'was cancelled'}{said}")
     names: dict[int | None, str] = {step.index: step.name for step in run.run_steps or ()}
     steps = []
     for index, name in (names or {None: ""}).items():

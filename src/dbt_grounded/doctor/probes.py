@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from time import perf_counter
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from dbt_grounded.catalog.server import ServerStore
 from dbt_grounded.catalog.writeback import can_write
 from dbt_grounded.doctor import resolution
 from dbt_grounded.doctor.outcome import Outcome, SkippedError
-from dbt_grounded.doctor.setup import Setup
+from dbt_grounded.doctor.setup import Setup, has_dbt_core
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.flow.classify import Classifier
 from dbt_grounded.flow.vocabulary import vocabulary_doubts
@@ -25,7 +24,7 @@ def dbt(_: Setup) -> Outcome:
 
         found = probe()
     except ImportError as error:
-        if find_spec("dbt") and find_spec("dbt.cli"):
+        if has_dbt_core():
             return Outcome("fail", f"dbt-core cannot be imported: {error}.")
         advice = "Install dbt-grounded where dbt Core runs. dbt Cloud and dbt 2 use `dbt-grounded lock`."
         return Outcome("warn", "dbt-core is not installed here, so no build is gated.", [advice])
@@ -102,7 +101,7 @@ def labels(setup: Setup) -> Outcome:
     for label in setup.catalog.vocabulary():
         for name in classifier.classify(label):
             names[name].append(f"{label.kind} {label.name}")
-    if not all(names.values()):
+    if not all(names.values()):  # This raises what would stop a build.
         vocabulary_doubts(setup.project, setup.catalog, setup.settings, classifier)
     lines = [f"{name}: {listed(found) or 'no label in the catalog'}" for name, found in names.items()]
     return Outcome("ok", f"{count(len(names), 'classification')}.", lines)
@@ -122,18 +121,18 @@ def writing(setup: Setup) -> Outcome:
     return Outcome("ok" if allowed else "warn", reason, advice)
 
 
-PROBES: list[tuple[str, Callable[[Setup], Outcome]]] = [
-    ("dbt", dbt),
-    ("settings", settings),
-    ("project", project),
-    ("server", server),
-    ("token", token),
-    ("catalog", catalog),
-    ("labels", labels),
-    ("sources", resolution.sources),
-    ("models", resolution.models),
-    ("writing", writing),
-]
+PROBES: dict[str, Callable[[Setup], Outcome]] = {
+    "dbt": dbt,
+    "settings": settings,
+    "project": project,
+    "server": server,
+    "token": token,
+    "catalog": catalog,
+    "labels": labels,
+    "sources": resolution.sources,
+    "models": resolution.models,
+    "writing": writing,
+}
 
 
 class Result(NamedTuple):
@@ -143,7 +142,7 @@ class Result(NamedTuple):
 
 
 def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[Result]:
-    for name, probe in (*PROBES, *of_extras.items()):
+    for name, probe in (PROBES | of_extras).items():
         started = perf_counter()
         try:
             outcome = probe(setup)

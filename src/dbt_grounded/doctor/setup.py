@@ -21,6 +21,8 @@ from dbt_grounded.project.settings import Settings
 from dbt_grounded.session import Where, catalog_for, with_options
 
 _MOST_LINES_OF_DBT = 8
+_DBT_PARSE = (sys.executable, "-P", "-m", "dbt.cli.main", "parse", "--write-json")
+_QUIETLY = ("--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats")
 
 
 class Setup:
@@ -59,7 +61,7 @@ class Setup:
         return faults
 
     def read_project(self) -> str:
-        """Says where it came from."""
+        """Returns where it was read from."""
         directory = self.where.project_dir
         if not self.config and not self.where.manifest:
             raise SkippedError("needs dbt_project.yml")
@@ -87,23 +89,13 @@ class Setup:
 
     def _parse(self) -> Manifest:
         """In a folder of its own, and without the gate, which would stop at a wrong setting."""
-        if not find_spec("dbt"):
+        if not has_dbt_core():
             raise GroundedError("There is no manifest, and no dbt-core to make one. Pass --manifest.")
         directory = self.where.project_dir.absolute()
         with TemporaryDirectory() as scratch:
-            options = ["--project-dir", str(directory), "--target-path", scratch, "--log-path", scratch]
-            quietly = ["--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats", "--write-json"]
+            folders = ["--project-dir", str(directory), "--target-path", scratch, "--log-path", scratch]
             done = subprocess.run(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "dbt.cli.main",
-                    "parse",
-                    *options,
-                    *quietly,
-                    *self._dbt_arguments,
-                ],
+                [*_DBT_PARSE, *_QUIETLY, *folders, *self._dbt_arguments],
                 cwd=directory,
                 env=os.environ | {"DBT_GROUNDED": "off", "PYTHONIOENCODING": "utf-8"},
                 capture_output=True,
@@ -115,8 +107,16 @@ class Setup:
             return read_manifest(Path(scratch, "manifest.json"))
 
 
+def has_dbt_core() -> bool:
+    """An adapter alone also installs a package `dbt`."""
+    return bool(find_spec("dbt") and find_spec("dbt.cli"))
+
+
 def _one_key_more(raw: Mapping[str, Any], valid: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """`valid` grows meanwhile. `allow` comes last, since it names the classifications."""
+    """The settings found `valid` so far, which the caller adds to, with each further key in turn.
+
+    `allow` comes last, since it names the classifications.
+    """
     for key, value in sorted(raw.items(), key=lambda item: item[0] == "allow"):
         if key == "datahub" and isinstance(value, dict):
             yield from ({**valid, key: {**valid.get(key, {}), name: value[name]}} for name in value)

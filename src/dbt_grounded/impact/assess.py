@@ -1,10 +1,12 @@
 """Runs the pipeline on production and on the change, under today's policy and catalog, and compares."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.files import write_whole
 from dbt_grounded.findings import Verdict
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
@@ -21,17 +23,15 @@ def assess(
     production: Project,
     catalog: Catalog,
     settings: Settings,
-    edits: Mapping[str, Edit] | None = None,
+    edits: Mapping[str, Edit],
     only: Collection[str] | None = None,
 ) -> Impact:
-    """Without `edits`, a node is edited when its code differs. `only` limits the comparison to some ids."""
-    if edits is None:
-        both = project.nodes.keys() & production.nodes.keys()
-        edits = {id_: "modified" for id_ in both if _text(project.nodes[id_]) != _text(production.nodes[id_])}
+    """`edits` are among the nodes that both projects have. `only` limits the comparison to some ids."""
     ids = [id_ for id_ in project.nodes | production.nodes if only is None or id_ in only]
-    after = Verifier(_knowing(project, production, edits), catalog, settings, selected=set(ids))
+    after = Verifier(_with_twins(project, production, edits), catalog, settings, selected=set(ids))
     report = after.verify()
-    before = Verifier(_completed(production, project, edits), catalog, settings, selected=set(ids))
+    _share_analyses(project, production)
+    before = Verifier(_with_missing_sql(production, project, edits), catalog, settings, selected=set(ids))
     # The change may bring a classification's first label.
     before.classifier.matched |= after.classifier.matched
     before.prefetch()
@@ -73,12 +73,15 @@ def assess_model(
     )
 
 
-def _text(node: Node) -> str:
-    return str(node.relation) if node.kind == "source" else node.code
+def _share_analyses(project: Project, production: Project) -> None:
+    """CI starts with no cache, and most of production's SQL is the change's too."""
+    if project.cache_file and production.cache_file and not production.cache_file.exists():
+        with suppress(OSError):
+            write_whole(production.cache_file, project.cache_file.read_bytes())
 
 
-def _knowing(project: Project, other: Project, edits: Mapping[str, Edit]) -> Project:
-    """Each node with its relation in the other project too. An edited source may be another table."""
+def _with_twins(project: Project, other: Project, edits: Mapping[str, Edit]) -> Project:
+    """Each node also knows its relation in the other project. An edited source may be another table."""
     nodes = dict(project.nodes)
     for id_, twin in other.nodes.items():
         if twin.ephemeral or (twin.kind == "source" and id_ in edits):
@@ -88,14 +91,14 @@ def _knowing(project: Project, other: Project, edits: Mapping[str, Edit]) -> Pro
     return replace(project, nodes=nodes)
 
 
-def _completed(production: Project, project: Project, edits: Mapping[str, Edit]) -> Project:
+def _with_missing_sql(production: Project, project: Project, edits: Mapping[str, Edit]) -> Project:
     """A manifest has no SQL for models that its run left out. Unedited ones are as the change has them."""
     compiled = {
         id_: production.compile(node) for id_, node in production.nodes.items() if node.kind != "source"
     }
     lent = [id_ for id_, sql in compiled.items() if sql.missing and id_ in project.nodes and id_ not in edits]
     compiled |= {id_: project.compile(project.nodes[id_]) for id_ in lent}
-    nodes = dict((_knowing(production, project, edits) if lent else production).nodes)
+    nodes = dict((_with_twins(production, project, edits) if lent else production).nodes)
     for id_ in edits.keys() & nodes.keys():
         if nodes[id_].kind == "seed":  # Its file is the change's, so only DataHub has production's header.
             nodes[id_] = replace(nodes[id_], file="")
@@ -115,7 +118,7 @@ def _unread(
 
 
 def _broken(new: list[Verdict]) -> Iterator[Broken]:
-    """A waiver stops the gate from failing, but not the warehouse; only a table may just be uncatalogued."""
+    """A waived wrong column still fails in the warehouse. A waived table may only be uncatalogued."""
     for verdict in new:
         waived = (finding for finding in verdict.waived if finding.rule != "unknown-table")
         if causes := tuple(f.summary for f in (*verdict.findings, *waived) if f.rule in BREAKING):

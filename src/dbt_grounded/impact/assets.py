@@ -12,7 +12,7 @@ from dbt_grounded.pipeline import Verifier
 
 
 class Survey:
-    """`production` has judged every node that the changes reach."""
+    """Call `follow`, then read `assets` and `gaps`. `production` has judged all that the changes reach."""
 
     def __init__(self, production: Verifier, ids: Iterable[str]) -> None:
         self._production, self._project = production, production.project
@@ -29,8 +29,8 @@ class Survey:
         }
         self._answers: dict[tuple[str, tuple[FieldPath, ...]], list[Asset]] = {}
         self._assets: dict[str, Affected] = {}
-        self._seen: set[tuple[str, bool]] = set()
-        """By URN, and whether it came with its siblings' owners and labels, as a model's own does."""
+        self._merged: set[tuple[str, bool]] = set()
+        """Whose owners and labels are in `_assets`: a URN, and whether it came as a model's own dataset."""
         self._gaps: dict[str, None] = {}
         self._uncatalogued: dict[str, None] = {}
 
@@ -126,8 +126,8 @@ class Survey:
                 model=self._project.nodes[id_].title if id_ else "",
             )
         affected = self._assets[key]
-        if (asset.urn, not asset.hops) not in self._seen:
-            self._seen.add((asset.urn, not asset.hops))
+        if (asset.urn, not asset.hops) not in self._merged:
+            self._merged.add((asset.urn, not asset.hops))
             wanted = self._production.settings.impact.critical
             critical = (label.name for label in asset.labels if matches(wanted, label))
             affected.owners = sorted({*affected.owners, *asset.owners})

@@ -28,11 +28,10 @@ def changes_between(
                 yield change
         elif new and new.kind != "source":
             table = _table(after, new)
-            yield Change(
-                id_, new.title, "added", tuple(_columns(table)), (), tuple(sorted(_sensitive(table)))
-            )
+            sensitive = tuple(sorted(_sensitive(table)))
+            yield Change(id_, new.title, "added", added=tuple(_columns(table)), sensitive=sensitive)
         elif old and old.kind != "source" and (table := _table(before, old)):
-            yield Change(id_, old.title, "removed", (), tuple(_columns(table)))
+            yield Change(id_, old.title, "removed", removed=tuple(_columns(table)))
 
 
 def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:
@@ -68,6 +67,7 @@ def _compared(before: Verifier, after: Verifier, old: Node, new: Node, edit: Edi
     had, has = _columns(was), _columns(now)
     moved = edit == "moved" and was is not None
     unread = new.kind in ("model", "snapshot") and columns_unknown(before, after, new.id)
+    taken_off = _declared(before, old) - _declared(after, new) - _sensitive(now)
     return Change(
         new.id,
         new.title,
@@ -75,13 +75,7 @@ def _compared(before: Verifier, after: Verifier, old: Node, new: Node, edit: Edi
         added=tuple(_lacking(has, had)),
         removed=tuple(had) if moved else () if unread else tuple(_lacking(had, has)),
         sensitive=tuple(sorted(_sensitive(now) - _sensitive(was))),
-        unlabelled=tuple(
-            sorted(
-                each
-                for each in _declared(before, old) - _declared(after, new) - _sensitive(now)
-                if each.column in has or new.ephemeral
-            )
-        ),
+        unlabelled=tuple(sorted(each for each in taken_off if each.column in has or new.ephemeral)),
     )
 
 
@@ -93,9 +87,8 @@ def _table(verifier: Verifier, node: Node) -> Table | None:
 def _columns(table: Table | None) -> dict[str, Column]:
     """By dotted path."""
     found = {}
-    pending = (
-        [(column.name.lower(), column) for column in table.shape.columns] if table and table.shape else []
-    )
+    top = table.shape.columns if table and table.shape else ()
+    pending = [(column.name.lower(), column) for column in top]
     for path, column in pending:
         found[path] = column
         pending += ((f"{path}.{field.name.lower()}", field) for field in column.fields)

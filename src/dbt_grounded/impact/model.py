@@ -84,3 +84,7 @@ class Impact(Struct, frozen=True, kw_only=True):
     @property
     def decision(self) -> Decision:
         return self.reasons[0].decision
+
+    def exit_status(self, strict: bool) -> int:
+        """With `strict`, a change that needs a person fails too."""
+        return 0 if self.decision == "AUTO_PR" or (self.decision == "REVIEW_REQUIRED" and not strict) else 2

@@ -8,7 +8,7 @@ import msgspec
 
 from dbt_grounded.impact.model import Affected, Change, Impact
 from dbt_grounded.reports.json import model_data
-from dbt_grounded.reports.text import block, describe, plain
+from dbt_grounded.reports.text import block, described, plain
 from dbt_grounded.reports.wording import listed
 
 _MOST_ROUTINE = 15
@@ -19,10 +19,7 @@ def as_text(impact: Impact) -> str:
     blocks = []
     if impact.changes:
         blocks.append(block("Changes", (line for change in impact.changes for line in _change(change))))
-    findings = {
-        f.summary if f.outage else id(f): (model, f) for model in impact.new.models for f in model.findings
-    }
-    blocks += (describe(model, finding) for model, finding in findings.values())
+    blocks += described(impact.new)
     if impact.assets:
         blocks.append(block("Reached in DataHub", _assets(impact.assets)))
     blocks += map(plain, impact.report.notices)
@@ -66,10 +63,10 @@ def _assets(assets: Sequence[Affected]) -> list[str]:
     routine = [asset for asset in assets if asset.model and not (asset.loses or asset.critical)]
     hidden = {asset.urn for asset in routine[_MOST_ROUTINE:]}
     more = [f"and {len(hidden):,} more of the project's own, which --format json lists"] if hidden else []
-    return [*(_asset(asset) for asset in assets if asset.urn not in hidden), *more]
+    return [*(asset_line(asset) for asset in assets if asset.urn not in hidden), *more]
 
 
-def _asset(asset: Affected) -> str:
+def asset_line(asset: Affected) -> str:
     facts = [f"{asset.kind} {asset.name} ({asset.platform})"]
     if asset.critical:
         facts.append(f"critical: {', '.join(asset.critical)}")

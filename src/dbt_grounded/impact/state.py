@@ -21,9 +21,9 @@ def against_state(where: Where, state: Path) -> Impact:
         raise GroundedError(f"There is no manifest at {theirs}. --state takes production's `target` folder.")
     if theirs.samefile(ours):
         raise GroundedError(f"{theirs} is this project's own manifest. --state takes a copy of production's.")
-    production = project_from(read_manifest(theirs), where.project_dir, config)
+    caches = project.cache_file and project.cache_file.with_name("production")
+    production = project_from(read_manifest(theirs), where.project_dir, config, cache_folder=caches)
     if production.name != project.name:
         raise GroundedError(f"{theirs} is of the project `{production.name}`, and this is `{project.name}`.")
-    production.cache_file = project.cache_file and project.cache_file.with_name("production.cache")
     catalog = catalog_for(settings, project.directory, project.dialect)
     return assess(project, production, catalog, settings, edits_between(theirs, ours))

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import yaml
-from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.lock.fingerprint import GraphNode
@@ -17,7 +16,7 @@ from dbt_grounded.project.config import project_vars, read_project_file
 from dbt_grounded.project.manifest import target_folder
 from dbt_grounded.project.model import Project
 from dbt_grounded.project.settings import Settings
-from dbt_grounded.session import Where, load_project, load_settings
+from dbt_grounded.session import Where, load_project, load_settings, with_options
 
 
 class Inputs(NamedTuple):
@@ -60,11 +59,9 @@ def _through_dbt(where: Where, config: Mapping[str, Any], options: dict[str, str
     )
     if "grounded" in yaml.safe_load(options.get("--vars", "{}")):
         raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
-    if where.catalog:
-        settings = replace(settings, catalog_file=str(where.catalog.absolute()))
     graph = manifest.flat_graph["nodes"] | manifest.flat_graph["sources"]
     macros = [Macro(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
-    return Inputs(project, settings, config, graph, macros)
+    return Inputs(project, with_options(settings, where), config, graph, macros)
 
 
 def _from_manifest(where: Where, config: Mapping[str, Any]) -> Inputs:

@@ -1,4 +1,12 @@
-"""Verifies a project, and binds each verdict to what it depends on."""
+"""Verifies a project, and binds each verdict to what it depends on.
+
+A node's line in the lock has its `status`, and these, which macros/lock/problems.sql compares:
+
+    own     a digest of its code, configuration and labels
+    facts   a digest of all that its readers' verdicts take from it
+    uses    the keys of the macros, packages and variables that it may depend on
+    seal    a digest of those, of the policy, and of its parents' `facts`
+"""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
@@ -19,8 +27,9 @@ from dbt_grounded.lock.uses import Uses
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.config import project_vars
 from dbt_grounded.project.hooks import is_our_hook
-from dbt_grounded.project.model import OUR_PACKAGE, Node
+from dbt_grounded.project.model import OUR_PACKAGE, Node, Project
 from dbt_grounded.project.settings import Settings
+from dbt_grounded.reports.outages import refuse_outages
 from dbt_grounded.reports.wording import count
 from dbt_grounded.session import catalog_for
 from dbt_grounded.sql.facts import Column
@@ -34,15 +43,11 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
     """The emergency switch has no say here: a lock outlasts the emergency."""
     project, settings, config = inputs.project, inputs.settings, inputs.config
     today = datetime.now(UTC).date()
-    gated = [
-        id_
-        for id_, node in project.nodes.items()
-        if node.runs_sql and id_ != _OUR_TEST and not (node.kind == "operation" and is_our_hook(node.code))
-    ]
+    gated = _gated(project)
     catalog = catalog_for(settings, project.directory, project.dialect)
     verifier = Verifier(project, catalog, settings, selected=gated, today=today)
     report = verifier.verify(progress)
-    _refuse_outages(report)
+    refuse_outages(report, "the lock is as it was")
 
     policy = project_vars(config)["grounded"] or {}
     selectors = {key for entry in listed(policy.get("allow")) for key in entry}
@@ -79,13 +84,13 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
     return lock, replace(report, notices=(*report.notices, *limits, *_limits_of_set_up(inputs)))
 
 
-def _refuse_outages(report: Report) -> None:
-    for model in report.models:
-        for finding in model.findings:
-            if finding.outage:
-                raise GroundedError(
-                    f"`{model.name}` went unchecked, so the lock is as it was: {finding.summary}"
-                )
+def _gated(project: Project) -> list[str]:
+    """All that runs SQL, but for the package's own test and hooks."""
+    return [
+        id_
+        for id_, node in project.nodes.items()
+        if node.runs_sql and id_ != _OUR_TEST and not (node.kind == "operation" and is_our_hook(node.code))
+    ]
 
 
 def _judged(verdict: Verdict, trace: Trace, settings: Settings, spoilt: dict[str, str]) -> dict[str, Any]:

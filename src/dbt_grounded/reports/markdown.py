@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.reports.text import excerpt, plain
-from dbt_grounded.reports.wording import MOST_TRAILS, QUOTED_NAME, by_origin, count, gravest_first, tally
+from dbt_grounded.reports.wording import (
+    MOST_TRAILS,
+    QUOTED_NAME,
+    by_origin,
+    count,
+    first_lines,
+    gravest_first,
+    tally,
+)
 
 LONGEST = 60_000
 """In bytes. GitHub takes 65,536 characters, and a caller may add a line or two."""
@@ -44,9 +52,7 @@ def fitted(opening: Iterable[str], report: Report) -> str:
 
 
 def bullets(lines: Iterable[str]) -> str:
-    items = [f"- {text(line)}" for line in lines]
-    more = [f"- and {len(items) - _MOST_LISTED:,} more"] if len(items) > _MOST_LISTED else []
-    return "\n".join(items[:_MOST_LISTED] + more)
+    return "\n".join(f"- {text(line)}" for line in first_lines(list(lines), _MOST_LISTED))
 
 
 def text(message: str) -> str:

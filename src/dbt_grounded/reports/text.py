@@ -14,18 +14,22 @@ _COMMAND = re.compile(r"^\s*::(?::|\s)*|(?<=#)#(?=\w*\[)")  # GitHub's `::a` and
 
 
 def render(report: Report) -> str:
-    # A terminal shows the end, so the gravest come last.
-    findings = sorted(gravest_first(report), key=lambda each: (each[1].outage, each[1].severity == "error"))
-    blocks = [
-        describe(model, finding) + (f"\n  The same for {count(others, 'other')}." if others else "")
-        for model, finding, others in findings
-    ]
+    blocks = described(report)
     if origins := by_origin(report):
         blocks.append(block("By origin", origins))
     if report.notices:
         blocks.append("\n".join(click.style(plain(notice), fg="yellow") for notice in report.notices))
     blocks.append(click.style(tally(report), fg="red" if report.blocked else "green", bold=True))
     return "\n\n".join(blocks) + "\n"
+
+
+def described(report: Report) -> list[str]:
+    """A block for each finding. A terminal shows the end, so the gravest come last."""
+    findings = sorted(gravest_first(report), key=lambda each: (each[1].outage, each[1].severity == "error"))
+    return [
+        describe(model, finding) + (f"\n  The same for {count(others, 'other')}." if others else "")
+        for model, finding, others in findings
+    ]
 
 
 def describe(model: Verdict, finding: Finding) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from dbt_grounded.findings import Finding, Report, Verdict
 
@@ -19,9 +19,13 @@ def count(number: int, noun: str) -> str:
 def listed(names: Iterable[str], most: int = 5) -> str:
     """`a, b and 3 more`."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:most]) + (
-        f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
-    )
+    more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
+    return ", ".join(distinct[:most]) + more
+
+
+def first_lines(lines: Sequence[str], most: int) -> list[str]:
+    """With a last line that counts the rest."""
+    return [*lines[:most], f"and {len(lines) - most:,} more"] if len(lines) > most else list(lines)
 
 
 def tally(report: Report) -> str:
@@ -30,9 +34,10 @@ def tally(report: Report) -> str:
     parts = [f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status]]
     known = sum(finding.waiver == "baseline" for model in report.models for finding in model.waived)
     kinds = Counter(_NOUNS.get(model.kind, model.kind) for model in report.models)
-    checked = " and ".join(count(number, noun) for noun, number in kinds.most_common()) or "0 models"
+    *others, last = [count(number, noun) for noun, number in kinds.most_common()] or ["0 models"]
+    checked = f"{', '.join(others)} and {last}" if others else last
     baseline = f" The baseline holds {count(known, 'finding')}." if known else ""
-    return f"{checked.replace(' and ', ', ', max(0, len(kinds) - 2))}: {', '.join(parts)}.{baseline}"
+    return f"{checked}: {', '.join(parts)}.{baseline}"
 
 
 def gravest_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
