@@ -95,6 +95,50 @@ def test_constants_joined_at_import(check):
     assert {"dag.count_orders", "dag.count_refunds"} < {model.name for model in report.models}
 
 
+def test_imports_annotations_and_the_methods_of_strings(check):
+    dag = """
+        from airflow import DAG
+        import tables  # unknown-table at import
+        table: str = "ORDERS"
+        Operator(sql="select totl from " + table.lower())  # unknown-column at totl
+        Operator(sql="select X from orders".replace("X", "dya"))  # unknown-column at dya
+        Operator(sql="select {c} from orders".format(**dict(c="oops")))  # unknown-column at oops
+        for name in tables.BY_TEAM["finance"]:
+            Operator(sql=f"select id from {name}")
+        Operator(sql="select " + "id, ".rstrip(", ") + " from orders limit %s" % 1)
+    """
+    check({"dag.py": dag, "tables.py": 'BY_TEAM = {"finance": ["orders", "refunds"]}'}, only="dag.py")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "def widen():\n    global column\n    column = 'email'",
+        "if (column := pick()): pass",
+        "for column in pick(): pass",
+        "for column in ['email', 'id']:\n    if stop(): break",
+        "try: pass\nexcept Exception as column: pass",
+        "with pick() as column: pass",
+        "from settings import column",
+        "try:\n    from local import *\nexcept ImportError: pass",
+    ],
+)
+def test_a_name_that_may_have_changed_is_not_taken_for_its_first_value(check, change):
+    use = 'Operator(sql=f"select {column} from customers")  # unverifiable at {column'
+    check({"dag.py": f"{IMPORT}column = 'id'\n{change}\n{use}", "local.py": "column = 'email'"})
+
+
+def test_a_star_import_sets_the_names_of_a_module_beside_the_dag(check):
+    dag = """
+        from airflow import DAG
+        table, column = "customers", "id"
+        from local import *  # sensitive-output at from
+        from airflow.models import *
+        Operator(sql=f"select {column} from {table}")
+    """
+    check({"dag.py": dag, "local.py": "column = 'email'"})
+
+
 def test_sql_files_are_rendered_as_the_dag_would(check):
     dag = """
         from airflow import DAG

@@ -40,9 +40,8 @@ class _View:
     def __init__(self, block: Block, source: Source, files: Files, depth: int = 0) -> None:
         self._source, self._files, self._depth = source, files, depth
         self._name, self._own = block.name, block
-        self._alias = (
-            f"{block.name.value.lstrip('+')}_view"  # The name itself may be a keyword, as `order` is.
-        )
+        self._plain_name = block.name.value.lstrip("+")
+        self._alias = f"{self._plain_name}_view"  # The name itself may be a keyword, as `order` is.
         self._whole = self._inherited(block, depth)
         self._fields = {each.name.value: each for key in _FIELDS for each in self._whole.blocks(key)}
         self._resolved: dict[str, Text] = {}
@@ -110,20 +109,18 @@ class _View:
             field = self._fields[name]
             written = [*(field.pairs[key] for key in _EXPRESSIONS if key in field.pairs), *field.conditions()]
             given = [self._expression(sql, depth) for sql in written]
-            if not given:
-                given = [
-                    Text.made("null", field.name.start)
-                    if field.key == "measure"
-                    else joined([f"{self._alias}.", field.name])
-                ]
-            function = "count" if field.word("type").startswith("count") else "coalesce" * (len(given) > 1)
+            if not given and field.key == "measure":
+                given = [Text.made("null", field.name.start)]
+            elif not given:
+                given = [joined([f"{self._alias}.", field.name])]
+            function = "count" if field.word("type").startswith("count") else "coalesce" if given[1:] else ""
             parts = [part for sql in given for part in (sql, "\n,")][:-1]
             self._resolved[name] = joined([f"{function}(", *parts, "\n)"])
         return self._resolved[name]
 
     def _expression(self, sql: Text, depth: int) -> Text:
         """A field may call its table by the view's name."""
-        own_name = rf"(?<![\w.{{]){re.escape(self._name.value.lstrip('+'))}(?=\.\w)"
+        own_name = rf"(?<![\w.{{]){re.escape(self._plain_name)}(?=\.\w)"
         return self._expanded(sql.sub(own_name, lambda _: self._alias), depth)
 
     def _expanded(self, sql: Text, depth: int) -> Text:
@@ -140,7 +137,7 @@ class _View:
 
     def _reference(self, match: re.Match[str], sql: Text, depth: int) -> Text | str:
         view, _, name = match[1].rpartition(".")
-        place, own = sql.offsets[match.start()], view in ("", self._name.value.lstrip("+"))
+        place, own = sql.offsets[match.start()], view in ("", self._plain_name)
         if name == "TABLE":
             return self._alias
         if name == "SQL_TABLE_NAME" and view:

@@ -14,16 +14,8 @@ Visit = Callable[[ast.AST, Names], Value | None]
 """Sees each call, attribute and `return`, inner ones first. What it returns is that expression's value."""
 
 _MUTATORS = {
-    "append",
-    "extend",
-    "insert",
-    "update",
-    "pop",
-    "remove",
-    "clear",
-    "setdefault",
-    "sort",
-    "reverse",
+    *("append", "extend", "insert", "update", "setdefault"),
+    *("pop", "popitem", "remove", "clear", "sort", "reverse"),
 }
 _MOST_ROUNDS = 2_000
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -39,17 +31,25 @@ class Walk:
         self._visit: Visit = lambda node, names: None
         self._waiting: list[_Function] = []
         self._rounds = 0
-        self.values: dict[ast.expr, Value] = {}
+        self._visited: dict[ast.expr, Value] = {}
         """What `visit` returned."""
         self.function: _Function | None = None
 
     def run(self, visit: Visit | None = None) -> dict[str, Value]:
         """The module's names."""
         self._visit = visit or self._visit
+        self._spell_out_stars()
         return self._scope(self._tree.body, {})
 
     def value(self, node: ast.expr, names: Names) -> Value:
-        return self.values[node] if node in self.values else self._constants.value(node, names)
+        return self._visited[node] if node in self._visited else self._constants.value(node, names)
+
+    def _spell_out_stars(self) -> None:
+        """`from settings import *` sets that module's names. A library's are taken to replace none."""
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
+                exported = self._module(node.module or "", node)
+                node.names = [ast.alias(name, None) for name in exported if not name.startswith("_")]
 
     def _scope(self, body: list[ast.stmt], names: dict[str, Value]) -> dict[str, Value]:
         """A function may be called at any time, so it sees only the names that are set once."""
@@ -90,17 +90,8 @@ class Walk:
                 self._block(body, inner := dict(names))
                 own = set(_assigned(body)) - self._unstable
                 names[name] = {key: value for key, value in inner.items() if key in own}
-            case ast.ImportFrom(module=module, names=aliases):
-                _forget(names, [node])
-                exported = self._module(module or "", node)
-                for alias in aliases:
-                    found = exported.get(alias.name) or self._module(f"{module or ''}.{alias.name}", node)
-                    self._bind(ast.Name(alias.asname or alias.name), found or None, names)
-            case ast.Import(names=aliases):
-                for alias in aliases:
-                    self._bind(
-                        ast.Name(alias.asname or alias.name), self._module(alias.name, node) or None, names
-                    )
+            case ast.Import() | ast.ImportFrom():
+                self._import(node, names)
             case ast.For(target=target, iter=items, body=body, orelse=orelse):
                 self._loop(target, items, [*body, *orelse], names)
             case ast.With(items=items, body=body):
@@ -118,6 +109,13 @@ class Walk:
             case _:
                 self._branches(node, names)
 
+    def _import(self, node: ast.Import | ast.ImportFrom, names: dict[str, Value]) -> None:
+        module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
+        exported = self._module(module, node) if isinstance(node, ast.ImportFrom) else {}
+        for alias in node.names:
+            found = exported.get(alias.name) or self._module(f"{module}.{alias.name}", node)
+            self._bind(ast.Name(alias.asname or alias.name), found or None, names)
+
     def _branches(self, node: ast.AST, names: dict[str, Value]) -> None:
         # A loop comes round, and a handler may start anywhere.
         start = names if isinstance(node, ast.If) else _without(names, [node])
@@ -130,11 +128,8 @@ class Walk:
         """A loop over constants is gone through, unless it may be left early."""
         self._expression(items, names)
         known = self.value(items, names)
-        known = (
-            [Text.made(key, self._constants.offset(items)) for key in known]
-            if isinstance(known, dict)
-            else known
-        )
+        if isinstance(known, dict):
+            known = [Text.made(key, self._constants.offset(items)) for key in known]
         if isinstance(known, list) and self._rounds + len(known) <= _MOST_ROUNDS:
             self._rounds += len(known)
             jumps = any(isinstance(n, ast.Break | ast.Continue) for part in body for n in ast.walk(part))
@@ -160,9 +155,9 @@ class Walk:
         if isinstance(node, ast.NamedExpr):
             names.pop(node.target.id, None)
         elif isinstance(node, ast.Call | ast.Attribute):
-            self.values.pop(node, None)
+            self._visited.pop(node, None)
             if (value := self._visit(node, names)) is not None:
-                self.values[node] = value
+                self._visited[node] = value
 
     def _bind(self, target: ast.expr, value: Value, names: dict[str, Value]) -> None:
         _forget(names, [target])
