@@ -75,6 +75,13 @@ def test_a_reviewer_goes_from_the_summary_to_the_sql(shop, show):
     assert page.locator("[aria-current] span").inner_text() == "leak"
 
 
+def test_the_summary_has_one_row_for_a_models_findings_under_a_rule(shop, show):
+    shop.model("leak", "select email as a, email as b, email as c from {{ ref('stg') }}")
+    page = show(render(shop.verify(), "html"))
+    assert page.inner_text("h3") == "5 findings"
+    assert page.inner_text(".findings a:has-text('leak')").endswith("column a carries pii, and 2 more")
+
+
 def test_search_and_filters(shop, show):
     page = show(render(shop.verify(), "html"))
     assert listed(page) == ["leak", "slip", "garbled", "stg"]

@@ -5,13 +5,24 @@ Another page can have the same look: `page.render_page` with a template that ext
 """
 
 from collections import Counter
+from typing import NamedTuple
 
-from dbt_grounded.findings import Report
+from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.reports.html.flows import pictures
 from dbt_grounded.reports.html.page import render_page
 from dbt_grounded.reports.wording import gravest_first
 
 _ORDER = ("fail", "unverified", "warn", "pass")
+
+
+class _Row(NamedTuple):
+    """The first of a model's findings under one rule."""
+
+    model: Verdict
+    finding: Finding
+    others: int
+    """How many other models the same outage struck."""
+    number: int
 
 
 def render(report: Report) -> str:
@@ -25,7 +36,15 @@ def render(report: Report) -> str:
         models=sorted(report.models, key=lambda model: (_ORDER.index(model.status), model.name.lower())),
         statuses={status: statuses[status] for status in _ORDER if statuses[status]},
         rules=Counter(rule for model in report.models for rule in {each.rule for each in model.findings}),
-        findings=gravest_first(report),
+        findings=_rows(report),
         references=references,
         pictures=pictures(report),
     )
+
+
+def _rows(report: Report) -> list[_Row]:
+    alike: dict[object, list[tuple[Verdict, Finding, int]]] = {}
+    for model, finding, others in gravest_first(report):
+        key = model.id, finding.rule, finding.severity, others
+        alike.setdefault(key, []).append((model, finding, others))
+    return [_Row(*found[0], len(found)) for found in alike.values()]

@@ -9,7 +9,9 @@ from dbt_grounded.findings import Report, Trail
 _MOST_ENDS = 80
 _WIDEST = 1000
 _LONGEST_LABEL = 60
-_LETTER, _PADDING, _HEIGHT, _ROW, _GAP = 7.3, 24, 40, 48, 44
+# In pixels.
+_LETTER, _PADDING, _GAP, _SPACE = 7.3, 24, 44, 8
+_TWO_LINES, _ONE_LINE = 40, 24
 _GRAVITY = ("error", "warn", "allowed")
 
 
@@ -25,8 +27,13 @@ class Box(Struct):
     x: int = 0
     y: int = 0
     width: int = 0
+    height: int = _TWO_LINES
     link: str = ""
     """The SVG path from its parent."""
+
+    @property
+    def one_line(self) -> bool:
+        return self.height == _ONE_LINE
 
 
 class Picture(Struct):
@@ -90,7 +97,7 @@ def _picture(origin: str, classification: str, ends: list[_End]) -> Picture:
         left_out=max(0, len(ends) - sum(bool(box.model) for box in boxes) - (() in by_hops)),
         boxes=boxes,
         width=max(box.x + box.width for box in boxes) + 2,
-        height=max(box.y for box in boxes) + _HEIGHT + 2,
+        height=max(box.y + box.height for box in boxes) + 2,
     )
 
 
@@ -118,29 +125,30 @@ def _across(boxes: list[Box]) -> None:
     """A step downstream is a column. A box shares its row with its first child."""
     level, x = boxes[:1], 1
     while level:
-        width = max(map(_width, level))
+        width = max(_width(text) for box in level for text in (box.table, box.column))
         for box in level:
             box.x, box.width = x, width
         level, x = [child for box in level for child in box.children.values()], x + width + _GAP
     row = 0
     for box in boxes:
-        box.y = 1 + row * _ROW
+        box.y = 1 + row * (_TWO_LINES + _SPACE)
         row += not box.children
         if parent := box.parent:
             turn = f"h10q12 0 12 12V{box.y + 8}q0 12 12 12" if box.y > parent.y else ""
-            box.link = f"M{parent.x + parent.width} {parent.y + _HEIGHT // 2}{turn}H{box.x}"
+            box.link = f"M{parent.x + parent.width} {parent.y + _TWO_LINES // 2}{turn}H{box.x}"
 
 
 def _down(boxes: list[Box]) -> None:
-    """Each box has a row, and only a fork is indented."""
+    """Each box has a row and one line, and only a fork is indented."""
     for row, box in enumerate(boxes):
-        box.y, box.width = 1 + row * (_ROW + 4), _width(box)
+        box.y = 1 + row * (_ONE_LINE + _SPACE)
+        box.width, box.height = _width(f"{box.table}.{box.column}"), _ONE_LINE
         if parent := box.parent:
             forks = len(parent.children) > 1
             box.x = parent.x + _GAP * forks
-            way = f"V{box.y + 8}q0 12 12 12H{box.x}" if forks else f"V{box.y}"
-            box.link = f"M{parent.x + 16} {parent.y + _HEIGHT}{way}"
+            way = f"V{box.y}q0 12 12 12H{box.x}" if forks else f"V{box.y}"
+            box.link = f"M{parent.x + 16} {parent.y + _ONE_LINE}{way}"
 
 
-def _width(box: Box) -> int:
-    return int(max(len(box.table), len(box.column)) * _LETTER) + _PADDING
+def _width(text: str) -> int:
+    return int(len(text) * _LETTER) + _PADDING

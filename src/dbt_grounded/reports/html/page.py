@@ -30,7 +30,7 @@ def _jinja() -> Environment:
     style, script = (
         (files(__package__) / "templates" / name).read_text("ascii") for name in ("style.css", "search.js")
     )
-    jinja.filters.update(prose=_prose, anchor=_anchor)
+    jinja.filters.update(prose=_prose, anchor=_anchor, breakable=_breakable)
     jinja.globals.update(
         style=Markup(style),
         script=Markup(script),
@@ -46,6 +46,10 @@ def _jinja() -> Environment:
 
 def _prose(message: str) -> Markup:
     return Markup(QUOTED_NAME.sub(r"<code>\1</code>", str(escape(message))))
+
+
+def _breakable(name: str) -> Markup:
+    return escape(name).replace("_", Markup("_<wbr>"))
 
 
 def _anchor(id_: str) -> str:
