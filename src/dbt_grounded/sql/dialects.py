@@ -174,7 +174,7 @@ _POSTGRES = Dialect(
 )
 
 _SPARK = Dialect(
-    grammar="spark",
+    grammar="databricks",  # It has all that Spark 4 added, such as `json:path`.
     reads_files=True,
     aliases_in=words("select group having qualify order"),
     outputs_first_in=words("having order"),
@@ -257,7 +257,7 @@ DIALECTS = {
             "typed values",
         ),
     ),
-    "databricks": replace(_SPARK, grammar="databricks"),
+    "databricks": _SPARK,
     "duckdb": Dialect(
         grammar="duckdb",
         catalog_dot_table=True,

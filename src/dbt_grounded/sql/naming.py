@@ -61,7 +61,7 @@ def unaliased(node: exp.Expr, value: Value, before: list[Col], script: Script) -
         return Col(name or "?column?", value, None, script.offset, guessed=not name)
     if dialect.unnamed != "duckdb" and type(node) is exp.Dot and type(node.expression) is exp.Identifier:
         return script.col(node.expression, value)
-    if dialect.grammar in ("spark", "databricks") and (name := _spark_name(node)):
+    if dialect.grammar == "databricks" and (name := _spark_name(node)):
         return Col(name, value, None, script.offset)
     if dialect.unnamed == "position":
         position = sum(c.guessed for c in before) if dialect.grammar == "bigquery" else len(before)

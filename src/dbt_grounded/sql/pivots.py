@@ -118,7 +118,7 @@ def _pivot_name(labels: tuple[exp.Expr, ...], aggregate: exp.Expr, aggregates: i
     grammar = scope.script.dialect.grammar
     parts = [label.alias or "_".join(_label(part, scope) for part in _members(label)) for label in labels]
     suffix = aggregate.alias or (text_of(aggregate, scope.script).lower() if aggregates > 1 else "")
-    if grammar in ("spark", "databricks") and aggregates == 1:
+    if grammar == "databricks" and aggregates == 1:
         suffix = ""
     name = "_".join(filter(None, [suffix, *parts] if grammar == "bigquery" else [*parts, suffix]))
     return f"_{name}" if grammar == "bigquery" and name[:1].isdigit() else name

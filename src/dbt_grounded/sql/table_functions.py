@@ -43,7 +43,6 @@ _DIALECT_COLUMNS = {
     ("sqlite", "json_each"): _COLUMNS["json_tree"],
     ("snowflake", "explode"): _COLUMNS["flatten"],
     ("tsql", "generate_series"): ["value"],
-    ("spark", "range"): ["id"],
     ("databricks", "range"): ["id"],
     ("trino", "sequence"): ["sequential_number"],
 }
