@@ -61,6 +61,19 @@ def test_a_model_gets_its_worst_verdict_though_a_clean_step_came_first(shop, clo
     assert command(shop, "--job", CHECK) == 2
 
 
+def test_the_branch_that_the_run_did_not_compile_is_checked_too(shop, cloud, capsys):
+    shop.model(
+        "leak",
+        "select id{% if is_incremental() %}, contact{% endif %} from {{ ref('stg') }}",
+        config={"materialized": "incremental"},
+        compiled_code='select id from "shop"."main"."stg"',
+    )
+    shop.nodes["model.shop.stg"]["relation_name"] = '"shop"."main"."stg"'
+    cloud.jobs[CHECK].steps = [step(shop, "stg", "leak")]
+    assert command(shop, "--job", CHECK) == 2
+    assert "stg.contact -> leak.contact" in capsys.readouterr().out
+
+
 def test_a_run_that_never_saves_artifacts_is_not_waited_for_to_the_end(shop, cloud, capsys):
     assert command(shop, "--job", DEPLOY, "--timeout", 30) == 1
     assert "compiled no model" in capsys.readouterr().err

@@ -150,6 +150,13 @@ def test_the_server_is_probed_whatever_the_project_file_holds(shop, server, caps
     assert message in text
 
 
+def test_a_gate_that_stops_nothing_is_not_ok(shop, capsys, monkeypatch):
+    shop.settings["classifications"] = {"pii": {"severity": "off"}}
+    monkeypatch.setenv("DBT_GROUNDED", "warn")
+    statuses, _ = check(shop.write(), capsys)
+    assert (statuses["settings"], statuses["labels"]) == ("warn", "warn")
+
+
 def test_a_dbt_that_has_moved_a_hook_fails(shop, capsys, monkeypatch):
     monkeypatch.delattr("dbt.task.run.RunTask.safe_run_hooks")
     statuses, text = check(shop.write(), capsys)

@@ -108,6 +108,16 @@ def test_downstream_lists_values_uses_and_assets(shop, explain, name):
     assert "unrelated" not in text
 
 
+def test_downstream_goes_through_hooks_and_unreadable_models(shop, explain):
+    hook = "insert into shop.main.log select mail from shop.main.stg"
+    shop.model("logged", "select id from {{ ref('stg') }}", config={"post-hook": [{"sql": hook}]})
+    shop.model("garbled", "select ( from {{ ref('stg') }}")
+    text = explain("stg.mail", "--downstream")
+    assert "logged (models/logged.sql)\n  fills shop.main.log from stg.mail" in text
+    assert "garbled (models/garbled.sql)" in text
+    assert "No model reads it." in explain("contacts.contact", "--downstream")
+
+
 def test_an_outage_is_not_shown_as_a_clean_column(shop, explain, datahub):  # noqa: F811
     del shop.settings["catalog_file"]
     datahub.fail(401)

@@ -25,6 +25,7 @@ def test_a_views_fields_are_columns_of_its_table(check):
     report = check({"shop.view.lkml": view})
     assert [model.name for model in report.models] == ["order", "refunds"]
     assert report.models[0].findings[1].suggestions == ("country",)
+    assert report.models[0].findings[1].summary == "column `contry` is not in `${TABLE}`"
 
 
 def test_derived_tables(check):

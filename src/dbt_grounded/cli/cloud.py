@@ -19,17 +19,19 @@ _SECONDS = click.FloatRange(min=0, min_open=True)
 _say = partial(click.echo, err=True)
 
 
-@click.command(context_settings={"show_default": True})
-@click.option("--job", type=_ID, help="Start this job, and verify its run.")
-@click.option("--run", "run_id", type=_ID, help="Verify this run.")
+@click.command()
+@click.option("--job", type=_ID, metavar="ID", help="Start this job, and verify its run.")
+@click.option("--run", "run_id", type=_ID, metavar="ID", help="Verify this run.")
 @click.option("--latest", is_flag=True, help="Take the job's newest run, and start none.")
 @click.option("--commit", default="", help="The commit that the run must be of.")
 @click.option("--branch", default="", help="The branch that the run must be of.")
-@click.option("--then-job", type=_ID, help="On a pass, start this job at the verified commit.")
-@click.option("--account", type=_ID, envvar="DBT_CLOUD_ACCOUNT_ID", show_envvar=True, required=True)
+@click.option("--then-job", type=_ID, metavar="ID", help="On a pass, start this job at the verified commit.")
+@click.option(
+    "--account", type=_ID, metavar="ID", envvar="DBT_CLOUD_ACCOUNT_ID", show_envvar=True, required=True
+)
 @click.option("--host", envvar="DBT_CLOUD_HOST", show_envvar=True, required=True, help="Your access URL.")
-@click.option("--timeout", type=_SECONDS, default=3600, help="Seconds to wait in all.")
-@click.option("--poll-interval", type=_SECONDS, default=5, help="Seconds between looks at the run.")
+@click.option("--timeout", type=_SECONDS, default=3600, show_default=True, help="Seconds to wait in all.")
+@click.option("--poll-interval", type=_SECONDS, default=5, show_default=True, help="Seconds between looks.")
 @project_dir_option("The folder whose dbt_project.yml has the policy.")
 @catalog_option
 @report_options(FORMATS)

@@ -25,7 +25,10 @@ def command() -> None:
 @click.option("--datahub", is_flag=True, help="Also require DataHub to hold each run's hash.")
 @project_dir_option("For --datahub: a project that names the server. Default: DATAHUB_GMS_URL.")
 def verify(folder: Path, datahub: bool, project_dir: Path) -> int:
-    """Name every changed, missing or added file in FOLDER, which is a run or a folder of them."""
+    """Name every changed, missing or added file.
+
+    FOLDER is a run, or a folder of them.
+    """
     inspections = _inspect(folder)
     objections = _objections(inspections, project_dir) if datahub else {}
     intact = "intact, confirmed by DataHub" if datahub else "intact"
@@ -43,7 +46,10 @@ def verify(folder: Path, datahub: bool, project_dir: Path) -> int:
 @command.command()
 @_folder
 def replay(folder: Path) -> int:
-    """Judge the SQL in FOLDER again, offline, and compare with the sealed verdicts."""
+    """Judge the SQL again, and compare with the sealed verdicts.
+
+    FOLDER is a run, or a folder of them. Nothing else is read.
+    """
     from dbt_grounded.evidence.bundle import KIND
     from dbt_grounded.evidence.replay import replay as replay_run
     from dbt_grounded.reports.wording import count

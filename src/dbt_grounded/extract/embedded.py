@@ -26,6 +26,8 @@ class Script(Struct, frozen=True):
     name: str
     source: Source
     statements: list[Statement]
+    aliases: dict[str, str] = {}
+    """Names that the extractor made up, each with what the file calls it."""
 
 
 class Embedded(Node, frozen=True, kw_only=True, gc=False):
@@ -34,11 +36,14 @@ class Embedded(Node, frozen=True, kw_only=True, gc=False):
     sql: Text
     unread: dict[str, int]
     """Why each statement that could not be had was not, and where."""
+    aliases: dict[str, str]
 
     def compiled(self) -> Compiled:
         return Compiled((self.sql.value,) if self.sql.value else (), unread=tuple(self.unread))
 
     def locate(self, finding: Finding) -> Finding:
+        for alias, written in self.aliases.items():
+            finding = replace(finding, summary=finding.summary.replace(f"`{alias}`", f"`{written}`"))
         spot, offsets = finding.spot, self.sql.offsets
         if finding.summary in self.unread:
             start, width = self.unread[finding.summary], 1
@@ -73,7 +78,15 @@ def node_of(script: Script, id_: str, file: str) -> Embedded:
         sql, unknown = Text("", ()), [*unknown, error]
     unread = {f"the SQL on line {_line(code, each.offset)} {each.reason}": each.offset for each in unknown}
     return Embedded(
-        id=id_, name=script.name, kind="file", path=file, file=file, code=code, sql=sql, unread=unread
+        id=id_,
+        name=script.name,
+        kind="file",
+        path=file,
+        file=file,
+        code=code,
+        sql=sql,
+        unread=unread,
+        aliases=script.aliases,
     )
 
 

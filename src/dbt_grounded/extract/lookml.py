@@ -28,12 +28,18 @@ def _views(source: Source, files: Files) -> Iterator[Script]:
         return
     for block in views:
         if block.word("extension") != "required":
+            name = block.name.value.lstrip("+")
             try:
                 statements = _View(block, source, files).statements()
             except UnknownError as error:
                 statements = [error]
             if statements:
-                yield Script(block.name.value.lstrip("+"), source, statements)
+                yield Script(name, source, statements, {_alias_of(name): "${TABLE}"})
+
+
+def _alias_of(view: str) -> str:
+    """The name itself may be a keyword, as `order` is."""
+    return f"{view}_view"
 
 
 class _View:
@@ -41,7 +47,7 @@ class _View:
         self._source, self._files, self._depth = source, files, depth
         self._name, self._own = block.name, block
         self._plain_name = block.name.value.lstrip("+")
-        self._alias = f"{self._plain_name}_view"  # The name itself may be a keyword, as `order` is.
+        self._alias = _alias_of(self._plain_name)
         self._whole = self._inherited(block, depth)
         self._fields = {each.name.value: each for key in _FIELDS for each in self._whole.blocks(key)}
         self._resolved: dict[str, Text] = {}

@@ -30,7 +30,6 @@ from dbt_grounded.project.hooks import is_our_hook
 from dbt_grounded.project.model import OUR_PACKAGE, Node, Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.outages import refuse_outages
-from dbt_grounded.reports.wording import count
 from dbt_grounded.session import catalog_for
 from dbt_grounded.sql.facts import Column
 
@@ -80,8 +79,9 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
     for node in nodes:
         parents = (id_ for id_ in node.parents if not id_.startswith("function."))
         lines[node.id]["seal"] = seal(lines[node.id], (*parents, *lines[node.id].get("reads", ())), lock)
-    limits = _limits_of_manifest(inputs, inputs.manifest, used) if inputs.manifest else []
-    return lock, replace(report, notices=(*report.notices, *limits, *_limits_of_set_up(inputs)))
+    if inputs.manifest and any(key.startswith("variable.") for key in used):
+        _refuse_stale_variables(project.directory, inputs.manifest)
+    return lock, replace(report, notices=(*report.notices, *_limits_of_set_up(inputs)))
 
 
 def _gated(project: Project) -> list[str]:
@@ -146,20 +146,10 @@ def _checksums(file: Path, reported: dict[str, str]) -> list[str]:
     return checksums if reported["checksum"] in checksums else [reported["checksum"]]
 
 
-def _limits_of_manifest(inputs: Inputs, manifest: Path, used: set[str]) -> list[str]:
-    project_file = inputs.project.directory / "dbt_project.yml"
-    reads_variables = any(key.startswith("variable.") for key in used)
-    if reads_variables and project_file.stat().st_mtime > manifest.stat().st_mtime:
+def _refuse_stale_variables(directory: Path, manifest: Path) -> None:
+    """The lock would bind their new values to SQL that was compiled with the old."""
+    if (directory / "dbt_project.yml").stat().st_mtime > manifest.stat().st_mtime:
         raise GroundedError(f"dbt_project.yml has changed since {manifest} was compiled. Run `dbt compile`.")
-    configs = (
-        node.get("config") or {} for node in inputs.graph.values() if node["package_name"] != OUR_PACKAGE
-    )
-    if incremental := sum(config.get("materialized") == "incremental" for config in configs):
-        return [
-            f"A manifest holds one branch of each incremental model, so the other is unchecked in "
-            f"{count(incremental, 'model')}. With dbt-core installed and no --manifest, `lock` checks both."
-        ]
-    return []
 
 
 def _limits_of_set_up(inputs: Inputs) -> list[str]:
