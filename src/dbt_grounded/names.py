@@ -1,10 +1,13 @@
 """The names that every layer shares."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 FieldPath = tuple[str, ...]
 """A column, then the struct fields inside it, in lower case. The empty path is the whole row."""
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 
 
 class Relation(NamedTuple):
@@ -27,7 +30,24 @@ def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:
     from rapidfuzz import fuzz, process
 
     choices = sorted(set(candidates))
-    found = process.extract(
-        name, choices, scorer=fuzz.WRatio, processor=str.lower, limit=limit, score_cutoff=60
+    roughly = process.extract(name, choices, scorer=fuzz.WRatio, processor=str.lower, limit=200)
+    scored = sorted(
+        ((_likeness(name, choice), choice) for choice, _, _ in roughly), key=lambda each: -each[0]
     )
-    return [choice for choice, score, _ in found if score >= found[0][1] - 15]
+    return [choice for score, choice in scored[:limit] if score >= max(70, scored[0][0] - 15)]
+
+
+def _likeness(one: str, other: str) -> float:
+    """From 0 to 100: for the same letters but a few, or for the same words but a few."""
+    from rapidfuzz.distance import OSA, LCSseq
+
+    def alike(word: str, another: str) -> bool:
+        abbreviates = LCSseq.similarity(word, another) == min(len(word), len(another)) > 2
+        return word[0] == another[0] and (abbreviates or OSA.normalized_similarity(word, another) >= 0.75)
+
+    fewer, more = sorted((_WORD.findall(one), _WORD.findall(other)), key=len)
+    fewer, more = [word.lower() for word in fewer], [word.lower() for word in more]
+    letters = 100 * OSA.normalized_similarity("".join(fewer), "".join(more))
+    if fewer and all(any(alike(word, another) for another in more) for word in fewer):
+        return max(letters, 70 + letters / 4)
+    return letters
