@@ -13,6 +13,7 @@ from tests.catalog_files import CatalogFile, column
     ("platform", "stored", "asked", "instance"),
     [
         ("snowflake", "shop.raw.customers", "SHOP.RAW.CUSTOMERS", ""),
+        ("snowflake", "SHOP.RAW.CUSTOMERS", "SHOP.raw.customers", ""),
         ("bigquery", "Shop.Raw.Customers", "Shop.Raw.Customers", ""),
         ("snowflake", "EU.shop.raw.customers", "SHOP.RAW.CUSTOMERS", "EU"),
         ("snowflake", "eu.shop.raw.customers", "SHOP.RAW.CUSTOMERS", "EU"),
@@ -32,6 +33,14 @@ def test_a_relation_is_found_under_the_name_that_its_connector_gives(
     catalog = opened(files, platform_instance=instance)
     assert catalog.dataset(relation(asked)).urn == urn
     assert urn in catalog.candidates(relation(asked))
+
+
+def test_a_dot_is_part_of_a_columns_name_where_there_are_no_structs(opened):
+    files = CatalogFile("postgres")
+    files.table("shop.raw.customers", "User.Email #pii, geo, geo.lat")
+    email, *others = opened(files).dataset(CUSTOMERS).fields
+    assert (email.path, email.name, len(email.labels)) == (("user.email",), "User.Email", 1)
+    assert [field.path for field in others] == [("geo",), ("geo", "lat")]
 
 
 def test_only_bigquery_has_shards(opened, files):

@@ -103,6 +103,15 @@ def test_a_python_model_reads_the_tables_that_it_spells_out(shop):
     assert verdict(shop.verify(), "python").status == "unverified"
 
 
+@pytest.mark.parametrize("labelled_in", ["DataHub", "YAML"])
+def test_a_column_with_a_dot_in_its_name_keeps_its_label(shop, labelled_in):
+    declared = {"user.mail": {"name": "user.mail", "tags": ["pii"]}} if labelled_in == "YAML" else {}
+    shop.model("flat", 'select 1 as "user.mail", 2 as "user.id"', columns=declared)
+    shop.catalog.table("shop.main.flat", "user.id, user.mail" + (" #pii" * (not declared)))
+    shop.model("mart", """select "user.mail" as mail, "user.id" from {{ ref('flat') }}""")
+    assert findings(shop.verify()) == {("mart", LEAK, "mail")}
+
+
 def test_a_table_level_label_is_not_pushed_down(shop):
     shop.source("countries", "code", tags=["pii"])
     shop.model("mart", "select * from {{ source('raw', 'countries') }}")
@@ -194,6 +203,30 @@ class TestClassifications:
         shop.source("t", f"x #{tag}")
         shop.model("mart", "select x from {{ source('raw', 't') }}")
         assert shop.verify().blocked == sensitive
+
+    @pytest.mark.parametrize(
+        ("name", "value", "sensitive"),
+        [
+            ("snowflake.gov.tags.pii", "email", True),
+            ("io.example.piiType", "Phone number of a person", True),
+            ("pii_type", "none", False),
+            ("pii", "N/A", False),
+            ("pii", "non-PII", False),
+            ("pii_reviewer", "kim", False),
+            ("snowflake.gov.pii.certified", "true", False),
+        ],
+    )
+    def test_a_property_may_be_named_like_pii(self, shop, name, value, sensitive):
+        shop.source("t", [column("x", properties={name: value})])
+        shop.model("mart", "select x from {{ source('raw', 't') }}")
+        assert shop.verify().blocked == sensitive
+
+    def test_a_term_that_denies_it_is_not_pii_in_a_folder_of_that_name(self, shop):
+        shop.catalog.term("Non-PII", node="PII")
+        shop.catalog.term("Phone", node="PII")
+        shop.source("t", "x @Non-PII, y @Phone")
+        shop.model("mart", "select x, y from {{ source('raw', 't') }}")
+        assert findings(shop.verify()) == {("mart", LEAK, "y")}
 
     def test_each_kind_of_label_matches(self, shop):
         shop.settings["classifications"] = {

@@ -18,7 +18,7 @@ from dbt_grounded.project.config import parse_settings
         ("allow: [{classification: pii, models: }]", "allow[0].models is empty"),
         ("allow: [{models: [a]}]", "allow[0]: An entry needs a `classification` or a `rule`"),
         ("allow: [{classification: phi}]", "`phi`, which is not one of: pii"),
-        ("allow: [{classification: pii, expires: 01/02/2027}]", "allow[0].expires: Invalid RFC3339"),
+        ("allow: [{classification: pii, expires: 01/02/2027}]", "expires is `01/02/2027`. Write a day as"),
         ("rules: {unknown_column: warn}", "Did you mean `unknown-column`?"),
         ("rules: {unknown-column: warning}", "Did you mean `warn`?"),
         ("write_back: {link: x}", "write_back: unknown key `link`"),

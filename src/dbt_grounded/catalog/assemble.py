@@ -9,6 +9,7 @@ from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
 from dbt_grounded.catalog.marks import Mark, entity_marks, field_marks, field_rows
 from dbt_grounded.catalog.model import Dataset, Deprecation, Field, ForeignKey
+from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.urns import (
     field_path,
     field_urn,
@@ -20,12 +21,26 @@ from dbt_grounded.catalog.urns import (
 )
 from dbt_grounded.names import FieldPath
 
+_WITHOUT_STRUCTS = {
+    "fabric",
+    "mariadb",
+    "mssql",
+    "mysql",
+    "oracle",
+    "postgres",
+    "redshift",
+    "snowflake",
+    "sqlite",
+}
+"""Their connectors list no nested fields, so `user.email` without a row for `user` is one column."""
+
 
 class Assembler:
-    def __init__(self, graph: Graph, labels: Labels, instance: str) -> None:
+    def __init__(self, graph: Graph, labels: Labels, source: CatalogSource) -> None:
         self._graph = graph
         self._labels = labels
-        self._instance = instance
+        self._instance = source.platform_instance
+        self._is_flat = source.platform in _WITHOUT_STRUCTS
 
     def dataset(self, group: Sequence[Entity]) -> Dataset:
         """The first entity that has a schema gives the columns. All give labels."""
@@ -55,9 +70,11 @@ class Assembler:
 
         def field(path: FieldPath, name: str, native_type: str = "") -> Field:
             labels = self._labels.of(marks[path]) if path in marks else ()
-            return Field(path, name, native_type, descriptions.get(path, ""), labels, deprecations.get(path))
+            own = (name.lower(),) if "." in name else path
+            return Field(own, name, native_type, descriptions.get(path, ""), labels, deprecations.get(path))
 
-        schema = _outline(next(filter(None, (each[aspects.SchemaMetadata].fields for each in group)), ()))
+        listed = next(filter(None, (each[aspects.SchemaMetadata].fields for each in group)), ())
+        schema = _outline(listed, self._is_flat)
         return Dataset(
             urn=group[0].urn,
             relation=parse_dataset(group[0].urn, self._instance).relation,
@@ -130,12 +147,15 @@ def description_of(dataset: Entity) -> str:
     return edited or dataset[aspects.DatasetProperties].description or ""
 
 
-def _outline(rows: Iterable[FieldInfo]) -> dict[FieldPath, tuple[str, str]]:
+def _outline(rows: Sequence[FieldInfo], is_flat: bool) -> dict[FieldPath, tuple[str, str]]:
     """Each path's name and type. A parent that has no row of its own is added."""
     outline: dict[FieldPath, tuple[str, str]] = {}
+    listed = {field_path(row.field_path) for row in rows} if is_flat else None
     for row in rows:
         path, names = field_path(row.field_path), path_parts(row.field_path)
-        for depth in range(1, len(path)):
+        if listed and path[:1] not in listed and not row.field_path.startswith("[version="):
+            names = (row.field_path,)
+        for depth in range(1, len(names)):
             outline.setdefault(path[:depth], (names[depth - 1], ""))
         if path and not outline.get(path, ("", ""))[1]:
             outline[path] = (names[-1], row.native_data_type or "")

@@ -51,7 +51,7 @@ class Catalog:
         self._graph = Graph(store)
         self._labels = Labels(self._graph)
         self._locator = Locator(self._graph, source)
-        self._assembler = Assembler(self._graph, self._labels, source.platform_instance)
+        self._assembler = Assembler(self._graph, self._labels, source)
         self._readers = lineage.Readers(self._graph, self._labels, source.platform_instance)
         self._fetched: set[Relation] = set()
         self._models: dict[str, Relation] = {}

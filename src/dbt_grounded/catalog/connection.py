@@ -79,7 +79,10 @@ class Connection:
         """The first field of a named operation's data. GraphQL reports its failures under HTTP 200."""
         name = document.split()[1].partition("(")[0]
         body = {"operationName": name, "query": document, "variables": variables}
-        reply = self.request("POST", "/api/graphql", body, _GraphQLReply)
+        try:
+            reply = self.request("POST", "/api/graphql", body, _GraphQLReply)
+        except RefusedError as error:
+            raise RefusedError(f"{error} That was a search, at /api/graphql.", error.status) from None
         if reply.errors:
             raise CatalogError(self._sentence(f"failed {name}: {reply.errors[0].get('message')}"))
         try:

@@ -16,6 +16,7 @@ _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.+),([^,]+
 _FIELD = re.compile(r"urn:li:schemaField:\((urn:li:\w+:\(.*?\)),(.*)\)", re.DOTALL)
 _V2_ANNOTATION = re.compile(r"(?:^|\.)\[.*?\](?=\.|$)")
 _SHARD = re.compile(r"(.+?)[_$]?(?:\d{8}|\d*\*)")
+_UPPER_CASE = {"snowflake", "oracle"}
 _WITHOUT_DATABASE = {"athena", "clickhouse", "glue", "hive", "mariadb", "mysql", "oracle"}
 
 
@@ -91,7 +92,9 @@ def _spellings(
     if source.platform == "bigquery" and (shard := _SHARD.fullmatch(relation.name)):
         names += [str(relation._replace(name=shard[1] + suffix)) for suffix in ("", "_yyyymmdd")]
     first, second = (f"{instance}." if instance else "" for instance in instances)
-    spelt = (each for name in names for each in (first + name, first + name.lower(), second + name.lower()))
+    spelt = [each for name in names for each in (first + name, first + name.lower(), second + name.lower())]
+    if platform in _UPPER_CASE:
+        spelt += [first + name.upper() for name in names]
     return [dataset_urn(platform, name, source.env) for name in dict.fromkeys(spelt)]
 
 

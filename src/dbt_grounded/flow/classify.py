@@ -10,7 +10,8 @@ from dbt_grounded.project.settings import Labels, Settings
 
 _SPELLED_OUT = {"pii": "personally identifiable"}
 _DENIALS_BEFORE = "non|not|no|without"
-_DENIALS_AFTER = "false|no|none|free|non sensitive|nonsensitive"
+_DENIALS_AFTER = "false|0|n|no|none|n ?a|not applicable|free|public|(non|not) ?sensitive"
+_AROUND_A_PROPERTY = "is|has|contains|data|type|kind|class|classification|category|level"
 _WAREHOUSE_TAG = re.compile(r"^(?:[^.:]+\.){2,}(?=[^.:]+:)")
 
 
@@ -89,20 +90,24 @@ def _any_glob(patterns: Iterable[str], names: Iterable[str]) -> bool:
 
 def _named_like(classification: str, label: Label) -> bool:
     """`PII_Data`, `containsPII` and `level: pii` are named like `pii`; `non-PII` and `pii:false` are not."""
-    if label.kind == "property":
-        affirmed = not label.values.isdisjoint(("true", "yes"))
-        names = [
-            *(value for value in label.values if len(value.split()) <= 2),
-            *([label.name] if affirmed else []),
-        ]
-    else:
-        names = [label.name, *(name for name in label.aliases | label.nodes if not name.startswith("urn:"))]
     word = "|".join(map(re.escape, filter(None, (_words(classification), _SPELLED_OUT.get(classification)))))
-    return any(
-        re.search(rf"\b({word})\b", words)
-        and not re.search(rf"\b({_DENIALS_BEFORE}) ({word})\b|\b({word}) ({_DENIALS_AFTER})$", words)
-        for words in map(_words, names)
+    denial = re.compile(
+        rf"\b({_DENIALS_BEFORE}) ({word})\b|\b({word})( ({_AROUND_A_PROPERTY}))? ({_DENIALS_AFTER})$"
     )
+    if label.kind == "property":
+        names = [_words(value) for value in label.values if len(value.split()) <= 2]
+        # `pii_type: email` says that a column is PII, and `pii_reviewer: kim` does not.
+        key = _words(label.name.rpartition(".")[2])
+        if re.fullmatch(rf"(({_AROUND_A_PROPERTY}) )?({word})( ({_AROUND_A_PROPERTY}))?", key):
+            names += [f"{key} {_words(value)}" for value in label.values if value]
+        elif not label.values.isdisjoint(("true", "yes")):
+            names.append(key)
+    elif denial.search(_words(label.name)):
+        return False  # Whatever its folder is called.
+    else:
+        names = [_words(name) for name in label.aliases | label.nodes if not name.startswith("urn:")]
+        names.append(_words(label.name))  # Only this one has kept its letter case.
+    return any(re.search(rf"\b({word})\b", name) and not denial.search(name) for name in names)
 
 
 def _words(name: str) -> str:

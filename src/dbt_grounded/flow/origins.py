@@ -65,7 +65,12 @@ class Origins:
 
     def _classified(self, table: Table, labels: list[tuple[FieldPath, Label]]) -> Taints:
         grouped: dict[tuple[FieldPath, str], list[Label]] = {}
-        for path, label in labels:
+        # Neither DataHub nor YAML tells a field of a struct from a column with a dot in its name.
+        dotted = {
+            each.name.lower() for each in (table.shape.columns if table.shape else ()) if "." in each.name
+        }
+        for spelt, label in labels:
+            path = (".".join(spelt),) if ".".join(spelt) in dotted else spelt
             for classification in self._classifier.classify(label):
                 grouped.setdefault((path, classification), []).append(label)
         key = table.node.id if table.node else str(table.relation.folded())

@@ -100,7 +100,7 @@ def _match(patterns: Globs | None, values: Iterable[str]) -> bool:
 
 
 def _within(pattern: str, path: str) -> bool:
-    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    pattern = pattern.replace("\\", "/").removeprefix("./").strip("/")
     # `**/` also stands for no folder at all.
     forms = {pattern, pattern.replace("**/", "")}
     return any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms)

@@ -1,6 +1,7 @@
 """Reads dbt_project.yml, and the settings in it."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -126,6 +127,8 @@ def _tidy(value: object, expected: inspect.Type, place: str, target: Mapping[str
             word = "off" if value is False else value  # YAML reads a bare `off` as false.
             _require_one_of(word, tuple(map(str, words)), place, "value")
             return word
+        case inspect.DateType(), _ if not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+            raise SettingsError(f"{place} is `{value}`. Write a day as 2027-06-30.")
         case inspect.StrType(), int() | float():
             return str(value)
     return value
