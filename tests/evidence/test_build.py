@@ -18,7 +18,8 @@ FILES = {
     "models/inlined.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('codes') }}",
     "models/clean.sql": "select code from {{ ref('inlined') }}",
     "models/leak.sql": f"select email from {CUSTOMERS}",
-    "models/fetches.sql": "{% do run_query('select email from shop.raw.customers') %} select 1 as id",
+    "models/fetches.sql": "{% set rows = run_query('select email from shop.raw.customers') %}"
+    "select '{{ rows[0][0] if execute }}' as id",
 }
 CLEAN = "urn:li:dataset:(urn:li:dataPlatform:duckdb,shop.main.clean,PROD)"
 
