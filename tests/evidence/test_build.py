@@ -74,6 +74,14 @@ def test_an_interrupted_build_is_not_sealed(project, tmp_path):
     assert not (tmp_path / "evidence").exists()
 
 
+def test_a_build_that_cannot_be_sealed_fails(project):
+    with patch.object(seal, "finish", side_effect=OSError("No space left on device")):
+        run = project.dbt("build", "-s", "+clean")
+    assert not run.success
+    assert "No space left on device" in run.output
+    assert "its evidence was not sealed" in run.output
+
+
 def rewrite(run, name, change):
     """Change a file, and make the run's own listings agree."""
     for listing in ("manifest.json", "seal.json"):

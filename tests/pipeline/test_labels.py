@@ -160,6 +160,12 @@ def test_a_seed_has_the_columns_of_its_header(shop):
     assert findings(shop.verify()) == {("mart", LEAK, "phone"), ("mart", "unknown-column", "desk")}
 
 
+def test_a_seeds_empty_and_repeated_names_are_those_that_dbt_gives(shop):
+    shop.model("exported", ",id,id,\n0,1,2,3\n", kind="seed")
+    shop.model("mart", "select * from {{ ref('exported') }}")
+    assert verdict(shop.verify(), "mart").columns == ("a", "id", "id_2", "d")
+
+
 def test_a_snapshots_own_columns_exist_and_its_id_is_a_hash_of_its_key(shop):
     config = {"unique_key": "email", "snapshot_meta_column_names": {"dbt_valid_to": "ended"}}
     shop.model("history", "select id, email from {{ ref('stg') }}", kind="snapshot", config=config)

@@ -1,6 +1,8 @@
 """Builds against a DataHub server: what is written back, and what happens when it fails."""
 
+import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from dbt_grounded import publish
 from dbt_grounded.findings import Report, Verdict
 from dbt_grounded.names import Relation
+from dbt_grounded.plugin.gate import Gate
 from dbt_grounded.project.settings import Settings, WriteBack
 from dbt_grounded.session import catalog_for
 from tests.dbt_project import DbtProject, raw_catalog
@@ -143,3 +146,25 @@ def test_the_link_is_the_setting_then_the_ci_run_then_the_file_then_the_dataset(
     monkeypatch.setenv("A_CI_RUN", "https://ci.example.com/7")
     assert link() == "https://ci.example.com/7"
     assert link("https://example.com/run") == "https://example.com/run"
+
+
+def test_a_model_that_waits_for_datahub_is_not_built_after_ctrl_c(project, server, monkeypatch):
+    answer, interrupt, noticed = server.answer, Gate.interrupt, threading.Event()
+    judge, waiting = Gate._judge, threading.Event()
+
+    def answer_after_ctrl_c(request):
+        if not noticed.is_set() and waiting.wait(5):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            noticed.wait(5)
+        return answer(request)
+
+    monkeypatch.setattr(server, "answer", answer_after_ctrl_c)
+    monkeypatch.setattr(Gate, "_judge", lambda *arguments: waiting.set() or judge(*arguments))
+    monkeypatch.setattr(Gate, "interrupt", lambda gate: interrupt(gate) or noticed.set())
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    try:
+        run = project.dbt("build", "-s", "clean", env={"DBT_GROUNDED": "warn"})
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert "Nothing was written back" in run.output
+    assert (project.tables(), len(server.requests)) == (set(), 1)

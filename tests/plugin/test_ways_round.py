@@ -33,6 +33,12 @@ def pivots(column):
     )
 
 
+def peeks(text, query=f"select * from {CUSTOMERS} limit 1"):
+    fetch = f"{{% call statement('rows', true) %}}{query}{{% endcall %}}"
+    use = f"{{% set got = load_result('rows') %}} -- {{{{ {text} }}}}"
+    return "{% if execute %}" + fetch + use + "{% endif %}\n" + CLEAN
+
+
 MACROS = f"""
 {{% macro values_of(column) %}}
   {{% if not execute %}}{{{{ return([]) }}}}{{% endif %}}
@@ -91,7 +97,10 @@ STOPPED = {
     ),
     "dynamic": sends(f"create table main.dynamic_copy as from query('from ' || '{CUSTOMERS}')"),
     "pasted": pivots("email"),
-    "summarized": sends(f"summarize {CUSTOMERS}"),
+    "summarized": peeks("got.data", f"summarize {CUSTOMERS}"),
+    "by_column": peeks("got.table.columns['email'].values()"),
+    "dumped": peeks("tojson(got.data)"),
+    "formatted": peeks("'%s' % got.data[0]"),
     "shadowed": sends(
         f"create temp table lookup as select email as id from {CUSTOMERS}", query="from lookup"
     ),
@@ -124,6 +133,9 @@ STOPPED_THE_SECOND_TIME = {
 HARMLESS = {
     "pivoted": pivots("country"),
     "counts": sends(f"select count(email) from {CUSTOMERS}", f"select * from {CUSTOMERS} limit 0"),
+    "names": peeks(
+        "got.table.column_names, got.table.columns | map(attribute='name') | list, got.data | length"
+    ),
     "logs": sends("create table if not exists main.log (n int)", "insert into main.log values (1)"),
     "scratches": sends("create table main.scratch as select 1 as n"),
     "gathers": "-- {{ ref('scratches') }}\n" + sends("create table main.gathered as from main.scratch"),

@@ -90,6 +90,9 @@ class Connection:
         except msgspec.ValidationError as error:
             raise CatalogError(self._sentence(f"sent an unexpected answer to {name}: {error}")) from None
 
+    def hang_up(self) -> None:
+        self._give_up("was not asked: the run was interrupted")
+
     def _retry(self, method: str, path: str, body: bytes) -> "Response":
         from requests import RequestException, Timeout
 

@@ -89,6 +89,9 @@ class FileStore:
                     queue.append(reader.lower())
         return dict(list(hops.values())[1:])
 
+    def hang_up(self) -> None:
+        pass
+
     def snapshot_time(self) -> float | None:
         return None if isinstance(self._loaded, CatalogError) else self._loaded.time
 

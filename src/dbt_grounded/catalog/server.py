@@ -255,6 +255,9 @@ class ServerStore:
             raise IncompleteLineageError(f"DataHub cut the lineage of {urn} short.", hops)
         return hops
 
+    def hang_up(self) -> None:
+        self.connection.hang_up()
+
     def snapshot_time(self) -> None:
         return None
 

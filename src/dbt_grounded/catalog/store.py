@@ -48,5 +48,8 @@ class Store(Protocol):
     def downstream(self, urn: str) -> dict[str, int]:
         """All that lineage reaches from a dataset or a column, and in how many hops."""
 
+    def hang_up(self) -> None:
+        """Make no further request. Any thread may say so."""
+
     def snapshot_time(self) -> float | None:
         """When the facts were read from a server, if they are a snapshot."""

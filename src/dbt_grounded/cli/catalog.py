@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dbt_grounded.cli.options import progress, project_options
-from dbt_grounded.errors import CatalogError
 
 if TYPE_CHECKING:
     from dbt_grounded.session import Where
@@ -51,6 +50,7 @@ def _save(where: "Where", file: Path) -> None:
     from dbt_grounded.files import write_whole
     from dbt_grounded.flow.prefetch import mentioned_relations, prefetch
     from dbt_grounded.pipeline import Verifier
+    from dbt_grounded.reports.outages import refuse_outages
     from dbt_grounded.reports.wording import count
     from dbt_grounded.session import catalog_for, load_project, load_settings
 
@@ -69,10 +69,7 @@ def _save(where: "Where", file: Path) -> None:
     ]
     catalog.vocabulary()
     # Only a whole run shows every table that the SQL names.
-    for model in Verifier(project, catalog, settings).verify(progress).models:
-        for finding in model.findings:
-            if finding.outage:
-                raise CatalogError(f"No snapshot was saved: {finding.summary}")
+    refuse_outages(Verifier(project, catalog, settings).verify(progress), "no snapshot was saved")
     write_whole(file, catalog.snapshot())
     known = f"{sum(table is not None for table in tables):,} of the project's {count(len(tables), 'table')}"
     click.echo(f"Saved {file} from {catalog.description}, which knows {known}.")

@@ -60,12 +60,7 @@ def _origin(place: Place) -> Iterator[str]:
 
 def _labels(verifier: Verifier, place: Place) -> Iterator[str]:
     table = place.table
-    labels = [
-        (field.path, label)
-        for dataset in table.datasets
-        for field in dataset.fields + dataset.stray_labels
-        for label in field.labels
-    ]
+    labels = table.catalog_labels
     for column in table.node.columns if table.node else ():
         labels += ((column.path, label) for label in declared_labels(column))
     for path, label in dict.fromkeys(labels):

@@ -37,12 +37,7 @@ class Origins:
 
     def label(self, table: Table, declarers: Iterable[Node]) -> None:
         """Make the table's own labels origins, except where they only describe what flowed in."""
-        catalogued = [
-            (field.path, label)
-            for dataset in table.datasets
-            for field in dataset.fields + dataset.stray_labels
-            for label in field.labels
-        ]
+        catalogued = table.catalog_labels
         declared = [
             (column.path, label)
             for node in declarers

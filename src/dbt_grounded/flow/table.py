@@ -113,6 +113,11 @@ class Table:
         relations = (self.relation, *(dataset.relation for dataset in self.datasets))
         return tuple(dict.fromkeys(map(Relation.folded, relations)))
 
+    @property
+    def catalog_labels(self) -> list[tuple[FieldPath, Label]]:
+        fields = (field for dataset in self.datasets for field in dataset.fields + dataset.stray_labels)
+        return [(field.path, label) for field in fields for label in field.labels]
+
     @cached_property
     def shape_digest(self) -> bytes:
         return blake2b(msgspec.msgpack.encode(self.shape), digest_size=12).digest()

@@ -22,6 +22,8 @@ class Grounded(dbtPlugin):
 
             # Undone as the command ends, so that the next one in this process starts clean.
             command.with_resource(gated(flags.WHICH))
+        else:
+            _refuse_misnamed_settings(project)
 
 
 def variables(project: Any, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,6 +31,16 @@ def variables(project: Any, overrides: Mapping[str, Any]) -> dict[str, Any]:
     declared = project.vars.to_dict()
     scoped = declared.get(project.project_name)
     return {**declared, **(scoped if isinstance(scoped, dict) else {}), **overrides}
+
+
+def _refuse_misnamed_settings(project: Any) -> None:
+    """Under the name of the distribution they would leave every build unchecked, and green."""
+    for key, value in variables(project, {}).items():
+        is_ours = re.fullmatch(r"(dbt[-_]?)?grounded", str(key), re.IGNORECASE)
+        if is_ours and isinstance(value, dict) and key != project.project_name:
+            from dbt_grounded.errors import GroundedError
+
+            raise GroundedError(f"dbt-grounded's settings go under `vars.grounded`, not `vars.{key}`.")
 
 
 def _retries_our_run(project: Any, flags: Any) -> bool:

@@ -1,16 +1,18 @@
-"""What follows a run: the report, the write-back and the last words. None of it fails the build."""
+"""What follows a run: the report, the write-back and the last words."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_grounded import publish
 from dbt_grounded.catalog.writeback import Receipt
+from dbt_grounded.errors import GroundedError
 from dbt_grounded.evidence import bundle
 from dbt_grounded.evidence.seal import Run
 from dbt_grounded.files import write_whole
@@ -30,7 +32,19 @@ def report_file(config: Any) -> Path:
     return our_folder(config) / "report.json"
 
 
+def require_evidence_folder(gate: Gate) -> None:
+    """Before anything is built that could then not be accounted for."""
+    if gate.settings.evidence and not gate.verifier.warn_only:
+        folder = gate.verifier.project.directory.absolute() / gate.settings.evidence
+        try:
+            TemporaryFile(dir=next(filter(Path.exists, (folder, *folder.parents)))).close()
+        except OSError as error:
+            raise GroundedError(f"Evidence cannot be written to {folder}: {error.strerror}.") from None
+
+
 def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
+    """Only evidence that was asked for and not sealed fails the build."""
+    sealed = False
     report = Report((), tuple(notices))
     receipts: list[Receipt] = []
     if gate.verdicts:
@@ -50,7 +64,11 @@ def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
         if draft:
             with _never_failing("No evidence was sealed"):
                 console.inform(plain(bundle.finish(draft, receipts).announcement))
+                sealed = True
     _sum_up(gate, report, receipts)
+    owed = gate.settings.evidence and report.models and not gate.verifier.warn_only
+    if owed and not sealed and not sys.exception():
+        raise console.StoppedError("The run fails because its evidence was not sealed.")
 
 
 def _begin_evidence(gate: Gate, report: Report) -> Run | None:
@@ -72,6 +90,9 @@ def _keep_findings(gate: Gate, built: set[str]) -> None:
 def _write_back(gate: Gate, task: Any, report: Report, built: set[str], evidence: str) -> list[Receipt]:
     marked = tuple(verdict for verdict in report.models if verdict.id in built or verdict.id in gate.refused)
     verifier = gate.verifier
+    if gate.interrupted and verifier.settings.writes_back():
+        console.warn("Nothing was written back: the run was interrupted.")
+        return []
     return publish.publish(
         replace(report, models=marked),
         verifier.catalog,
@@ -102,5 +123,7 @@ def _sum_up(gate: Gate, report: Report, receipts: list[Receipt]) -> None:
 def _never_failing(what: str) -> Iterator[None]:
     try:
         yield
+    except KeyboardInterrupt:
+        console.warn(f"{what}: it was interrupted.")
     except Exception as error:
         console.warn(plain(f"{what}: {error}"))

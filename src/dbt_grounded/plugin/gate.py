@@ -36,6 +36,7 @@ class Gate:
         self.verifier: Verifier
         self.verdicts: dict[str, Verdict] = {}
         self.refused: set[str] = set()
+        self.interrupted = False
         self.tests: dict[str, str] = {}
         """By model: the name of its test, if that is selected."""
 
@@ -53,9 +54,20 @@ class Gate:
         if any(project.nodes[id_].runs_sql for id_ in running):
             threading.Thread(target=self._warm_up, daemon=True).start()
 
+    def interrupt(self) -> None:
+        """dbt cancels the queries under way, but not a node that is still waiting for its verdict."""
+        self.interrupted = True
+        self.verifier.catalog.store.hang_up()
+
     def sentry(self, running: Any) -> Sentry:
         node = self.verifier.project.nodes.get(running.unique_id) or sender_of(running)
-        return Sentry(node, running, self.verifier, partial(self.check, node))
+        return Sentry(
+            node,
+            running,
+            self.verifier,
+            enforce=partial(self.check, node),
+            would_stop=lambda findings: self.stops(amended(blank(node), findings)),
+        )
 
     def admit(self, running: Any, sentry: Sentry) -> None:
         """Judge a node that dbt has compiled and is about to run."""
@@ -144,6 +156,8 @@ class Gate:
         return verdict
 
     def _enforce(self, verdict: Verdict, action: str) -> None:
+        if self.interrupted:
+            raise StoppedError("The run was interrupted.")
         if not self.stops(verdict):
             return
         self.refused.add(verdict.id)

@@ -15,6 +15,7 @@ _NEEDED = {
     f"{_TASK}.compile_manifest": (),
     f"{_TASK}.execute_with_hooks": ("selected_uids",),
     f"{_TASK}.execute_nodes": (),
+    f"{_TASK}._cancel_connections": (),
     f"{_TASK}.call_runner": ("runner",),
     f"{_TASK}.safe_run_hooks": ("adapter", "hook_type"),
     f"{_TASK}.get_hook_sql": ("adapter", "hook"),

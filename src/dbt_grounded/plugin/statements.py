@@ -36,12 +36,18 @@ class Sentry(Listener):
     """`enforce` runs a check, and raises if its findings stop the node. `running` is dbt's node."""
 
     def __init__(
-        self, node: Node, running: Any, verifier: Verifier, enforce: Callable[[Check], None]
+        self,
+        node: Node,
+        running: Any,
+        verifier: Verifier,
+        enforce: Callable[[Check], None],
+        would_stop: Callable[[Iterable[Finding]], bool],
     ) -> None:
         super().__init__()
         self.setup: list[str] = []
         """The statements since one changed what names mean, as a temporary table or USE does."""
         self._node, self._running, self._verifier, self._enforce = node, running, verifier, enforce
+        self._would_stop = would_stop
         self._own: Trace | None = None
         """The facts about the node, once it has passed."""
         self._judged: set[str] = set()
@@ -78,12 +84,12 @@ class Sentry(Listener):
             self._enforce(partial(self._written, sql))
 
     def fetched(self, sql: str, table: Any) -> None:
-        """Jinja can disguise a value before it pastes it into SQL, so the fetch itself is what counts."""
+        """Jinja can disguise a value before it pastes it into SQL, so reading one is what counts."""
         has_rows = table is None or bool(table.rows)
         if self._can_wait(sql):
             self._postponed.append(lambda: [*self._written(sql), *(self._fetched(sql) if has_rows else ())])
         elif has_rows:
-            self._enforce(partial(self._fetched, sql))
+            self._enforce(partial(self._withheld, sql, table))
 
     def returned(self, query: str, target: str) -> list[Finding]:
         """What is sensitive in the rows of a query."""
@@ -103,6 +109,16 @@ class Sentry(Listener):
     def _catch_up(self) -> None:
         while self._postponed:
             self._enforce(self._postponed.pop(0))
+
+    def _withheld(self, sql: str, table: Any) -> list[Finding]:
+        """A macro may want only the columns' names or the number of rows, so only a value stops it."""
+        findings = self._fetched(sql)
+        if table is None or not self._would_stop(findings):
+            return findings
+        stop = partial(self._enforce, lambda: findings)
+        for row in table.rows:
+            row._values = _Withheld(len(row), stop)  # Every way to a value in agate leads here.
+        return []
 
     def _fetched(self, sql: str) -> list[Finding]:
         if not self._last or not any(table.taints for table in self._last.inputs):
@@ -179,6 +195,23 @@ class Sentry(Listener):
         home = rf"({_QUOTED.format(database)}\.)?{_QUOTED.format(f'({schema}|dbt_temp)')}\."
         table = _QUOTED.format(rf"#?{name}__dbt_\w+")
         return re.compile(rf"""({temporary})?(?<![\w.'"`\[#])({home})?{table}""", re.IGNORECASE)
+
+
+class _Withheld(list[Any]):
+    """In place of a row's values. It is a list so that `tojson` tries to read it too."""
+
+    def __init__(self, length: int, stop: Callable[[], None]) -> None:
+        super().__init__()
+        self._length, self._stop = length, stop
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _read(self, *_: object) -> Any:
+        self._stop()
+
+    __getitem__ = __iter__ = __reversed__ = __contains__ = __repr__ = __eq__ = __ne__ = _read
+    __add__ = __radd__ = __mul__ = index = count = _read
 
 
 def _may_leak(finding: Finding, trace: Trace) -> bool:

@@ -1,6 +1,7 @@
 """Puts the gate in the way of one of dbt's tasks: `build`, `run`, `snapshot`, `seed` or `test`."""
 
 import gc
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -21,7 +22,7 @@ from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
 from dbt_grounded.plugin.activation import variables
 from dbt_grounded.plugin.console import StoppedError
-from dbt_grounded.plugin.ending import conclude, report_file
+from dbt_grounded.plugin.ending import conclude, report_file, require_evidence_folder
 from dbt_grounded.plugin.gate import Gate, explain
 from dbt_grounded.plugin.internals import wrap
 from dbt_grounded.plugin.test_nodes import hide_from_jinja, is_ours, offer_tests
@@ -64,6 +65,7 @@ class _Guarded:
         wrap(task, "safe_run_hooks", self._run_hooks)
         wrap(task, "get_hook_sql", self._render_hook)
         wrap(task, "execute_nodes", self._execute_nodes)
+        wrap(task, "_cancel_connections", self._cancel)
         wrap(task, "call_runner", self._call_runner)
 
     def announce(self, notice: str) -> None:
@@ -105,6 +107,7 @@ class _Guarded:
             gate.tests = {test.depends_on.nodes[0]: test.name for test in tests}
             try:
                 gate.open({*selected, *gate.tests})
+                require_evidence_folder(gate)
             except Exception as error:
                 self._cannot_run(error)
             else:
@@ -139,6 +142,11 @@ class _Guarded:
             if result.status == "skipped" and self._has_answer(result.node):
                 results[index] = self._answer(result.node)
         return results
+
+    def _cancel(self, cancel: Callable[..., None], *arguments: Any) -> None:
+        if self._gate and isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+            self._gate.interrupt()
+        cancel(*arguments)
 
     def _call_runner(self, call: Callable[[Any], Any], runner: Any) -> Any:
         node, gate = runner.node, self._gate

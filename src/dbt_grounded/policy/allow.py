@@ -18,7 +18,7 @@ class AllowList:
         self._entries = {f"allow[{index}]": entry for index, entry in enumerate(entries)}
         self._project_name, self._today = project_name, today
         self._used: set[str] = set()
-        self._by_node: dict[str, list[tuple[str, Allow]]] = {}
+        self._by_node: dict[object, list[tuple[str, Allow]]] = {}
 
     def apply(self, node: Node, finding: Finding) -> Finding:
         """The finding with its waiver, or with a note on each entry that nearly was one."""
@@ -55,9 +55,10 @@ class AllowList:
         return entry.expires is not None and entry.expires < self._today
 
     def _selecting(self, node: Node) -> list[tuple[str, Allow]]:
-        if node.id not in self._by_node:
-            self._by_node[node.id] = [item for item in self._entries.items() if self._selects(item[1], node)]
-        return self._by_node[node.id]
+        key = (node.name, node.version, node.package, node.file, node.placement)
+        if key not in self._by_node:
+            self._by_node[key] = [item for item in self._entries.items() if self._selects(item[1], node)]
+        return self._by_node[key]
 
     def _selects(self, entry: Allow, node: Node) -> bool:
         placement = node.placement

@@ -63,9 +63,7 @@ class Workspace:
         """Judge SQL as if it were the model in this file."""
         if self._edits and (path or "{{" in sql or "{%" in sql):
             node, compiled = self._edits.drafts.render(self.within(path or "query.sql"), sql)
-            # Policy remembers a node by its id, which a model of this name in another folder shares.
-            known = self.verifier.project.nodes.get(node.id)
-            node = replace(node, kind="file", id=node.id if known and known.file == node.file else node.file)
+            node = replace(node, kind="file")
         else:
             node = sql_node("query", sql)
             compiled = compile_file(node)
