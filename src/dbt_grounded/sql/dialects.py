@@ -26,6 +26,7 @@ Quirk = Literal[
     "names survive aliases",  # a table keeps its own name beside its alias
     "nested columns",  # `tags.label` may be one column
     "numbered columns",  # `$1` is the first column
+    "pivots take the join",  # after `a CROSS JOIN b`, PIVOT and UNPIVOT apply to both
     "right joins swap",  # RIGHT JOIN ... USING lists the right table first
     "row values",  # `VALUES ROW(1, 2)` is two columns
     "rows before columns",  # a table's name wins over a column of that name
@@ -283,6 +284,7 @@ DIALECTS = {
             "alias qualifier",
             "casts by name",
             "keys win",
+            "pivots take the join",
             "sorts by one output",
             "unnamed subqueries",
             "unnest in select",

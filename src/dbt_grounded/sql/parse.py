@@ -54,6 +54,7 @@ _ROLES = {
     TokenType.END: "end",
     TokenType.SEMICOLON: "semicolon",
     TokenType.PIPE_GT: "pipe",
+    **dict.fromkeys((TokenType.UNION, TokenType.INTERSECT, TokenType.EXCEPT), "set"),
 }
 
 
@@ -188,6 +189,9 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                 continue
             run = kinds[at : at + step * MAX_NESTING + 1 : step]
             reached = depth + len(list(takewhile(partial(eq, role), run)))
+        elif role == "set":
+            _end_grouping(tokens, at)
+            continue
         elif role == "case":
             reached = depth = depth + 1
         else:
@@ -204,6 +208,13 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                     f"The SQL nests deeper than the limit of {MAX_NESTING}", tokens[at].start
                 )
     return [chunk for chunk in (*chunks, tokens[start:]) if chunk], deepest, has_pipes
+
+
+def _end_grouping(tokens: Tokens, operator: int) -> None:
+    """sqlglot would take the `UNION (SELECT ...)` after `GROUP BY ALL` for one more key."""
+    before = tokens[operator - 1]
+    if before.token_type == TokenType.ALL and word(tokens[operator - 2]) == "group by":
+        before.token_type = TokenType.NULL
 
 
 def _keep_as_a_call(tokens: Tokens, opening: int, closing: int) -> None:

@@ -58,6 +58,8 @@ def add_join(join: exp.Expr, scope: Scope, conditions: Conditions) -> None:
         return array_join([join.this, *join.expressions], scope)
     if type(join.this) is exp.Subquery and join.this.alias.startswith(PIPE_STEP):
         return _pipe_step(join.this, scope)
+    if kind == "CROSS" and script.dialect.has("pivots take the join") and join.this.args.get("pivots"):
+        args["pivots"] = join.this.args.pop("pivots")
     first_right = len(scope.sources)
     if not (kind or side or args.get("on") or args.get("using") or args.get("method")) and _after_comma(
         join.this, script

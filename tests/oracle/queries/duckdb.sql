@@ -110,3 +110,5 @@ select l.id as id, c.id as id from leads l join customers c on true order by id
 select l.email from leads l join customers on true order by email collate nocase
 select name from stores intersect from (values (1)) d(id), leads select email
 select columns('(em)ail') as '\1' from leads order by upper(em)
+select u.* from leads cross join (select name as v from stores) unpivot (item for label in (v)) u
+select name from stores group by all union (select email from leads)
