@@ -32,6 +32,8 @@ MAX_WORDS_AT_ONCE = 1_000_000
 """A word takes some 300 bytes as a token, and up to 900 while its tree is in memory too."""
 MAX_NESTING = 200
 
+QUERY_WORDS = ("select", "with", "from", "(", "values", "table", "pivot", "unpivot")
+
 _WORD = re.compile(r"\w+|\S")
 
 _FRAMES_A_LEVEL = 60
@@ -54,7 +56,6 @@ _ROLES = {
     TokenType.END: "end",
     TokenType.SEMICOLON: "semicolon",
     TokenType.PIPE_GT: "pipe",
-    **dict.fromkeys((TokenType.UNION, TokenType.INTERSECT, TokenType.EXCEPT), "set"),
 }
 
 
@@ -180,7 +181,10 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                 name = tokens[opening - 1]
                 if name.text.upper() in rewritten:
                     tokens[at].comments = [_AS_WRITTEN]
-                if name.token_type in _TYPES:
+                if name.token_type == TokenType.UNION and word(tokens[opening + 1]) in QUERY_WORDS:
+                    # After GROUP BY ALL or a comma it would pass for a call. The same values come out.
+                    name.token_type = TokenType.INTERSECT
+                elif name.token_type in _TYPES:
                     _keep_as_a_call(tokens, opening, at)
             continue
         elif role == "dot" or role == "prefix":
@@ -189,9 +193,6 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                 continue
             run = kinds[at : at + step * MAX_NESTING + 1 : step]
             reached = depth + len(list(takewhile(partial(eq, role), run)))
-        elif role == "set":
-            _end_grouping(tokens, at)
-            continue
         elif role == "case":
             reached = depth = depth + 1
         else:
@@ -208,13 +209,6 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                     f"The SQL nests deeper than the limit of {MAX_NESTING}", tokens[at].start
                 )
     return [chunk for chunk in (*chunks, tokens[start:]) if chunk], deepest, has_pipes
-
-
-def _end_grouping(tokens: Tokens, operator: int) -> None:
-    """sqlglot would take the `UNION (SELECT ...)` after `GROUP BY ALL` for one more key."""
-    before = tokens[operator - 1]
-    if before.token_type == TokenType.ALL and word(tokens[operator - 2]) == "group by":
-        before.token_type = TokenType.NULL
 
 
 def _keep_as_a_call(tokens: Tokens, opening: int, closing: int) -> None:

@@ -33,6 +33,7 @@ _REFUSED: list[Rewrite] = [
     ("", r" (window) \( ", TokenType.VAR),
     ("", r" (match_recognize) \( ", TokenType.MATCH_RECOGNIZE),
     ("", rf" ({_ON_EVENT}(?: {_ON_EVENT})?) ", ""),
+    ("", r" group_by (all) (?:except|intersect|minus) ", "NULL"),
     ("", r" (exists) path ", ""),
     ("", r" (using [<>]) ", ""),
     ("", r" \d+ (_[\d_]+) ", ""),
