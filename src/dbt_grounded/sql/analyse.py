@@ -19,12 +19,14 @@ from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
 from dbt_grounded.sql.harmless import is_statement, moves_no_data
 from dbt_grounded.sql.nodes import rules_for
-from dbt_grounded.sql.parse import QUERY_WORDS, Statement, parse, quietly
+from dbt_grounded.sql.parse import Statement, parse, quietly
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.statements import rows_of, run
 from dbt_grounded.sql.tables import is_system, relation_of
 from dbt_grounded.sql.tokens import word
+
+_QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
 
 _LARGE = 500_000
 
@@ -103,7 +105,7 @@ def _run(statement: Statement, scope: Scope, alone: bool) -> None:
     if moves_no_data(tokens):
         return
     first = word(tokens[0])
-    if first in QUERY_WORDS or (alone and not is_statement(first)):
+    if first in _QUERY_WORDS or (alone and not is_statement(first)):
         error = statement.error or Gap(
             f"`{tokens[0].text[:40]}` does not start a statement that we know", script.offset
         )

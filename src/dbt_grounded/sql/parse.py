@@ -32,8 +32,6 @@ MAX_WORDS_AT_ONCE = 1_000_000
 """A word takes some 300 bytes as a token, and up to 900 while its tree is in memory too."""
 MAX_NESTING = 200
 
-QUERY_WORDS = ("select", "with", "from", "(", "values", "table", "pivot", "unpivot")
-
 _WORD = re.compile(r"\w+|\S")
 
 _FRAMES_A_LEVEL = 60
@@ -181,10 +179,7 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
                 name = tokens[opening - 1]
                 if name.text.upper() in rewritten:
                     tokens[at].comments = [_AS_WRITTEN]
-                if name.token_type == TokenType.UNION and word(tokens[opening + 1]) in QUERY_WORDS:
-                    # After GROUP BY ALL or a comma it would pass for a call. The same values come out.
-                    name.token_type = TokenType.INTERSECT
-                elif name.token_type in _TYPES:
+                if name.token_type in _TYPES:
                     _keep_as_a_call(tokens, opening, at)
             continue
         elif role == "dot" or role == "prefix":

@@ -21,10 +21,14 @@ spaces, `"` for a quoted name and `'` for a string.
 """
 
 _MISREAD: list[Rewrite] = [
+    ("", r" (union) \( (?:select|with|from|values|table|pivot|unpivot|\() ", "{} DISTINCT"),
     ("duckdb postgres", r" \[ (:) \w", "1 {}"),
     ("postgres", r" (<+(?: <)? %) ", "||"),
 ]
-"""sqlglot would take the column that follows for a parameter."""
+"""sqlglot would take the UNION after `GROUP BY ALL` for a call, and the column in `a[:n]` for a parameter."""
+
+_SIGNS = [re.compile(sign) for sign in (r"union\s*[(/#-]", r"\[\s*:", "<%")]
+"""Text without any of these, in lower case, needs none of those. They are much quicker to look for."""
 
 _REFUSED: list[Rewrite] = [
     ("", r"^ (replace) ", "INSERT"),
@@ -64,8 +68,9 @@ _REFUSED: list[Rewrite] = [
 
 
 def clarified(tokens: Tokens, sql: str, grammar: str) -> Tokens:
-    """Before parsing. Looking at the text first is much quicker."""
-    return _applied(_MISREAD, tokens, grammar) if any(s in sql for s in ("[:", "[ :", "<%")) else tokens
+    """Before parsing."""
+    lower = sql.lower()
+    return _applied(_MISREAD, tokens, grammar) if any(sign.search(lower) for sign in _SIGNS) else tokens
 
 
 def rewritten(tokens: Tokens, grammar: str) -> Tokens:
