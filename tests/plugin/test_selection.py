@@ -87,6 +87,25 @@ def test_state_sees_no_change_and_production_keeps_its_labels(tmp_path):
         assert "carries pii" in run.message("grounded_report")
 
 
+def test_a_deferred_table_holds_what_productions_sql_put_there(tmp_path):
+    masked_outside_production = "{{ 'email' if target.name == 'prod' else 'null' }}"
+    files = {
+        "models/staging/first.sql": f"select id, {masked_outside_production} as old from {CUSTOMERS}",
+        "models/staging/second.sql": "select id, old as b from {{ ref('first') }}",
+    }
+    project = DbtProject(tmp_path, files, grounded=ALLOW)
+    assert project.dbt("build").success
+    state = ("--state", shutil.copytree(tmp_path / "target", tmp_path / "state"), "--target", "dev")
+    project.write({name: sql.replace("old", "new") for name, sql in files.items()})
+    project.write(
+        {f"models/{name}s.sql": f"select {name} from {{{{ ref('second') }}}}" for name in ("id", "b")}
+    )
+    run = project.dbt("run", "-s", "ids", "bs", "--defer", *state)
+    assert run.statuses == {"ids": "success", "bs": "error"}
+    assert "email -> shop.main.first.old -> shop.main.second.b -> bs.b" in run.output
+    assert project.dbt("run", "--defer", *state).success
+
+
 def test_state_finds_a_source_that_follows_the_target(tmp_path):
     def declare(schema):
         source = {"name": "moving", "schema": schema, "tables": [{"name": "customers"}]}

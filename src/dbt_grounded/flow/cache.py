@@ -28,9 +28,9 @@ class AnalysisCache:
         self._entries = CacheFile(file, _Entry, _analysing_code)
 
     def analyse(
-        self, place: tuple[str, int, int], sql: str, context: Context, table_of: Callable[[Relation], Table]
+        self, place: tuple[object, ...], sql: str, context: Context, table_of: Callable[[Relation], Table]
     ) -> tuple[Analysis, tuple[Table, ...]]:
-        """The analysis, and the table for each of its `tables`. `place`: the node, its script, the round."""
+        """The analysis, and the table for each of its `tables`. `place` starts with the node's id."""
         slot, key = "\n".join(map(str, place)), digest((sql.encode("utf-8", "replace"), context))
         if (entry := self._entries.get(slot)) and entry.key == key:
             inputs = tuple(map(table_of, entry.analysis.tables))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import count, product
+
+import msgspec
 
 from dbt_grounded.flow.cache import AnalysisCache
 from dbt_grounded.flow.classify import Classifier
@@ -30,16 +32,17 @@ class Tracer:
         classifier: Classifier,
         origins: Origins,
         inputs: Inputs,
-        cache: AnalysisCache,
+        analyses: AnalysisCache,
     ) -> None:
         self._project, self._context, self._classifier = project, context, classifier
-        self._origins, self._inputs, self._cache = origins, inputs, cache
+        self._origins, self._inputs, self._cache = origins, inputs, analyses
+        self._productions: dict[str, Table | None] = {}
 
     def trace(self, node: Node, compiled: Compiled) -> Trace:
         """SQL that reads `{{ this }}` is traced again with its own result, until that settles."""
         catalogued = self._origins.table(node.relation, node)
         this = replace(catalogued, shape=Shape((), open=True), unnamed=None)
-        find = partial(self._find, node, compiled, self._inputs.finder(node))
+        find = cache(partial(self._find, node, compiled, self._inputs.finder(node)))
         own = node.relation.folded()
         most_taints = -1
         for round_ in count():
@@ -63,10 +66,32 @@ class Tracer:
         """Hooks may keep tables of their own, such as a log. What a model selects from must be catalogued."""
         table = find(relation)
         if table.shape is not None:
-            return table
+            return self._as_deferred(node, relation, table)
         name = re.compile(rf"(?<!\w){re.escape(relation.name)}(?!\w)", re.IGNORECASE)
         in_its_query = not node.sender and any(map(name.search, compiled.queries))
         return table if in_its_query else self._inputs.created(relation) or table
+
+    def _as_deferred(self, reader: Node, relation: Relation, table: Table) -> Table:
+        """Production's table holds what production's SQL put there: another target may mask less."""
+        maker = self._inputs.builder(table)
+        if not maker or not maker.production_sql or relation.folded() == maker.relation.folded():
+            return table
+        if not (built := self._production(maker)):
+            return table
+        if reader.relation == reader.production and reader.production_sql:
+            return built
+        taints = table.taints.copy()
+        for path, taint in built.taints:
+            taints.add(path, taint)
+        return replace(table, taints=taints, doubts=tuple(dict.fromkeys(table.doubts + built.doubts)))
+
+    def _production(self, node: Node) -> Table | None:
+        for each in self._project.ancestry([node.id], self._productions):
+            self._productions[each.id] = None  # Its old SQL may read what now reads it.
+            if (home := each.production) and each.production_sql:
+                twin = msgspec.structs.replace(each, relation=home, name=str(home), version="")
+                self._productions[each.id] = self.trace(twin, Compiled((each.production_sql,))).table
+        return self._productions[node.id]
 
     def _scripts(
         self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
@@ -93,7 +118,11 @@ class Tracer:
         if any(sql.strip() for sql in compiled.after) or (prelude and not texts):
             texts.append((prelude + _BETWEEN_STATEMENTS.join(compiled.after), None))
         return tuple(
-            Script(sql, body, *self._cache.analyse((node.id, index, round_), sql, self._context, table_of))
+            Script(
+                sql,
+                body,
+                *self._cache.analyse((node.id, node.name, index, round_), sql, self._context, table_of),
+            )
             for index, (sql, body) in enumerate(texts)
         )
 

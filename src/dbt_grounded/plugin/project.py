@@ -113,7 +113,12 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
         columns=msgspec.convert(node.columns, dict[str, artifact.Column], from_attributes=True),
         depends_on=artifact.DependsOn(getattr(depends_on, "nodes", [])),
         defer_relation=(
-            artifact.DeferRelation(production.database, production.schema, production.identifier)
+            artifact.DeferRelation(
+                production.database,
+                production.schema,
+                production.identifier,
+                vars(production).get("compiled_code"),
+            )
             if has_table
             else None
         ),

@@ -56,6 +56,7 @@ class DeferRelation(Struct, gc=False):
     database: str | None = None
     schema: str | None = None
     alias: str | None = None
+    compiled_code: str | None = None
 
 
 class GenericTest(Struct, gc=False):

@@ -53,6 +53,8 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     relation: Relation = Relation("", "", "")
     production: Relation | None = None
     """Its relation in the `--state` manifest."""
+    production_sql: str = ""
+    """What that manifest says it was built from, if it is another table than this run's."""
     package: str = ""
     """Empty for the root project."""
     path: str = ""

@@ -26,12 +26,15 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
     ephemeral = config.materialized == "ephemeral" and node.resource_type == "model"
     relation, rendered = relation_of(node), node.relation_name or ""
     is_source = node.resource_type == "source"
+    production = _relation(node.defer_relation, node.name) if node.defer_relation else None
+    is_elsewhere = production and production.folded() != relation.folded() and node.language != "python"
     return Node(
         id=node.unique_id,
         name=node.name,
         kind=cast(Kind, node.resource_type),
         relation=Relation("", "", EPHEMERAL_PREFIX + relation.name) if ephemeral else relation,
-        production=_relation(node.defer_relation, node.name) if node.defer_relation else None,
+        production=production,
+        production_sql=(is_elsewhere and node.defer_relation and node.defer_relation.compiled_code) or "",
         package=package,
         path=path,
         file=f"{packages_folder}/{package}/{path}" if package else path,
