@@ -20,7 +20,7 @@ from dbt_grounded.flow.prefetch import prefetch
 from dbt_grounded.flow.table import Doubt, Table
 from dbt_grounded.flow.trace import Trace
 from dbt_grounded.flow.tracer import Tracer
-from dbt_grounded.flow.vocabulary import vocabulary_doubts
+from dbt_grounded.flow.vocabulary import misspellings, vocabulary_doubts
 from dbt_grounded.names import Relation, nearest
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.policy import Policy
@@ -79,6 +79,7 @@ class Verifier:
         self._vocabulary_doubts = cache(
             partial(vocabulary_doubts, project, catalog, settings, self.classifier)
         )
+        self._misspellings = cache(lambda: tuple(misspellings(catalog, self.classifier)))
 
     def prefetch(self) -> None:
         """Ask the catalog, in bulk, for all that the selection needs. It may run beside `verdict`."""
@@ -145,7 +146,8 @@ class Verifier:
             models = tuple(v for v in verdicts if v.kind != "operation" or v.findings or v.waived)
             tables = (id_ for id_, node in self.project.nodes.items() if node.kind in ("model", "snapshot"))
             whole_project = bool(self.project.name) and all(id_ in self._done for id_ in tables)
-            notices = (*self.policy.notices(whole_project), *self.catalog.notices())
+            slips = self._misspellings() if whole_project else ()
+            notices = (*self.policy.notices(whole_project), *slips, *self.catalog.notices())
             return Report(models, notices, self.catalog.description)
 
     def save_analyses(self) -> None:

@@ -57,6 +57,9 @@ def test_a_label_on_what_flowed_in_is_no_second_origin(shop):
         {"config": {"tags": "PII"}},
         {"meta": {"contains_pii": True}},
         {"meta": {"level": "pii"}},
+        {"meta": {"governance": {"pii": True}}},
+        {"meta": {"datahub": {"tags": ["gold", "pii"]}}},
+        {"name": "[Nick]", "tags": ["pii"]},
     ],
 )
 def test_labels_in_dbts_yaml_count(shop, declared):
@@ -280,6 +283,14 @@ class TestClassifications:
         assert shop.verify().status == "pass"
         shop.settings["classifications"] = {"pii": {"strict": True}}
         assert findings(shop.verify()) == ({("mart", LEAK, "email")} if used else set())
+
+    def test_a_slip_in_one_of_its_labels_is_reported(self, shop):
+        shop.catalog.term("Email Address")
+        shop.catalog.term("Phone")
+        listed = {"tags": ["pii", "Phone"], "terms": ["PII", "Emial Address", "Passport"]}
+        shop.settings["classifications"] = {"pii": listed}
+        hints = [notice.partition("mean ")[2] for notice in shop.verify().notices]
+        assert hints == ["the term `Phone`?", "the term `Email Address`?"]
 
     def test_one_that_matches_nothing_is_an_error(self, shop, capsys):
         shop.settings["classifications"] = {"pii": {"tags": ["piii"]}}

@@ -122,3 +122,9 @@ def test_hard_coded_tables_are_fetched_together(shop, datahub):  # noqa: F811
     datahub.load(shop.catalog)
     assert shop.verify().status == "pass"
     assert len(datahub.requests) < 20
+
+
+def test_a_short_name_points_to_the_options_that_complete_it(shop, capsys):
+    (file := shop.directory / "short.sql").write_text("select id from raw.customers")
+    assert shop.command("verify", str(file), "--dialect", "duckdb") == 2
+    assert "`shop.raw.customers`? Write its whole name, or pass --database" in capsys.readouterr().out

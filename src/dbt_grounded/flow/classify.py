@@ -24,6 +24,8 @@ class Classifier:
         }
         self.matched: set[str] = set()
         """The classifications that some label has belonged to so far."""
+        self.met: list[Label] = []
+        """Each distinct label that was classified."""
         self._masks = {
             name: frozenset(map(str.lower, settings.masking_functions + wanted.masking_functions))
             for name, wanted in self.classifications.items()
@@ -49,6 +51,7 @@ class Classifier:
             renamed = any(name in found for name in self._pii_by_other_names)
             self._known[key] = tuple(name for name in found if not (renamed and name == "pii"))
             self.matched.update(self._known[key])
+            self.met.append(label)
         return self._known[key]
 
     def masked(self, classification: str, functions: frozenset[str]) -> bool:

@@ -1,12 +1,15 @@
 """A classification that matches no label would pass everything, so it is an error."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.errors import CatalogError, SettingsError
-from dbt_grounded.flow.classify import Classifier, declared_labels
+from dbt_grounded.flow.classify import Classifier, declared_labels, matches
 from dbt_grounded.flow.table import Doubt
 from dbt_grounded.names import nearest
 from dbt_grounded.project.model import Project
-from dbt_grounded.project.settings import Settings
+from dbt_grounded.project.settings import Labels, Settings
 
 
 def vocabulary_doubts(
@@ -38,3 +41,27 @@ def vocabulary_doubts(
             + f"List its labels under `classifications.{name}`, or set its `severity` to off."
         )
     return ()
+
+
+def misspellings(catalog: Catalog, classifier: Classifier) -> Iterator[str]:
+    """One label that matches would hide a slip in the next. One that is near none may be yet to come."""
+    unmet = [
+        (name, kind, word, alone)
+        for name, wanted in classifier.classifications.items()
+        for kind, word, alone in (
+            *(("tag", tag, Labels(tags=(tag,))) for tag in wanted.tags),
+            *(("term", term, Labels(terms=(term,))) for term in wanted.terms),
+        )
+        if not any(matches(alone, label) for label in classifier.met)
+    ]
+    with suppress(CatalogError):
+        vocabulary = catalog.vocabulary() if unmet else []
+        for name, kind, word, alone in unmet:
+            if any(matches(alone, label) for label in vocabulary):
+                continue
+            others = {each.name: each.kind for each in vocabulary if name not in classifier.classify(each)}
+            for close in nearest(word, others, limit=1):
+                yield (
+                    f"`classifications.{name}` lists the {kind} `{word}`, which the catalog does not have. "
+                    f"Did you mean the {others[close]} `{close}`?"
+                )

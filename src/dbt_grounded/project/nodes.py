@@ -1,6 +1,6 @@
 """Turns dbt's nodes into ours. The plugin and the manifest reader both come through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from dbt_grounded.names import Relation
@@ -87,23 +87,29 @@ def _as_declared(source: ManifestNode, relation: Relation) -> Relation:
 
 
 def _declared(column: Column) -> DeclaredColumn:
-    name = column.name.strip('"`')
+    name = column.name[1:-1] if column.name[:1] + column.name[-1:] in ('""', "``", "[]") else column.name
     tags = list(column.policy_tags or ())
     properties: list[tuple[str, str]] = []
     for holder in (column, column.config):
         if holder and holder.tags:
             tags += _listed(holder.tags)
         if holder and holder.meta:
-            tags += [key for key, value in holder.meta.items() if str(value).lower() in ("true", "yes")]
-            properties += [
-                (key, item)
-                for key, value in holder.meta.items()
-                for item in _listed(value)
-                if type(item) is str
-            ]
+            for key, value in _leaves(holder.meta):
+                if str(value).lower() in ("true", "yes"):
+                    tags.append(key)
+                if type(value) is str:
+                    properties.append((key, value))
+                    tags += [value] if key == "tags" else []
     if not tags and not properties:
         return DeclaredColumn(name)
     return DeclaredColumn(name, tuple(dict.fromkeys(tags)), tuple(dict.fromkeys(properties)))
+
+
+def _leaves(meta: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each value under its innermost key, as in `governance: {pii: true}` or `datahub: {tags: [pii]}`."""
+    for key, value in meta.items():
+        for item in _listed(value):
+            yield from _leaves(item) if isinstance(item, dict) else [(str(key), item)]
 
 
 def _snapshot_columns(config: Config) -> tuple[tuple[str, str], ...]:

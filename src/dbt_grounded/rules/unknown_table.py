@@ -32,6 +32,10 @@ def check(subject: Subject) -> Iterator[Finding]:
             advice = (
                 "If it exists, ingest it into DataHub; `dbt-grounded check` shows the URNs that were tried."
             )
+            if not subject.project.name and any(
+                each.lower().endswith(f".{relation}".lower()) for each in suggestions
+            ):
+                advice = "Write its whole name, or pass --database and --schema."
         yield Finding(
             rule="unknown-table",
             name=name,
