@@ -114,7 +114,9 @@ class DbtProject:
         """Run dbt in this process."""
         from dbt.adapters.duckdb.connections import DuckDBConnectionManager
         from dbt.cli.main import dbtRunner
+        from dbt.deprecations import reset_deprecations
 
+        reset_deprecations()  # dbt would repeat those of an earlier test.
         with patch.dict(os.environ, QUIET | dict(env)), redirect_stdout(io.StringIO()) as console:
             outcome = dbtRunner(manifest).invoke([*map(str, arguments), *self.options])
         DuckDBConnectionManager.close_all_connections()

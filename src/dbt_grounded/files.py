@@ -15,6 +15,8 @@ def write_whole(file: Path, content: bytes) -> None:
     try:
         draft.write_bytes(content)
         draft.replace(file)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(file)) from None
     finally:
         draft.unlink(missing_ok=True)
 

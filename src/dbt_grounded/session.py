@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from dbt_grounded.catalog.catalog import Catalog, open_catalog
 from dbt_grounded.catalog.source import CatalogSource, platform_of
@@ -34,6 +34,13 @@ class Where(Struct, frozen=True, kw_only=True):
     schema: str = ""
     platform: str = ""
     platform_instance: str = ""
+
+    def __post_init__(self) -> None:
+        """A manifest that is named from outside its project is still held to that project's policy."""
+        if self.manifest and not (self.project_dir / "dbt_project.yml").exists():
+            home = self.manifest.absolute().parent.parent
+            if (home / "dbt_project.yml").exists():
+                force_setattr(self, "project_dir", home)
 
 
 def load_settings(where: Where) -> tuple[Settings, dict[str, Any]]:

@@ -128,3 +128,16 @@ def test_a_short_name_points_to_the_options_that_complete_it(shop, capsys):
     (file := shop.directory / "short.sql").write_text("select id from raw.customers")
     assert shop.command("verify", str(file), "--dialect", "duckdb") == 2
     assert "`shop.raw.customers`? Write its whole name, or pass --database" in capsys.readouterr().out
+
+
+def test_a_manifest_named_from_elsewhere_keeps_its_projects_policy(
+    shop, tmp_path_factory, monkeypatch, capsys
+):
+    shop.model("mart", "select email from {{ ref('stg') }}")
+    manifest = shop.write() / "target" / "manifest.json"
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    assert run(["verify", "--manifest", str(manifest), "--format", "json"]) == 2
+    models = json.loads(capsys.readouterr().out)["models"]
+    assert {model["name"]: model["status"] for model in models if model["status"] == "fail"} == {
+        "mart": "fail"
+    }
