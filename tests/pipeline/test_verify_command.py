@@ -3,6 +3,7 @@ import json
 import pytest
 
 from dbt_grounded.cli.main import run
+from tests.catalog_files import CatalogFile
 from tests.standin.fixtures import datahub  # noqa: F401
 
 
@@ -141,3 +142,17 @@ def test_a_manifest_named_from_elsewhere_keeps_its_projects_policy(
     assert {model["name"]: model["status"] for model in models if model["status"] == "fail"} == {
         "mart": "fail"
     }
+
+
+@pytest.mark.parametrize(
+    ("dialect", "platform"), [("spark", "hive"), ("spark", "spark"), ("tsql", "mssql"), ("tsql", "tsql")]
+)
+def test_the_platform_is_datahubs_name_for_the_dialect_or_the_dialects_own(
+    dialect, platform, tmp_path, capsys
+):
+    catalog = CatalogFile(platform=platform)
+    catalog.table("shop.raw.customers", "id, email #pii")
+    (query := tmp_path / "query.sql").write_text("select email from shop.raw.customers", "utf-8")
+    options = ["--dialect", dialect, "--catalog", str(catalog.write(tmp_path / "catalog.json"))]
+    assert run(["verify", str(query), "--project-dir", str(tmp_path), *options]) == 2
+    assert "sensitive-output" in capsys.readouterr().out

@@ -236,7 +236,7 @@ class Catalog:
     @cached_property
     def _relations(self) -> list[Relation]:
         with suppress(CatalogError):
-            for platform in (self.source.platform, "dbt"):
+            for platform in (*self.source.platforms, "dbt"):
                 urns, _ = self.store.list_urns("dataset", platform=platform, limit=_MOST_LISTED)
                 names = [parse_dataset(urn, self.source.platform_instance) for urn in urns]
                 names = [name for name in names if name.env == self.source.env.upper()]

@@ -117,9 +117,9 @@ class Locator:
     def _is_in_this_warehouse(self, twin: Entity) -> bool:
         if twin.custom_property("materialization") == "ephemeral":
             return False
-        platform, instance = self._source.platform, self._source.platform_instance.lower()
+        platforms, instance = self._source.platforms, self._source.platform_instance.lower()
         siblings = [parse_dataset(urn, instance) for urn in twin[Siblings].siblings]
         return not siblings or any(
-            each.platform == platform and instance in ("", each.platform_instance.lower())
+            each.platform in platforms and instance in ("", each.platform_instance.lower())
             for each in siblings
         )

@@ -18,6 +18,11 @@ class CatalogSource(Struct, frozen=True, kw_only=True):
     timeout: float = 8.0
     """Seconds that one request to the server may take, with its retries."""
 
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        """A dbt recipe's `target_platform` is free text, and some people give it the dialect's name."""
+        return {"hive": ("hive", "spark"), "mssql": ("mssql", "tsql")}.get(self.platform, (self.platform,))
+
 
 _PLATFORMS = {
     "sqlserver": "mssql",

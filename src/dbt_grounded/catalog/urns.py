@@ -75,7 +75,7 @@ def field_path(stored_path: str) -> FieldPath:
 def warehouse_candidates(relation: Relation, source: CatalogSource) -> list[str]:
     """The URNs that a warehouse connector could have given a relation, likeliest first."""
     instances = (source.platform_instance, source.platform_instance.lower())
-    return _spellings(source.platform, instances, relation, source)
+    return [urn for platform in source.platforms for urn in _spellings(platform, instances, relation, source)]
 
 
 def twin_candidates(relation: Relation, source: CatalogSource) -> list[str]:

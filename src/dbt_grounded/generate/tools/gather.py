@@ -25,14 +25,14 @@ _LABEL_KEYS = ("tags", "glossaryTerms", "editedTags", "editedGlossaryTerms")
 def gather(toolbox: Toolbox, task: str, source: CatalogSource) -> str:
     words = (word for word in re.findall(r"[^\W\d_]{3,}", task.lower()) if not _FILLER.fullmatch(word))
     stems = list(dict.fromkeys(re.sub(r"(?<=\w{4})(ed|s)$", "", word) for word in words))
-    tables_only = f"entity_type = dataset AND platform IN ({source.platform}, dbt)"
+    tables_only = f"entity_type = dataset AND platform IN ({', '.join(source.platforms)}, dbt)"
     scores: Counter[Relation] = Counter()
     urns: dict[Relation, str] = {}
     for stem in [*stems[: min(_MOST_WORDS, toolbox.calls_left // 2)], "*"]:
         reply = _ask(toolbox, "search", query=stem, filter=tables_only, num_results=50)
         for result in reply.get("searchResults", ()):
             name = parse_dataset(result["entity"]["urn"], source.platform_instance)
-            if name.platform in (source.platform, "dbt") and name.env == source.env.upper():
+            if name.platform in (*source.platforms, "dbt") and name.env == source.env.upper():
                 relation = name.relation.folded()
                 urns.setdefault(relation, name.urn)
                 scores[relation] += (stem != "*") + (stem in relation.name)
