@@ -57,3 +57,9 @@ def test_the_check_imports_neither_the_gate_nor_an_extra():
     ours = {name.split(".")[1] for name in loaded if name.startswith("dbt_grounded.")}
     assert ours == {"answers", "errors"}
     assert not {"sqlglot", "pydantic_ai", "datahub", "dbt"} & set(loaded)
+
+
+def test_an_answer_that_an_ascii_locale_left_undecoded(tmp_path):
+    (tmp_path / "rows.csv").write_text(CSV, encoding="utf-8")
+    answer = "Zürich had 340 orders.".encode().decode("ascii", "surrogateescape")
+    assert run(["verify-data", "--data", str(tmp_path / "rows.csv"), "--answer", answer]) == 2

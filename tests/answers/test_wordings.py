@@ -26,3 +26,19 @@ def test_an_answer_is_told_from_its_false_twin(data, wording):
 @pytest.mark.parametrize(("data", "answer"), cases("abstains"))
 def test_what_the_rows_cannot_refute_is_not_contradicted(data, answer):
     assert verify_data_grounding(answer, data).verdict != "contradicted", answer
+
+
+@pytest.mark.parametrize(
+    ("question", "wording"),
+    [
+        ("Which store had the highest sales?", "[Downtown/Airport]."),
+        ("Which store had the highest sales?", "That would be [Downtown, at $840K/Airport, at $610K]."),
+        ("What were sales at Airport?", "Sales were [$610K/$840K]."),
+    ],
+)
+def test_the_question_completes_a_short_answer(question, wording):
+    data = SCENES["shops"]["data"]
+    results = [
+        verify_data_grounding(choose(wording, truth), data, question=question) for truth in (True, False)
+    ]
+    assert [result.verdict for result in results] == ["supported", "contradicted"]

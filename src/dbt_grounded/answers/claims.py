@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from dbt_grounded.answers import figures
-from dbt_grounded.answers.binding.rows import select
+from dbt_grounded.answers.binding.rows import kinds, select
 from dbt_grounded.answers.calculations import (
     change,
     comparison,
@@ -19,7 +19,17 @@ from dbt_grounded.answers.calculations import (
 )
 from dbt_grounded.answers.calculations.evidence import Finding
 from dbt_grounded.answers.doubts import review
-from dbt_grounded.answers.statement import COMPARATIVES, MOVES, SUPERLATIVES, Statement, cued, has_cue
+from dbt_grounded.answers.statement import (
+    COMPARATIVES,
+    HIGH,
+    LOW,
+    MOVES,
+    OPERATORS,
+    SUPERLATIVES,
+    Statement,
+    cued,
+    has_cue,
+)
 from dbt_grounded.answers.terms import Term
 
 
@@ -28,8 +38,12 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
         return list(empty.check(statement, text, background))
     if denial := empty.check_denial(statement, text):
         return [denial]
-    quantifiers = cued(statement.terms, *quantifier.QUANTIFIERS)
-    general = [found for term in quantifiers if (found := quantifier.check(statement, term))]
+    clauses = {term.clause: term for term in statement.labels}
+    general = [found for term in clauses.values() if (found := empty.check_missing(statement, term))]
+    quantifiers = [
+        t for t in cued(statement.terms, *quantifier.QUANTIFIERS) if all(t not in f.terms for f in general)
+    ]
+    general += [found for term in quantifiers if (found := quantifier.check(statement, term))]
     numbers = list(_numbers(statement, {finding.stated for finding in general}))
     conclusions = [
         replace(found, cue=term)
@@ -38,16 +52,42 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
     ]
     conclusions = [_unless_true_otherwise(statement, found) for found in conclusions]
     over_rows = [finding for finding in numbers if finding.kind in ("count", "share", "sum", "mean")]
+    if not (general or conclusions) and (winner := _named_winner(statement, numbers)):
+        conclusions.append(winner)
     lookups = _lookups(
         statement, {finding.terms[0].clause for finding in (*general, *conclusions, *over_rows)}
     )
     return [review(statement, found) for found in (*general, *numbers, *conclusions, *lookups)]
 
 
+def _named_winner(statement: Statement, numbers: list[Finding]) -> Finding | None:
+    """A bare name claims what the question asked for, or what the heading of its list said."""
+    prompt, labels = statement.setting.prompt, statement.labels
+    if (
+        not prompt
+        or len(labels) != 1
+        or has_cue(statement.terms, *OPERATORS, "not", "none", "except", "rank")
+    ):
+        return None
+    if len(kinds([*labels, *(t for t in prompt if t.label)])) <= sum(bool(t.label) for t in prompt):
+        return None  # `Which is highest, North or South?`
+    terms = [replace(t, at=at, segment=0, clause=0) for at, t in enumerate((labels[0], *prompt))]
+    hinted = [f.sources[0][0] for f in numbers if f.sources and f.kind == "cell"][:1]
+    whole = Statement(terms, statement.table, replace(statement.setting, subjects=()))
+    found = superlative.check(whole, cued(terms, *HIGH, *LOW)[0], hinted)
+    return replace(found, terms=labels) if found and found.holds is not None else None
+
+
 def _lookups(statement: Statement, judged: set[int]) -> list[Finding]:
     """What the labels assert by themselves, outside the clauses in which they only choose rows."""
     clauses = {term.clause: term for term in statement.labels if term.clause not in judged}
     found = [one for term in clauses.values() if (one := lookup.check(statement, statement.clause(term)))]
+    if (
+        not found
+        and statement.table.is_business
+        and not has_cue(statement.terms, "supposed", "not", "none", *SUPERLATIVES)
+    ):
+        found = [one for term in statement.terms if (one := lookup.check_attribute(statement, term))]
     if not (found or statement.table.is_regular or select(statement, statement.labels)):
         found.append(Finding("lookup", statement.terms, None, "No row has all of the values named."))
     absent = [term for term in statement.labels if not term.rows and term.text[0].isdigit()]

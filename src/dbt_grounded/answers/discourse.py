@@ -1,6 +1,8 @@
 """Read an answer sentence by sentence against each result, remembering what it is talking about."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,11 +17,14 @@ from dbt_grounded.answers.linking.linker import link
 from dbt_grounded.answers.reading.sentences import Sentence, sentences
 from dbt_grounded.answers.reading.words import WORD, listed, says_any, searchable
 from dbt_grounded.answers.result import Claim
-from dbt_grounded.answers.statement import Setting, Statement, has_cue
+from dbt_grounded.answers.statement import HIGH, LOW, MOVES, OPERATORS, Setting, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 from dbt_grounded.answers.verdict import STATEMENT, claim_of, unchecked
 
 _OFFERS = listed("offers")
+_REPORTS = listed("reports")
+_CONCLUDING = ("so", "therefore", "thus", "hence")
+_WHICH = ("which", "what", "who", "in", "when", "where")
 _PLURAL_PRONOUNS = ("they", "these", "those", "their", "together", "combined")
 _TABLES_TRIED = 5
 
@@ -37,19 +42,29 @@ class _Reader:
         asked = link(question[: limits.SENTENCE_CHARACTERS], table, "") if question else []
         self.topic = Setting(title=f" {searchable(title)} ", columns=_measures(asked), numbers=numbers)
         self.heading = Setting()
+        self.question = _prompt(asked) if asked and asked[0].text in _WHICH and table.is_regular else ()
+        self.asked = (
+            [term for term in asked if term.rows]
+            if not has_cue(asked, *OPERATORS, "except", "versus")
+            else []
+        )
+        self.named: list[Term] = []
+        """Every label so far."""
         self.listed: list[Term] = []
         """What the items of a list that has just ended were about."""
 
-    def read(self, sentence: Sentence) -> Statement:
+    def read(self, sentence: Sentence, is_alone: bool) -> Statement:
         terms = link(sentence.text, self.table, self.background)
         setting = self.topic
         if sentence.form in ("item", "row"):
             setting = replace(setting, subjects=self.heading.subjects, cues=self.heading.cues)
             self.listed += [term for term in terms if term.label][:1]
         else:
-            setting = replace(setting, subjects=self._referred_to(terms))
+            setting = replace(setting, subjects=self._referred_to(terms) or self._understood(terms, is_alone))
             self.listed = []
+        setting = replace(setting, prompt=self._prompt_for(sentence, terms, is_alone))
         statement = Statement(terms, self.table, setting, sentence.form == "row")
+        self.named += statement.labels
         self.topic = replace(self.topic, recent=setting.subjects or tuple(statement.labels))
         if sentence.form == "heading" or (
             sentence.form == "item" and statement.labels and not statement.figures
@@ -57,12 +72,33 @@ class _Reader:
             self.heading = Setting(
                 tuple(statement.labels[:2] if len(statement.labels) < 3 else ()),
                 cues=frozenset(t.cue for t in terms),
+                prompt=self.heading.prompt if sentence.form == "item" else _ranking(terms),
             )
         elif sentence.form == "prose":
             self.heading = Setting()
         if sentence.form in ("heading", "prose"):
             self.topic = replace(self.topic, columns=_measures(terms) or self.topic.columns)
         return statement
+
+    def _prompt_for(self, sentence: Sentence, terms: list[Term], is_alone: bool) -> tuple[Term, ...]:
+        question, self.question = self.question, ()
+        if sentence.number:
+            return tuple(replace(t, top=-sentence.number) if t.top else t for t in self.heading.prompt)
+        is_bare = not any(term.unknown for term in terms) and (is_alone or not any(t.figure for t in terms))
+        return question if is_bare and sentence.form == "prose" else ()
+
+    def _understood(self, terms: list[Term], is_alone: bool) -> tuple[Term, ...]:
+        """The rows of a sentence that names none: the question's, or the two from which it concludes."""
+        if not terms or any(term.label for term in terms) or not self.table.is_regular:
+            return ()
+        if terms[0].text in _CONCLUDING and has_cue(terms, *MOVES):
+            return tuple(self.named) if len(self.named) == 2 else ()
+        is_plain = all(term.cue in ("", "pronoun") or term.columns for term in terms)
+        return (
+            tuple(self.asked)
+            if is_alone and is_plain and self.table.is_business and len(kinds(self.asked)) == len(self.asked)
+            else ()
+        )
 
     def _referred_to(self, terms: list[Term]) -> tuple[Term, ...]:
         """What an opening `it`, `this` or `together they` stands for."""
@@ -86,8 +122,32 @@ class _Reader:
         return linked + quoted / 4 - sum(bool(term.foreign) for term in terms) / 2
 
 
+def _prompt(terms: list[Term]) -> tuple[Term, ...]:
+    is_simple = len(cued(terms, *HIGH, *LOW)) == 1 and not has_cue(
+        terms, "not", "except", "pause", "supposed"
+    )
+    return tuple(terms) if is_simple and not any(term.figure for term in terms) else ()
+
+
+def _ranking(heading: list[Term]) -> tuple[Term, ...]:
+    """What `top 3 by revenue` or `ranked by revenue` says of each numbered item under it."""
+    if any(term.top > 0 for term in heading):
+        return _prompt(heading)
+    ranked = [term for term in heading if term.segment == 0]
+    if not has_cue(ranked, "rank") or has_cue(heading, *LOW) or any(term.unknown for term in heading):
+        return ()
+    return _prompt([replace(t, cue="best", top=1) if t.cue == "rank" else t for t in ranked])
+
+
 def _measures(terms: list[Term]) -> tuple[Column, ...]:
-    return tuple(dict.fromkeys(c for term in terms if not term.cue for c in term.columns if c.is_measure))
+    """Of the columns that share a word, those of which most was said."""
+    named = [term.measures for term in terms if not term.cue]
+    said = Counter(chain(*named))
+    return tuple(
+        dict.fromkeys(
+            c for columns in named for c in columns if said[c] == max(map(said.__getitem__, columns))
+        )
+    )
 
 
 def read_claims(answer: str, tables: list[Table], question: str, title: str) -> Iterator[Claim]:
@@ -97,12 +157,17 @@ def read_claims(answer: str, tables: list[Table], question: str, title: str) -> 
     readers = [
         _Reader(i, table, question, title, totals * (table.row_count > 1)) for i, table in enumerate(tables)
     ]
-    for sentence in sentences(answer):
+    found = list(sentences(answer))
+    for sentence in found:
         numbers = sum(word[0].isdigit() for word in WORD.findall(sentence.text))
         if len(sentence.text) > limits.SENTENCE_CHARACTERS or numbers > limits.SENTENCE_NUMBERS:
             yield unchecked(sentence, answer, "number", "The sentence is too long to bind to rows.")
-        elif not sentence.text.endswith("?") and not says_any(sentence.text[:30], _OFFERS):
-            yield from _sentence_claims(sentence, readers, answer)
+        elif not sentence.text.endswith("?") and not _is_offer(sentence.text):
+            yield from _sentence_claims(sentence, readers, answer, is_alone=len(found) == 1)
+
+
+def _is_offer(text: str) -> bool:
+    return says_any(text[:30], _OFFERS) and not says_any(text[:45], _REPORTS)
 
 
 class _Judgement(NamedTuple):
@@ -111,8 +176,8 @@ class _Judgement(NamedTuple):
     claim: Claim
 
 
-def _sentence_claims(sentence: Sentence, readers: list[_Reader], answer: str) -> list[Claim]:
-    read = [(reader, reader.read(sentence)) for reader in reversed(readers)]
+def _sentence_claims(sentence: Sentence, readers: list[_Reader], answer: str, is_alone: bool) -> list[Claim]:
+    read = [(reader, reader.read(sentence, is_alone)) for reader in reversed(readers)]
     read.sort(key=lambda pair: pair[0].relevance(pair[1].terms), reverse=True)
     judgements: dict[object, list[_Judgement]] = {}
     for position, (reader, statement) in enumerate(read[:_TABLES_TRIED]):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import permutations
 
-from dbt_grounded.answers.binding.figure import Binding, is_base
+from dbt_grounded.answers.binding.columns import is_bare_total
+from dbt_grounded.answers.binding.figure import Binding, is_base, is_of_the_others
 from dbt_grounded.answers.calculations import periods
 from dbt_grounded.answers.calculations.count import could_count
 from dbt_grounded.answers.calculations.evidence import Reading, amount, values
@@ -41,6 +42,7 @@ class Miss:
         ):
             return True
         is_exact = not self.figure.is_limit and self.figure.unit != "ordinal"
+        is_exact &= not (self.is_change and self.figure.signed and self.figure.admits(-self.meant.value))
         if is_exact and (
             self._is_unrelated() or any(self.figure.admits(abs(v)) for v in self._alternatives())
         ):
@@ -51,11 +53,13 @@ class Miss:
     def _names_its_column(self) -> bool:
         """Its own phrase names the column, and has no word that suggests another."""
         words, columns = self.around, {column for column, _ in self.meant.sources}
+        if self.meant.kind == "rank":
+            words = self.statement.clause(self.term)
         if self.statement.lead(self.term) == "(" and not self.statement.restated(self.term):
             words = words + self.statement.terms[max(self.term.at - 3, 0) : self.term.at - 1]
         if any(t.unknown or (t.measures and not t.cue and columns.isdisjoint(t.columns)) for t in words):
             return False
-        return any(not columns.isdisjoint(word.columns) for word in words)
+        return any(not (columns.isdisjoint(word.columns) or is_bare_total(word)) for word in words)
 
     def _is_bare(self) -> bool:
         """Nothing ties a small number to the data."""
@@ -66,14 +70,19 @@ class Miss:
     def _is_about_other_rows(self) -> bool:
         """`Up from 5`, `the rest made 5`, `the previous 5`, `2 of the 5`."""
         statement, term, kind = self.statement, self.term, self.meant.kind
-        is_setting = self._is_set_last_month()
+        if kind == "range" or is_of_the_others(statement, term):
+            return False
+        is_placed = self._is_set_last_month() or (
+            len(self.rows) == 1
+            and any(t.label for t in self.around)
+            and self.table.is_business
+            and not has_cue(self.around, "rest", "previous")
+        )
         return (
             (is_base(statement, term) and not self.table.timeline and not statement.noun(term).measures)
             or (kind in ("sum", "mean") and has_cue(statement.segment(term), "rest"))
             or (
-                kind in ("cell", "sum")
-                and has_cue(self.around, "rest", "previous", "next")
-                and not is_setting
+                kind in ("cell", "sum") and has_cue(self.around, "rest", "previous", "next") and not is_placed
             )
             or (kind == "cell" and statement.follows(term, "of", "the"))
         )

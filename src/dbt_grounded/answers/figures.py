@@ -70,7 +70,12 @@ def _missing_value(statement: Statement, term: Term, bound: Binding) -> Finding 
     is_one_cell = len(bound.rows) == len(bound.columns) == 1 and bound.names_column
     if not is_one_cell or bound.columns[0].values[min(bound.rows)] is not None:
         return None
-    if term.is_limit or change.change_word(statement, term) or not statement.is_plain(term):
+    if (
+        term.is_limit
+        or term.text in ("no", "0", "zero")
+        or change.change_word(statement, term)
+        or not statement.is_plain(term)
+    ):
         return None
     if has_cue(statement.clause(term), "sum", "mean", "rest", "none", "not", "except"):
         return None
@@ -78,10 +83,19 @@ def _missing_value(statement: Statement, term: Term, bound: Binding) -> Finding 
     return Finding("cell", statement.segment(term), False, how, [cell], "no value", "no-data", term)
 
 
-def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
+def _numbers_a_row(statement: Statement, term: Term) -> bool:
     heading = statement.terms[0]
-    if statement.is_row and term.at == 2 and heading.cue == "rank" and not heading.columns:
-        return True  # The numbering of a table's rows
+    return (
+        statement.is_row
+        and term.at == 2
+        and not heading.columns
+        and heading.text in ("rank", "ranking", "place", "row")
+    )
+
+
+def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding) -> bool:
+    if _numbers_a_row(statement, term):
+        return not (statement.terms[0].cue and len(statement.figures) == 2 and len(statement.labels) == 1)
     if figure.unit == "ordinal":
         return not (rank.is_placing(statement, term) or bound.names_column)
     if statement.follows(term, "out", "of") and figure.value in _SCALES_OF_MARKS:
@@ -94,7 +108,9 @@ def _is_wording(statement: Statement, term: Term, figure: Figure, bound: Binding
 
 
 def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
-    if figure.unit == "ordinal":
+    if _numbers_a_row(statement, term):
+        yield from rank.readings(statement, statement.figures[-1], bound)
+    elif figure.unit == "ordinal":
         yield from cell.readings(statement, term, figure, bound)
         yield from rank.readings(statement, term, bound)
     elif count.could_count(statement, term) and not (
@@ -106,7 +122,8 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
             *cell.readings(statement, term, figure, bound),
             *aggregate.readings(statement, term, figure, bound),
         ):
-            if len(bound.rows) == 1 or reading.kind == "sum" or figure.value > statement.table.row_count:
+            is_total = reading.kind == "sum" and not reading.sources[0][0].percent_factors
+            if len(bound.rows) == 1 or is_total or figure.value > statement.table.row_count:
                 is_firm = reading.firm and _is_synonym(statement, term, bound)
                 yield replace(reading, firm=is_firm, proves=figure.value > 9 or is_firm)
     elif word := change.change_word(statement, term):
@@ -118,6 +135,8 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
         )
         if (bound.names_column and word.columns) or (word is term and is_level):
             yield from cell.readings(statement, term, figure, bound)
+        if bound.names_column and word.columns and has_cue(statement.clause(term), "mean"):
+            yield from aggregate.readings(statement, term, figure, bound)
     elif aggregate.range_partner(statement, term) and len(bound.rows) != 1:
         yield from aggregate.range_readings(statement, term, figure, bound)
     else:
@@ -125,7 +144,10 @@ def _readings(statement: Statement, term: Term, figure: Figure, bound: Binding) 
         yield from aggregate.readings(statement, term, figure, bound)
         yield from share.readings(statement, term, figure, bound)
         if figure.unit == "percent" and not bound.columns and statement.neighbour(term, 1).text != "of":
-            yield from (replace(r, firm=False) for r in change.readings(statement, term, figure, bound, term))
+            # An unknown verb has a direction, which goes unchecked.
+            proves = not statement.neighbour(term, -1).unknown
+            for reading in change.readings(statement, term, figure, bound, term):
+                yield replace(reading, firm=False, proves=proves)
 
 
 def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
@@ -144,6 +166,7 @@ def _is_synonym(statement: Statement, term: Term, bound: Binding) -> bool:
     if is_part and [column.is_tally and column.is_from_query for column in bound.columns] == [True]:
         return True  # `2 critical`, `3 of which are late`
     is_bare = noun.label or not noun.text or (noun.text in ("are", "were") and first.is_from_query)
+    is_bare = is_bare and statement.neighbour(noun, 1).cue != "not"
     return bool(is_bare) and bound.names_column and table.is_regular
 
 

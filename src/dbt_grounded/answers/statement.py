@@ -29,6 +29,8 @@ class Setting(Struct, frozen=True):
     title: str = ""
     columns: tuple[Column, ...] = ()
     cues: frozenset[str] = frozenset()
+    prompt: tuple[Term, ...] = ()
+    """A question or a heading with one superlative, which a bare name completes."""
     numbers: tuple[float, ...] = ()
     """Other results that are a single row, such as a grand total."""
 
@@ -76,7 +78,11 @@ class Statement:
     def noun(self, term: Term) -> Term:
         """What a figure counts: the `orders` of `12 different orders`."""
         for other in self.after(term):
-            if other.cue not in ("distinct", "sum", "more", "less") and other.text not in ("single", "-"):
+            if (
+                other.cue not in ("distinct", "sum", "more", "less")
+                and other.text != "single"
+                and other.text[0] not in "-/"
+            ):
                 head = self.neighbour(other, 1)  # The `invoices` of `5 overdue invoices`.
                 is_adjective = other.measures and not other.is_plural and head.is_plural and head.columns
                 return head if is_adjective and not head.measures else other
@@ -86,6 +92,8 @@ class Statement:
         """The figure that a percentage says again: the $5 of `$5 (10%)`, or of `$5, or 10%`."""
         if not term.figure or term.figure.unit != "percent" or self.lead(term) not in ("(", "or"):
             return None
+        if self.neighbour(term, 1).cue == "versus" and self.neighbour(term, 2).figure:
+            return None  # `Ahead by 4 points (9% vs. 5%)`
         earlier = reversed(self.terms[max(term.at - 4, 0) : term.at - 1])
         found = next((other for other in earlier if other.figure or other.label), None)
         return found if found and found.figure and found.figure.unit != "percent" else None
@@ -116,8 +124,6 @@ class Statement:
         if word.foreign == "opening":
             return not self.labels
         if word.foreign == "measure":
-            if term.figure and term.figure.is_limit and word.at == term.at + 1:
-                return False  # `above the 15% threshold`
             named = [t.at for t in self.clause(term) if not t.cue and any(c.is_measure for c in t.columns)]
             qualifies = word.at + 1 in named or word.at - 1 in named  # `net revenue`, `revenue target`
             return qualifies or all(abs(word.at - term.at) < abs(at - term.at) for at in named)

@@ -52,7 +52,10 @@ class Term(Struct, eq=False):
 
     @property
     def is_plural(self) -> bool:
-        return self.text.endswith("s") and self.text not in ("was", "is", "as", "has")
+        is_verb = self.text in ("was", "is", "as", "has") or (
+            self.cue in ("better", "worse", "more") and not self.columns
+        )
+        return self.text.endswith("s") and not is_verb
 
     def stands_in(self, column: Column | None) -> bool:
         return self.label is not None and column in self.label.columns

@@ -53,10 +53,10 @@ def command(
         return _run_batch(batch, style, model)
 
     result = verify_data_grounding(
-        answer,
+        _as_typed(answer),
         [{"type": "text", "text": _read(file)} for file in data] or None,
         messages=_conversation(messages) if messages else None,
-        question=question,
+        question=_as_typed(question),
         model=model,
     )
     if not result.tables:
@@ -89,6 +89,11 @@ def _run_batch(file: BinaryIO, style: str, model: "Model | None") -> int:
     if not verdicts:
         raise GroundedError(f"{file.name} holds no rows.")
     return 2 if "contradicted" in verdicts else int("error" in verdicts)
+
+
+def _as_typed(argument: str | None) -> str | None:
+    """Under an ASCII locale, Python leaves an argument's other bytes undecoded."""
+    return argument and argument.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _read(file: BinaryIO, limit: int | None = None) -> str:

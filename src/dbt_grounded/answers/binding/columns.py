@@ -21,18 +21,27 @@ def own_columns(statement: Statement, term: Term, figure: Figure | None = None) 
     later = [
         other for other in statement.terms[term.at + 1 :] if other.segment == term.segment or not term.figure
     ]
-    words = [word for word in (*near, *earlier, *later) if word.columns]
+    if figure and any(word.measures for word in near) and any(other.figure for other in later):
+        later = []  # They are the next figure's.
+    distant = [word for word in (*earlier, *later) if term.figure or word.cue != "sum"]
+    words = [word for word in (*near, *distant) if word.columns]
     # `total` in `total orders` may be a column's word or the sum of another column.
     words.sort(key=lambda word: (bool(word.cue) and word is not term, not _names_a_measure(word)))
     found: list[Column] = []
     for word in words:
         if found or not (figure and _is_spoken_for(statement, word, term)):
             fitting = [c for c in word.columns if fits(figure, c) and (c.is_measure or word in near)]
+            fitting = [c for c in fitting if c.is_numeric or not (c.is_code and statement.table.is_business)]
             fitting = _in_its_unit(statement, term, figure, word, fitting) if figure else fitting
             found = [column for column in found if column in fitting] or found or fitting
-    if not found:
+    if not found or (statement.setting.columns and all(map(is_bare_total, words))):
         return _unnamed(statement, term, figure), False
     return [column for column in found if _is_said_in_full(column, set(words))] or found, True
+
+
+def is_bare_total(word: Term) -> bool:
+    """By itself, `the total` may be that of another column than `total_sales`."""
+    return word.cue in ("sum", "mean") and all(len(column.words) > 1 for column in word.columns)
 
 
 def _in_its_unit(
@@ -102,9 +111,13 @@ def fits(figure: Figure | None, column: Column) -> bool:
     if figure.unit in ("percent", "points"):
         return bool(column.percent_factors)
     if figure.unit == "money":
-        is_tally = column.named_like("tally") and not column.is_money and not column.named_like("averaged")
+        is_tally = (
+            (column.named_like("tally") or column.named_like("counting"))
+            and not column.is_money
+            and not column.named_like("averaged")
+        )
         is_other = column.named_like("rate") if column.percent_factors else column.is_duration
-        return column.is_measure and not is_tally and not is_other
+        return column.is_measure and not is_tally and not is_other and stem("score") not in column.words
     return figure.unit != "ordinal" or column.is_key or column.named_like("placing")
 
 

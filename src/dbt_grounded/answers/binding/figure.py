@@ -7,11 +7,15 @@ from msgspec.structs import replace
 
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.binding.conditions import conditions, is_relative, passing
-from dbt_grounded.answers.binding.rows import is_list, own_labels, ranked, select
+from dbt_grounded.answers.binding.rows import is_list, kinds, own_labels, ranked, select
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
-from dbt_grounded.answers.statement import ARROWS, HIGH, LOW, MOVES, Statement, cued, has_cue
+from dbt_grounded.answers.reading.words import listed_stems
+from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
+
+_PORTION = listed_stems("portion") | listed_stems("unspoken")
+_SHARE = listed_stems("portion") - listed_stems("percent") | {"total"}
 
 
 class Binding(Struct, frozen=True):
@@ -31,7 +35,7 @@ def bind(statement: Statement, term: Term) -> Binding:
     labels, is_loose = own_labels(statement, term)
     columns, is_named = own_columns(statement, term, term.figure)
     bound = Binding(labels, select(statement, labels), columns, is_named, is_loose, bool(labels))
-    for step in (_of_a_whole, _except, _top, _starting_point, _latest, _meeting_conditions):
+    for step in (_of_a_whole, _except, _others, _top, _starting_point, _latest, _meeting_conditions):
         bound = step(statement, term, bound) or bound
     return bound
 
@@ -43,13 +47,23 @@ def _of_a_whole(statement: Statement, term: Term, bound: Binding) -> Binding | N
     is_of_all = statement.neighbour(term, 2).cue in ("all", "sum") and any(
         c.is_additive for c in statement.neighbour(term, 3).columns
     )
+    # Beside `conversions`, `share of conversions` does not name `conversion_rate`.
+    words = [t for t in statement.terms if not t.cue and not set(t.columns).isdisjoint(bound.columns)]
+    is_of_all |= all(
+        statement.lead(t) == "of" and not all(c.percent_factors for c in t.columns) for t in words
+    )
     if (
         not (is_part and is_percent)
         or (bound.names_column and not is_of_all)
         or statement.table.row_count == 1
     ):
         return None
-    return replace(bound, columns=[column for column in bound.columns if column.named_like("portion")])
+    # `revenue_pct` may be such a share, and `margin_pct` is none.
+    known = _PORTION.union(*(c.words for c in statement.table.measures if not c.percent_factors))
+    portions = [
+        c for c in bound.columns if c.named_like("portion") and (c.words <= known or c.words & _SHARE)
+    ]
+    return replace(bound, columns=portions)
 
 
 def _except(statement: Statement, term: Term, bound: Binding) -> Binding | None:
@@ -59,6 +73,30 @@ def _except(statement: Statement, term: Term, bound: Binding) -> Binding | None:
         return None
     kept = [label for label in bound.labels if label not in excepted]
     return replace(bound, rows=select(statement, kept) - select(statement, excepted))
+
+
+def _others(statement: Statement, term: Term, bound: Binding) -> Binding | None:
+    """`North made $9, and the others $5 combined`."""
+    return (
+        replace(
+            bound, labels=[], rows=statement.table.body - select(statement, statement.labels), is_loose=False
+        )
+        if is_of_the_others(statement, term)
+        else None
+    )
+
+
+def is_of_the_others(statement: Statement, term: Term) -> bool:
+    """Whether a figure is the sum of the rows that the answer has not named."""
+    segment = statement.segment(term)
+    return (
+        has_cue(statement.before(term), "rest")
+        and has_cue(segment, "sum")
+        and not has_cue(statement.terms, *COMPARATIVES, "versus")
+        and not any(t.label or t.unknown for t in segment)
+        and len(kinds(statement.labels)) == 1
+        and not statement.setting.recent
+    )
 
 
 def _top(statement: Statement, term: Term, bound: Binding) -> Binding | None:
@@ -115,5 +153,8 @@ def is_base(statement: Statement, term: Term) -> bool:
         return False
     if lead.text == "from" and statement.noun(term).measures and not has_cue(statement.clause(term), *MOVES):
         return False  # `$9 from 3 orders`
+    if lead.cue == "versus" and len(statement.labels) == 2 and statement.labels[1].at < term.at:
+        return False  # `May beat June (9 vs. 5)`
     owns_label = any(t.label or any(c.heading_period for c in t.columns) for t in statement.after(term))
+    owns_label |= statement.neighbour(term, 1).text == "(" and bool(statement.neighbour(term, 2).label)
     return not owns_label and not any(is_list(statement, *two) for two in pairwise(statement.labels))

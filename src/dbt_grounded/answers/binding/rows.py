@@ -5,7 +5,7 @@ from sys import maxsize
 
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows
-from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, Statement, has_cue
+from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, SUPERLATIVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _ATTACHING = ("in", "for", "from", "by", "on", "at", "of", "during", "to", "(")
@@ -64,10 +64,10 @@ def _is_span(statement: Statement, lead: Term, periods: list[Term]) -> bool:
 
 def is_list(statement: Statement, left: Term, right: Term) -> bool:
     """Whether nothing but `and`, a comma or the dash of `May-July` stands between two labels."""
-    between = statement.terms[left.at + 1 : right.at]
+    between = [t for t in statement.terms[left.at + 1 : right.at] if not any(map(left.stands_in, t.columns))]
     if not between:
         return all(term.label and term.label.period for term in (left, right)) and not left.rows & right.rows
-    return all(term.text in ("and", ",", "the", "or", "to", "through") for term in between)
+    return all(term.text in ("and", ",", "the", "or", "to", "through", "plus") for term in between)
 
 
 def with_list(statement: Statement, term: Term, group: list[Term]) -> list[Term]:
@@ -120,6 +120,8 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
             if is_paired or has_cue(statement.terms, "respectively"):
                 listed = [listed[peers.index(term) % len(listed)]]
                 loose = not has_cue(statement.terms, "respectively")
+        elif len(listed) > 1 and term.cue in SUPERLATIVES and has_cue(statement.terms, "respectively"):
+            listed = [listed[cued(statement.terms, *SUPERLATIVES).index(term) % len(listed)]]
         chosen += listed
     inherited = [s for s in statement.setting.subjects if len(kinds([*chosen, s])) > len(kinds(chosen))]
     return chosen + inherited, loose or len(inherited) > 1
@@ -127,7 +129,9 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
 
 def _in_order(statement: Statement, term: Term, group: list[Term]) -> Term | None:
     """`North beat South (9 vs. 5)` gives the figures in the order of the names."""
-    two = [other for other in statement.figures if other.at > group[-1].at][:2]
+    two = [other for other in statement.figures if other.at > group[-1].at and statement.lead(other) != "by"][
+        :2
+    ]
     if len(group) == len(statement.figures) == 2 and statement.lead(group[1]) in ARROWS:
         return group[statement.figures.index(term)] if term.figure else None
     if len(group) != 2 or len(two) != 2 or term not in two or is_list(statement, *group):

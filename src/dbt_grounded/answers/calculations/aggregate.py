@@ -30,6 +30,9 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
     asked = _asked(statement, term)
     if not asked and has_cue(statement.terms[: term.at], "both", "all") and len(bound.labels) > 1:
         return
+    is_of_each = len(bound.labels) > len(kinds(bound.labels)) or has_cue(statement.clause(term), "only")
+    if figure.is_limit and is_of_each and all(word.columns for word in asked):
+        return
     if figure.is_limit and not asked and not all(column.is_additive for column in bound.columns):
         return
     for column in bound.columns:
@@ -94,6 +97,8 @@ def _functions(asked: list[Term], column: Column) -> list[str]:
     for word in asked:
         if word.cue in ("best", "worst") and (column.is_unwelcome or not column.is_additive):
             names += ["max", "min"]
+        elif word.text == "typical":
+            names += ["mean", "median"]
         elif word.cue == "sum" and (column.percent_factors or column.named_like("averaged")):
             names += ["mean", "sum"]
         else:
@@ -116,10 +121,20 @@ def _scopes(
     own = [label for label in bound.labels if label in statement.segment(term) or statement.is_row]
     if len(bound.rows) > 1 or (asked and not bound.is_narrowed):
         yield bound.rows, described(bound.labels), len(bound.rows) > 1
+    # Neither `North had revenue of $9` nor `excluding North, $9` is about every row.
+    is_own = own and statement.lead(term) == "of" and statement.neighbour(term, -2).measures
+    if has_cue(statement.clause(term), "except") or (is_own and all(t.text != "the" for t in around)):
+        return
     if asked and bound.is_narrowed:
         # `North is above the average of $5`, and `North made $2 of the $9 total`.
         lead = [other.text for other in statement.before(term)][:4]
-        if not own or "the" in lead or "of" in lead or "a" in lead:
+        is_set = term.segment == 1 and statement.terms[0].text in (
+            "in",
+            "for",
+            "over",
+            "during",
+        )  # `In May, ...`
+        if not (own or is_set) or "the" in lead or "of" in lead or "a" in lead:
             # `Half of the $9 total`
             is_whole = statement.follows(term, "of", "the") and statement.neighbour(term, 1).cue == "sum"
             yield body, "", is_whole and len(kinds(bound.labels)) == 1 and not statement.table.groupings
@@ -156,7 +171,8 @@ def range_readings(statement: Statement, term: Term, figure: Figure, bound: Bind
     partner = range_partner(statement, term)
     if not partner or not partner.figure:
         return
-    name = "min" if figure.value < partner.figure.value else "max"
+    own, other_end = (max(end.value, end.other_value or end.value) for end in (figure, partner.figure))
+    name = "min" if own < other_end else "max"
     for column in bound.columns:
         for rows in (bound.rows, statement.table.body):
             found = [value * factors(figure, column)[-1] for value in values(column, rows)]

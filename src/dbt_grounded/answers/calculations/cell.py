@@ -23,7 +23,8 @@ def readings(statement: Statement, term: Term, figure: Figure, bound: Binding) -
         return
     single = len(bound.rows) == 1
     if single or not has_cue(around, *HIGH, *LOW) or any(other.top for other in around):
-        summed = not single and any(other.cue == "sum" and not other.columns for other in around)
+        said = statement.clause(term) if len(statement.figures) < 3 and not statement.labels else around
+        summed = not single and any(t.cue == "sum" and set(t.columns).isdisjoint(bound.columns) for t in said)
         # Of a list of names, each must have the value.
         members = [select(statement, [label]) & bound.rows for label in _listed(bound)] or [bound.rows]
         for column in bound.columns if not summed and (single or not figure.is_limit or members[1:]) else ():
@@ -63,6 +64,11 @@ def _each(figure: Figure, bound: Binding, columns: list[Column], rows: Rows, fir
             )
 
 
+def _is_quoted(column: Column, bound: Binding) -> bool:
+    """The 2 of `Tier 2` is spent on naming the row."""
+    return any(t.label and t.label.is_whole and t.stands_in(column) for t in bound.labels)
+
+
 def _elsewhere_in_row(statement: Statement, term: Term, figure: Figure, bound: Binding) -> Iterator[Reading]:
     """A number inside a text cell, or in a column that the words beside the figure do not rule out."""
     beside = [column for other in statement.around(term) if not other.cue for column in other.columns]
@@ -71,7 +77,7 @@ def _elsewhere_in_row(statement: Statement, term: Term, figure: Figure, bound: B
         if column.is_numeric:
             if column not in bound.columns and fits(figure, column) and not pinned and len(bound.rows) == 1:
                 yield from _each(figure, bound, [column], bound.rows, False)
-        elif not column.periods and (not pinned or column in beside):
+        elif not column.periods and (column in beside or not (pinned or _is_quoted(column, bound))):
             for row in bound.rows:
                 if figure.value in numbers_in(column.texts[row]):
                     proves = (bool(bound.labels) or len(bound.rows) == 1) and (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 
 from dbt_grounded.answers.binding.columns import factors, own_columns
 from dbt_grounded.answers.binding.figure import Binding
@@ -34,7 +34,7 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     if figure and figure.unit == "times":
         return term
     if (
-        statement.lead(term) in ("in", "over", "for", "within")
+        statement.lead(term) in ("in", "over", "for", "within", "the", "all")
         and statement.neighbour(term, 1).text.rstrip("s") in _DURATIONS
     ):
         return None  # `Doubled in four years`
@@ -49,12 +49,15 @@ def change_word(statement: Statement, term: Term) -> Term | None:
         is_gap = other.cue in COMPARATIVES[:4] and not _VERB.search(other.text)
         if (other.cue in _CHANGES or is_gap or other.text == "lead") and statement.lead(term) not in _LEVEL:
             return other
-        if not (other.columns or other.unknown):
+        if not (other.columns or other.unknown or other.text == "points"):
             break
+    since_figure = takewhile(lambda t: not t.figure, reversed(statement.terms[: term.at]))
+    gap = next((t for t in since_figure if t.cue in ("gap", "change") and t.clause == term.clause), None)
+    follows_gap = gap and gap.cue == "gap"
     if (
         lead
         and lead[0].text in _LEVEL
-        and not (has_cue(lead, "gap") or (lead[0].text == "at" and has_cue(lead, "change")))
+        and not (follows_gap or (lead[0].text == "at" and has_cue(lead, "change")))
     ):
         return None
     if lead and lead[0].text == "by":
@@ -67,13 +70,7 @@ def change_word(statement: Statement, term: Term) -> Term | None:
         and any(other.text in ("with", "after") for other in lead[: lead.index(found)])
     ):
         return None
-    gap = next((t for t in statement.clause(term) if t.cue in ("gap", "change") and t.at < term.at), None)
-    if (
-        not found
-        and gap
-        and not any(t.figure for t in statement.terms[gap.at : term.at])
-        and statement.lead(term) != "("
-    ):
+    if not found and statement.lead(term) != "(":
         found = gap
     return found or (
         term
@@ -137,8 +134,11 @@ def readings(
     )
     columns = [c for c in columns if not c.named_like("change") and (c.is_measure or c.named_like("placing"))]
     spoken_of = has_cue(statement.clause(term), *SUPERLATIVES, "steady", "mean", "per", "all")
+    clause = statement.clause(term)
+    has_ends = has_cue(clause, "max", "best") and has_cue(clause, "min", "worst")
+    is_spread = word.cue == "gap" and len(statement.labels) < 2 and (has_ends or word.text == "range")
     for column in columns:
-        likely = candidates(statement, word, column, columns)
+        likely = [] if is_spread else candidates(statement, word, column, columns)
         for found in likely:
             yield from _measures(
                 found,
@@ -148,16 +148,14 @@ def readings(
                 and (statement.table.is_regular or (len(statement.labels) > 1 and word is not term))
                 and (not spoken_of or len(statement.labels) > 0),
             )
+        # Between two rows, `5% higher` has one base.
+        is_settled = (
+            likely and len(statement.labels) == 2 and (figure.signed or word.cue in (*MOVES, *COMPARATIVES))
+        )
         for found in (
-            *pairs.any_named(statement, column),
-            *_extremes(statement, column, bound, spoken_of or not likely),
+            *(() if is_settled else pairs.any_named(statement, column)),
+            *islice(_extremes(statement, column, spoken_of or not likely), 1 if is_spread else None),
         ):
-            is_spread = (
-                not likely
-                and word.cue == "gap"
-                and has_cue(statement.clause(term), "max", "best")
-                and has_cue(statement.clause(term), "min", "worst")
-            )
             is_only_pair = (
                 not likely
                 and not is_relative
@@ -173,7 +171,7 @@ def readings(
                     yield from _measures(found, figure, word, firm=False)
 
 
-def _extremes(statement: Statement, column: Column, bound: Binding, wanted: bool) -> Iterator[Pair]:
+def _extremes(statement: Statement, column: Column, wanted: bool) -> Iterator[Pair]:
     """The highest against the lowest, and the subject against the rows next to it."""
     found = (
         sorted(values(column, statement.table.body), reverse=True)

@@ -11,10 +11,11 @@ from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.reading.words import listed
-from dbt_grounded.answers.statement import Statement, has_cue
+from dbt_grounded.answers.statement import Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _PLENTIFUL = listed("plentiful")
+_BY_MERIT = ("better", "worse", "outperformed", "underperformed", "faster", "slower")
 _ADJECTIVE = ("ble", "ent", "ant", "ive", "ful", "ous", "ile", "ly", "ed", "ate")
 
 
@@ -64,7 +65,9 @@ def _is_superlative(statement: Statement, term: Term, after: list[Term]) -> bool
     if statement.lead(term) == "the" and term.cue != "same" and len(statement.labels) == 1:
         label = statement.labels[0].label
         return bool(label and label.columns and len(set(label.columns[0].texts)) == 2)
-    beats_the_rest = term.cue != "same" and has_cue(after, "rest") and not has_cue(after, "sum")
+    beats_the_rest = (
+        term.cue != "same" and has_cue(after, "rest") and all(t.columns for t in cued(after, "sum"))
+    )
     return beats_the_rest or (has_cue(statement.before(term), "none") and any(other.label for other in after))
 
 
@@ -87,8 +90,11 @@ def _is_open(statement: Statement, term: Term, columns: list[Column], is_told: b
     is_of_rates = has_cue(words, "vague", "per", "change", "rise", "fall")
     quality = statement.neighbour(term, 1)  # `More reliable`
     is_vague = term.text in ("more", "less") and quality.unknown and quality.text.endswith(_ADJECTIVE)
+    # Who `beats` another on churn may have more of it, or less.
+    is_two_ways = term.cue in ("better", "worse") and term.text not in _BY_MERIT
     return (
         is_of_rates
+        or (is_two_ways and any(c.is_unwelcome for c in columns) and bool(pairs.sides(statement, term)))
         or (is_vague and quality.text not in _PLENTIFUL)
         or (term.cue in ("better", "worse") and is_guess)
     )
@@ -111,7 +117,7 @@ def _holds(term: Term, found: Pair) -> bool:
     if term.cue == "same":
         return found.subject == found.base
     wants_more = term.cue in ("more", "better")
-    by_merit = term.text in ("better", "worse", "outperformed", "underperformed", "faster", "slower")
+    by_merit = term.text in _BY_MERIT
     if found.column.named_like("placing") or (
         (by_merit or (term.cue in ("better", "worse") and not found.column.is_metric))
         and found.column.is_unwelcome

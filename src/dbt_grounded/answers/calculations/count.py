@@ -29,7 +29,7 @@ def could_count(statement: Statement, term: Term) -> bool:
         return False
     if figure.unit == "times":
         compares = has_cue(statement.after(term), "more", "less", "same", "versus")
-        return not compares and noun.text not in ("as", "the", "that")
+        return not compares and statement.lead(term) != "of" and noun.text not in ("as", "the", "that")
     if noun.text.endswith("ed") and statement.neighbour(noun, 1).is_limit:
         return True  # `3 scored above 4`
     if (
@@ -38,7 +38,9 @@ def could_count(statement: Statement, term: Term) -> bool:
         and len(noun.measures) < len(noun.columns)
     ):
         return True  # `4 cohorts`, beside `cohort_month` and `cohort_size`
-    if noun.measures or noun.text in ("across", "this"):
+    if _is_number_of_rows(statement, term):
+        return True
+    if noun.measures or noun.text in ("across", "this") or _is_amount_of(statement, noun):
         return False
     lead = list(statement.before(term))
     if noun.text in ("of", "out", "are", "were") or is_whole_set(statement, term):
@@ -54,6 +56,29 @@ def could_count(statement: Statement, term: Term) -> bool:
         return True
     says_number = any(other.text in ("number", "count") for other in lead)
     return says_number and not own_columns(statement, term, figure)[1]
+
+
+def _is_amount_of(statement: Statement, noun: Term) -> bool:
+    """`900 of revenue`."""
+    what = statement.neighbour(noun, 1)
+    return noun.text == "of" and 0 < len(what.measures) == len(what.columns)
+
+
+def _is_number_of_rows(statement: Statement, term: Term) -> bool:
+    """`The number of regions above $9 is 3`, `regions above $9: 3`, or `of the 5 regions, 3 are`."""
+    first, lead = statement.terms[0], statement.lead(term)
+    if lead == "," and first.text in ("of", "out") and any(t.is_limit for t in statement.terms[term.at :]):
+        return True
+    if lead == ":" and first.is_plural and first.columns and not first.measures and not statement.labels:
+        return any(t.is_limit for t in statement.terms[: term.at])
+    return lead in ("is", "was", ":") and any(
+        statement.neighbour(word, -2).text in ("number", "count")
+        and statement.lead(word) == "of"
+        and not word.measures
+        and (word.columns or word.counts_rows)
+        for word in statement.segment(term)
+        if word.at < term.at
+    )
 
 
 def is_whole_set(statement: Statement, term: Term) -> bool:
@@ -211,6 +236,8 @@ def _is_firm(
     if labels or limits or predicate.find(statement, term):
         allowed = table.is_regular + bool(limits) + (noun.counts_rows or names_column)
         return unknown <= allowed and (names_column or figure.value <= table.row_count + 2)
+    if has_cue(statement.segment(term), "not"):
+        return False  # `Three are above 5, and two are not`
     is_near = table.is_regular or figure.value <= table.row_count * 1.5
     return is_near and not unknown and (names_column or not noun.unknown)
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from dbt_grounded.answers.calculations.evidence import Finding
+from dbt_grounded.answers.binding.rows import kinds, select
+from dbt_grounded.answers.calculations.evidence import Finding, described, values
 from dbt_grounded.answers.reading.words import listed, listed_stems, says_any, stem
 from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _NOTHING_FOUND = listed("nothing_found")
 _ABOUT_THE_SEARCH = listed("about_the_search")
+_NOT_RECORDED = listed("not_recorded")
+_RECORDED = frozenset(("recorded", "available", "reported"))
 _GUESSES = listed("guesses")
 _DURATIONS = listed_stems("durations")
 _NO_ROWS = "The result has no rows."
@@ -31,7 +34,7 @@ def check(statement: Statement, text: str, background: str) -> Iterator[Finding]
     elif admits:
         yield Finding("empty", terms, True, _NO_ROWS)
     elif concludes and not has_cue(terms, "supposed"):
-        names_something = any(term.foreign or term.columns for term in terms)
+        names_something = any(term.foreign or term.columns or term.label for term in terms)
         yield Finding("empty", terms, False if names_something else None, _NO_ROWS, (), "no value", "no-data")
 
 
@@ -64,6 +67,25 @@ def _names_rows(statement: Statement, text: str) -> bool:
     return is_list or (is_subject and any(term.is_limit for term in terms) and not has_cue(terms, "not"))
 
 
+def check_missing(statement: Statement, term: Term) -> Finding | None:
+    """`North has no revenue recorded`, `there is no data for North`."""
+    clause = statement.clause(term)
+    words, labels = " ".join(t.text for t in clause), [t for t in clause if t.label]
+    is_said = says_any(words, _NOT_RECORDED) or (
+        has_cue(clause, "none") and (says_any(words, _NOTHING_FOUND) or says_any(words, _RECORDED))
+    )
+    is_plain = sum(bool(t.cue and not t.columns) or t.unknown for t in clause) <= 1
+    if not (is_said and is_plain and statement.table.is_regular) or any(t.figure for t in clause):
+        return None
+    rows = select(statement, labels)
+    columns = [c for t in clause for c in t.measures] or statement.table.measures
+    empty = {not any(values(column, rows)) for column in columns}
+    if len(empty) != 1 or len(kinds(labels)) < len(labels):
+        return None
+    how = f"{columns[0].name} has {'no' if True in empty else 'a'} value{described(labels)}."
+    return Finding("empty", clause, empty.pop(), how, [(columns[0], rows)])
+
+
 def check_denial(statement: Statement, text: str) -> Finding | None:
     """`The query returned no rows`, of a result that has some."""
     table, terms = statement.table, statement.terms
@@ -78,7 +100,8 @@ def check_denial(statement: Statement, text: str) -> Finding | None:
         table.row_count == 1 and all(column.numbers == [0] for column in table.measures) and table.measures
     )
     if not is_zero and any(
-        (term.unknown and term.text not in ("matching", "unfortunately", "sorry")) or term.cue == "rest"
+        (term.unknown and term.text not in ("matching", "return", "unfortunately", "sorry"))
+        or term.cue == "rest"
         for term in terms
     ):
         return None

@@ -2,8 +2,9 @@
 
 from itertools import combinations, pairwise
 
-from dbt_grounded.answers.binding.rows import is_list, kinds
-from dbt_grounded.answers.calculations.evidence import Finding, label_sources
+from dbt_grounded.answers.binding.rows import is_list, kinds, select
+from dbt_grounded.answers.calculations.evidence import Finding, described, label_sources
+from dbt_grounded.answers.reading.words import fold
 from dbt_grounded.answers.statement import OPERATORS, Statement, has_cue
 from dbt_grounded.answers.terms import Term
 
@@ -50,6 +51,28 @@ def check(statement: Statement, clause: list[Term]) -> Finding | None:
         ", ".join(dict.fromkeys(column.texts[row] for row in sorted(first.rows)[:5])) if column else None
     )
     return Finding("lookup", clause, negated, f"No row has both {names}.", sources, expected, "wrong-row")
+
+
+def check_attribute(statement: Statement, term: Term) -> Finding | None:
+    """`Its status is open`, of one row. A word that no cell has may be a synonym, but a name is none."""
+    columns, is_linked = term.columns, statement.neighbour(term, 1).text in ("is", "was", ":")
+    value = statement.neighbour(term, 1 + is_linked)
+    if len(columns) != 1 or columns[0].is_numeric or columns[0].periods or term.cue:
+        return None
+    (column,) = columns
+    named = [t for t in (*statement.setting.subjects, *statement.labels) if not t.stands_in(column)]
+    rows = select(statement, named)
+    if not (named and len(rows) == 1 and (is_linked or statement.lead(term) == "with")):
+        return None
+    cell = column.texts[min(rows)]
+    if value.stands_in(column):
+        holds: bool | None = rows <= value.rows
+    elif value.unknown and value.text not in fold(cell):
+        holds = False if value.foreign == "name" and is_linked and cell[:1].isupper() else None
+    else:
+        return None
+    how = f"{column.name}{described(named)} is {cell[:200] or 'missing'}."
+    return Finding("lookup", [term, value], holds, how, [(column, rows)], cell[:200], "wrong-value")
 
 
 def _is_one_fact(statement: Statement, labels: list[Term], apart: list[Term]) -> bool:

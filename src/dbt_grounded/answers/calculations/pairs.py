@@ -96,6 +96,7 @@ def _implied_sides(statement: Statement, term: Term) -> tuple[list[Term], list[T
     if len(own) != 1 or term.cue not in COMPARATIVES or own[0].at > term.at:
         return None
     names_a_plan = any(c.named_like("planned") for word in statement.after(term) for c in word.columns)
+    names_a_plan &= statement.terms[0].cue != "versus" and statement.terms[0].text not in ("between", "of")
     if names_a_plan or has_cue(statement.terms[term.at :], "mean", "rest", "versus"):
         return None
     for pool in (statement.labels, statement.setting.recent):
@@ -173,7 +174,7 @@ def _is_like(column: Column, other: Column) -> bool:
 
 def any_named(statement: Statement, column: Column) -> Iterator[Pair]:
     """Every two of a kind that the sentence, or the one before it, names."""
-    for group in kinds([*statement.setting.subjects, *statement.labels]):
+    for group in kinds([*(statement.setting.subjects or statement.setting.recent[-1:]), *statement.labels]):
         for left, right in combinations(group[:5], 2):
             yield from pair(column, left.rows, right.rows)
             yield from pair(column, right.rows, left.rows)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.calculations import pairs
+from dbt_grounded.answers.calculations.evidence import amount
 from dbt_grounded.answers.calculations.groups import rows_by
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows, Table
@@ -33,11 +34,23 @@ def find(statement: Statement, term: Term) -> Predicate | None:
     words = cued(operators, *_DIRECTIONS)
     if len(words) != 1 or len(cued(operators, "change")) + 1 != len(operators) or not table.is_regular:
         return None
-    word = words[0]
-    if any(t.cue == "mean" or (t.figure and (t.is_limit or t.figure.unit)) for t in segment):
+    word, joint = words[0], statement.neighbour(segment[-1], 1)
+    if (
+        joint.cue == "versus"
+        and statement.neighbour(joint, 1).label
+        and not statement.neighbour(joint, 1).stands_in(table.timeline)
+    ):
+        return None
+    if any(t.figure and (t.is_limit or t.figure.unit) for t in segment):
         return None
     columns = [c for c in own_columns(statement, word)[0] if not c.named_like("change")]
-    if across := next(pairs.between_columns(statement, word, columns), None):
+    steps: list[_Step]
+    if means := cued(segment, "mean"):
+        if len(columns) != 1 or not 0 < means[0].at - word.at < 3 or word.cue not in ("more", "less"):
+            return None
+        column, mean = columns[0], amount(columns[0], table.body, averaged=True)
+        steps, operators = [(row, column.numbers[row], mean) for row in table.body], operators + means
+    elif across := next(pairs.between_columns(statement, word, columns), None):
         (column, _), (base, _) = across.sources
         steps = [(row, column.numbers[row], base.numbers[row]) for row in table.body]
     elif word.cue in ("rise", "fall") and len(columns) == 1:

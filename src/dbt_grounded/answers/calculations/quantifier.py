@@ -4,20 +4,34 @@ from bisect import bisect
 
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.binding.conditions import conditions, passing
-from dbt_grounded.answers.binding.rows import kinds, select
+from dbt_grounded.answers.binding.rows import kinds, select, with_list
 from dbt_grounded.answers.calculations import predicate
 from dbt_grounded.answers.calculations.evidence import Finding, Source, label_sources, values
 from dbt_grounded.answers.data.column import Column
+from dbt_grounded.answers.data.table import Rows
 from dbt_grounded.answers.statement import OPERATORS, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
-QUANTIFIERS = ("all", "none", "majority", "only", "most")
+QUANTIFIERS = ("all", "none", "majority", "only", "most", "first")
 _SCOPING = ("of", "across", "among", "in", "for", "over", "at")
 
 
 def check(statement: Statement, term: Term) -> Finding | None:
     clause, table = _own_words(statement, term), statement.table
-    limits = [t for t in conditions(statement, term) if t.at > term.at and len(_columns(statement, t)) == 1]
+    # The condition of `only North and South are above 5` follows the last name.
+    last = (
+        with_list(statement, name, statement.labels)[-1]
+        if (name := statement.neighbour(term, 1)).label
+        else term
+    )
+    trails = term.cue == "first" or (term.cue == "all" and statement.lead(term) in ("in", "for", "on"))
+    trails |= term.cue == "all" and term.text.startswith(("every ", "each ", "in "))
+    trails &= statement.neighbour(term, 1).text != "of"
+    limits = [
+        t
+        for t in conditions(statement, last if term.cue == "only" else term)
+        if (t.at > term.at or trails) and len(_columns(statement, t)) == 1
+    ]
     exception = next(iter(cued(statement.terms, "except")), None)
     excepted = [label for label in statement.labels if exception and label.at > exception.at]
     labels = [other for other in clause if other.label and other not in excepted]
@@ -49,12 +63,14 @@ def check(statement: Statement, term: Term) -> Finding | None:
         c
         for word in list(statement.after(term))[:3]
         for c in word.measures
-        if c.is_tally and not (limits or test)
+        if (c.is_tally or (term.cue == "majority" and table.is_regular)) and not (limits or test)
     ]
     inside, size = (
         round(sum(values(weights[0], rows))) if weights else len(rows) for rows in (scope & meets, scope)
     )
     stated = next(iter(limits), None)
+    if term.cue == "first":
+        return _first(statement, clause, labels, meets, sources, stated)
     if term.cue == "only":
         # `Only A did it`, or else `A only did it`.
         is_adverb = not limits and labels[0].at < term.at and statement.lead(term) != "the"
@@ -64,10 +80,40 @@ def check(statement: Statement, term: Term) -> Finding | None:
     else:
         holds = {"all": inside == size, "none": inside == 0}.get(term.cue, inside * 2 > size)
     holds = holds != has_cue(clause, "not")
-    if not holds and not statement.is_plain(stated or term):
+    # `Over $9 for all regions` may be their sum.
+    may_be_sum = (
+        term.text == "all" and stated and stated.at < term.at and _holds_of_sum(statement, stated, scope)
+    )
+    if not holds and (may_be_sum or not statement.is_plain(stated or term)):
         return Finding("quantifier", clause, None, "It is not clear which rows are meant.", stated=stated)
     how = f"{inside} of {size} meet the condition, and {len(meets - scope)} other rows do"
     return Finding("quantifier", clause, holds, how, sources, f"{inside} of {size}", stated=stated)
+
+
+def _first(
+    statement: Statement,
+    clause: list[Term],
+    labels: list[Term],
+    meets: Rows,
+    sources: list[Source],
+    stated: Term | None,
+) -> Finding:
+    """No earlier period meets the condition."""
+    line = statement.table.timeline
+    rows = select(statement, [label for label in labels if not label.stands_in(line)])
+    if not line or len({line.order[row] for row in rows}) < len(rows):
+        return Finding("quantifier", clause, None, "Each period has several rows.", stated=stated)
+    first = min(rows & meets, key=line.order.__getitem__, default=None)
+    when = "no period" if first is None else line.texts[first]
+    holds = first in select(statement, labels)
+    return Finding(
+        "quantifier", clause, holds, f"The condition is first met in {when}.", sources, when, stated=stated
+    )
+
+
+def _holds_of_sum(statement: Statement, limit: Term, rows: Rows) -> bool:
+    column = _columns(statement, limit)[0]
+    return bool(column.is_additive and limit.figure and limit.figure.admits(sum(values(column, rows))))
 
 
 def _own_words(statement: Statement, term: Term) -> list[Term]:
@@ -96,11 +142,16 @@ def _quantifies(statement: Statement, term: Term, limits: list[Term], applied: l
         return False
     if has_cue(clause, "not") and statement.neighbour(term, -1).cue != "not":
         return False
+    if statement.neighbour(term, 1).cue == "rest" and not limits:
+        return False  # `Trails all other regions` is a superlative.
     others = [other for other in clause if other is not term and other not in limits + applied]
-    size = statement.neighbour(term, 1) if term.cue == "all" else None  # `all 5`
+    others = [t for t in others if not (limits and t.cue in ("sum", "mean") and t.columns)]  # `total_revenue`
+    sizes = [
+        t for t in others if term.cue in ("all", "none") and 0 < t.at - term.at < 4
+    ]  # `all 5`, `each of the 5`
     is_busy = has_cue(others, *OPERATORS, "sum", "mean", "vague", "share")
     return (
-        statement.table.row_count > 1 and not is_busy and not any(t.figure and t is not size for t in others)
+        statement.table.row_count > 1 and not is_busy and not any(t.figure and t not in sizes for t in others)
     )
 
 

@@ -20,7 +20,8 @@ def is_placing(statement: Statement, term: Term) -> bool:
         return True
     noun = statement.noun(term)
     stands_alone = not (noun.unknown or noun.columns or noun.label or noun.counts_rows)
-    return stands_alone and (statement.lead(term) in _PLACING_VERBS or term.text[0] == "#")
+    is_listed = statement.table.is_business and bool(statement.neighbour(term, -1).label)  # `, South second`
+    return stands_alone and (statement.lead(term) in _PLACING_VERBS or term.text[0] == "#" or is_listed)
 
 
 def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Reading]:
@@ -37,6 +38,8 @@ def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Readi
         sources = [(column, bound.rows), (column, statement.table.body - bound.rows)]
         place, is_meant = 1 + sum(total > own for total in totals), column in columns
         yield Reading("rank", place, how, sources, is_meant and len(bound.labels) == 1, is_meant)
-        if not column.is_metric or column.is_unwelcome:
+        if statement.is_row or column.is_unwelcome or not (column.is_metric or column.named_like("welcome")):
             place = 1 + sum(total < own for total in totals)
-            yield Reading("rank", place, how, sources, proves=is_meant and not column.is_metric)
+            yield Reading(
+                "rank", place, how, sources, proves=is_meant and (statement.is_row or not column.is_metric)
+            )

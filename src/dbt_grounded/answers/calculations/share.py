@@ -89,6 +89,16 @@ def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Readin
     wholes = [table.body, *(label.rows for label in bound.labels if label.rows > rows)]
     is_listed = not (bound.columns or table.timeline or any(t.unknown for t in around))
     firm = (said or is_listed) and rows < table.body and not table.is_partial and not has_cue(around, "rest")
+    # `90% of quota` is no share of all quotas.
+    is_plan = all(c.named_like("planned") for c in columns) and len(columns) < len(table.measures)
+    if (
+        of_whole
+        and is_plan
+        and any(c.is_money and c.is_additive for c in table.measures if c not in columns)
+        and not has_cue(around, "share", "sum")
+    ):
+        return
+    is_of_amount = any(t.top for t in statement.segment(term)) or has_cue(around, "sum")
     for part in parts:
         for whole in wholes:
             for column in dict.fromkeys(
@@ -108,7 +118,7 @@ def _shares(statement: Statement, term: Term, bound: Binding) -> Iterator[Readin
                     yield Reading(
                         "share", size / other * 100, f"{show(size)} of {show(other)}", [(column, part)]
                     )
-            if whole and (len(part) > 1 or not columns) and part != whole:
+            if whole and (len(part) > 1 or not columns) and part != whole and not is_of_amount:
                 how = f"{len(part)} of {len(whole)} rows"
                 yield Reading(
                     "share", len(part) / len(whole) * 100, how, [(table.columns[0], part)], firm and of_whole
@@ -120,6 +130,7 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
     measures = [column for column in statement.table.measures if not column.percent_factors][:_MOST_MEASURES]
     tops, per = _named_parts(statement, term, figure, bound)
     totals = {column: sum(values(column, bound.rows)) for column in measures}
+    said = {column for word in statement.terms for column in word.columns}
     for top, bottom in permutations(measures, 2):
         if totals[bottom]:
             ratio, how = totals[top] / totals[bottom], f"{top.name} / {bottom.name}{described(bound.labels)}"
@@ -134,6 +145,7 @@ def _quotients(statement: Statement, term: Term, figure: Figure, bound: Binding)
                 # Among all quotients some fit by chance. A cost is seldom the base of one.
                 proves = (
                     not figure.is_limit
+                    and (not has_cue(statement.around(term), "share", "sum") or {top, bottom} <= said)
                     and top.is_money == bottom.is_money
                     and not (bottom.is_money and bottom.is_unwelcome)
                 )
@@ -158,7 +170,7 @@ def _named_parts(
     )
     named = whole or (statement.neighbour(term, -2).measures if statement.restated(term) else [])
     if plans := [column for column in named if column.named_like("planned")]:  # `90% of quota`
-        return [c for c in statement.table.measures if c.is_money and not c.named_like("planned")], plans
+        return [c for c in statement.table.measures if c.is_money and c.is_additive and c not in plans], plans
     if whole and after[1].text in ("its", "their"):  # `Converted 5% of its clicks`
         return [column for word in statement.before(term) for column in word.measures], whole
     return (), ()

@@ -1,7 +1,7 @@
 """Who is the highest, the lowest, the most common or the latest."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +19,8 @@ from dbt_grounded.answers.terms import Term
 
 _DERIVING = listed("deriving")
 _PLENTIFUL = listed("plentiful")
+_IN_A_LIST = (",", "and", "(", ")", "at", "with", "the", "then")
+_SCOPING = ("in", "for", "during", "among", "within", "on", "at", "of")
 
 
 class _Entry(Struct, frozen=True):
@@ -51,7 +53,7 @@ def check(
         return unsure
     outcomes = [
         _judge(statement, term, group, contest, high, within)
-        for group, scope in _roles(statement, labels)
+        for group, scope in _roles(statement, term, labels)
         for contest in _contests(statement, term, group, scope, hinted)
         for high in ([highest] if highest is not None else _directions(statement, term, contest.column))
         if len(contest.entries) > 1
@@ -59,7 +61,12 @@ def check(
     if not outcomes or _is_open(statement, term, outcomes):
         return unsure
     held = [finding for finding in outcomes if finding.holds]
-    if statement.is_negated(term) and (highest is None or has_cue(statement.before(term), "not")):
+    is_denied = has_cue(
+        [t for t in statement.after(term) if t.at < labels[0].at], "not"
+    )  # `The best is not North`
+    if (statement.is_negated(term) or is_denied) and (
+        highest is None or has_cue(statement.before(term), "not")
+    ):
         is_split = 0 < len(held) < len(outcomes)
         return unsure if is_split else replace(outcomes[0], holds=not held, error="wrong-conclusion")
     return (held or outcomes)[0]
@@ -104,18 +111,25 @@ def check_runner_up(statement: Statement, term: Term, hinted: list[Column]) -> F
     if len(leads) != 1 or leads[0].top or len(kinds(statement.labels)) != 1 or not runner_up.label:
         return None
     ahead = [label for label in statement.labels if label.at < term.at]
-    place = replace(leads[0], top=-len(ahead) - 1)
-    outcomes = [
-        _judge(statement, place, [runner_up], contest, high, runner_up.rows)
-        for contest in list(_contests(statement, leads[0], [runner_up], statement.table.body, hinted))[:1]
-        for high in _directions(statement, leads[0], contest.column)
-    ]
-    is_clear = ahead and (hinted or len(own_columns(statement, leads[0])[0]) == 1)
-    return (
-        replace(max(outcomes, key=lambda one: bool(one.holds)), terms=[term, runner_up])
-        if outcomes and is_clear
-        else None
+    contest = next(_contests(statement, leads[0], [runner_up], statement.table.body, hinted), None)
+    if not (contest and ahead and (hinted or len(own_columns(statement, leads[0])[0]) == 1)):
+        return None
+    named = takewhile(
+        lambda t: t.label or t.figure or t.columns or t.text in _IN_A_LIST, statement.terms[runner_up.at :]
     )
+    followers = [t for t in named if t.label]
+    after = statement.neighbour(followers[-1], 1)
+    if followers[1:] and after.text and not (after.columns or after.text in _IN_A_LIST):
+        followers.pop()  # `Followed by South, and West is last`
+    for place, label in enumerate(followers, len(ahead) + 1):
+        outcomes = [
+            _judge(statement, replace(leads[0], top=-place), [label], contest, high, label.rows)
+            for high in _directions(statement, leads[0], contest.column)
+        ]
+        found = replace(max(outcomes, key=lambda one: bool(one.holds)), terms=[term, label])
+        if not found.holds:
+            break
+    return found
 
 
 def _subjects(statement: Statement, term: Term) -> list[Term]:
@@ -128,20 +142,37 @@ def _subjects(statement: Statement, term: Term) -> list[Term]:
         other for other in statement.labels if term.at < other.at < end and other.clause == term.clause
     ]
     if not any(other.at < term.at for other in statement.labels) and following and not labels:
-        return own_labels(statement, following[0])[0]
+        return (
+            following[:1]
+            if has_cue(statement.terms, "respectively")
+            else own_labels(statement, following[0])[0]
+        )
     others = [label for label in statement.labels if label.clause == term.clause and label not in labels]
     if len(kinds(labels + others)) == len(labels + others) and not statement.table.is_regular:
         return labels + others
+    periods = [label for label in following if label.stands_in(statement.table.timeline)]
+    if len(periods) == 2 and has_cue(statement.clause(term), *MOVES) and not term.top:
+        return [label for label in labels if label not in periods] + periods[
+            1:
+        ]  # `The biggest drop, from May to June`
     if term.top > 0:
         return [other for other in statement.clause(term) if other.label]
     return labels
 
 
-def _roles(statement: Statement, labels: list[Term]) -> Iterator[tuple[list[Term], Rows]]:
-    """Any kind of label may be the subject, with the others saying where it leads."""
+def _roles(statement: Statement, term: Term, labels: list[Term]) -> Iterator[tuple[list[Term], Rows]]:
+    """Any kind of label may be the subject, with the others saying where it leads, unless grammar tells."""
     groups = kinds(labels)
+    subjects = [
+        group
+        for group in groups
+        if group[0] in statement.terms[: term.at]
+        and statement.lead(group[0]) not in _SCOPING
+        and statement.neighbour(group[-1], 1).text != "s"
+    ]
+    is_told = statement.table.is_regular and (statement.lead(term) == "the" or term.text in ("led", "leads"))
     found = False
-    for group in groups:
+    for group in subjects if is_told and len(subjects) == 1 else groups:
         scope = select(statement, [label for label in labels if label not in group])
         if not scope <= select(statement, group) and not any(
             len(t.rows) == 1 for t in labels if t not in group
@@ -155,7 +186,8 @@ def _roles(statement: Statement, labels: list[Term]) -> Iterator[tuple[list[Term
 def _directions(statement: Statement, term: Term, column: Column) -> list[bool]:
     high = term.cue in (*HIGH, "common", "latest")
     downward = "improve" if column.is_unwelcome else "worsen"
-    if has_cue(list(statement.after(term))[:3], "fall", downward) or (
+    verb = statement.neighbour(term, -2 if statement.lead(term) == "the" else -1)  # `Fell the most`
+    if has_cue([verb, *list(statement.after(term))[:3]], "fall", downward) or (
         term.text in ("fastest", "quickest") and not has_cue(statement.segment(term), "rise", "change")
     ):
         return [not high]

@@ -1,6 +1,6 @@
 """Rises, falls and steady runs."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from dbt_grounded.answers.binding.columns import own_columns
 from dbt_grounded.answers.binding.rows import own_labels, select
@@ -24,17 +24,36 @@ def check(statement: Statement, term: Term, hinted: list[Column], measured: Pair
     columns = [c for c in (columns if named else hinted or columns) if not c.named_like("change")] or columns
     if not _speaks_of_data(statement, term, named or bool(hinted), measured):
         return None
+    if term.top:
+        return _streak(statement, term, columns)
     found = _movements(statement, term, columns, measured)
     if not found:
         return None
     segment = statement.segment(term)
     outcomes = [_holds(term, one) for one in found]
-    holds = all(outcomes) != statement.is_negated(term)
-    if _is_open(statement, term, outcomes, columns) or not (holds or statement.is_plain(term)):
+    is_never = _is_never(statement, term)
+    outcomes = [not outcome for outcome in outcomes] if is_never else outcomes
+    holds = all(outcomes) != (statement.is_negated(term) and not is_never)
+    if (not is_never and _is_open(statement, term, outcomes, columns)) or not (
+        holds or statement.is_plain(term)
+    ):
         return Finding("trend", segment, None, "It is not clear what moved, or between which periods.")
     shown = found[outcomes.index(False) if False in outcomes else 0]
     moved = ("did not change", "rose", "fell")[shown.direction]
     return Finding("trend", segment, holds, shown.calculation, shown.sources, moved)
+
+
+def _streak(statement: Statement, term: Term, columns: list[Column]) -> Finding:
+    """`Rose for 3 straight months` may count the rises, or the months that they span."""
+    steps = _steps(statement, term, columns[0]) if len(columns) == 1 else []
+    runs = [len(list(run)) for holds, run in groupby(_holds(term, step) for step in steps) if holds]
+    longest = max(runs, default=0)
+    is_open = longest + 1 == term.top or len(steps) < term.top or not statement.is_plain(term)
+    sources = [(column, statement.table.body) for column in columns]
+    holds = None if is_open else longest >= term.top
+    return Finding(
+        "trend", statement.segment(term), holds, f"The longest run is {longest}.", sources, str(longest)
+    )
 
 
 def _speaks_of_data(statement: Statement, term: Term, has_column: bool, measured: Pair | None) -> bool:
@@ -49,8 +68,15 @@ def _speaks_of_data(statement: Statement, term: Term, has_column: bool, measured
     return has_column or bool(statement.labels) or refers_back
 
 
+def _is_never(statement: Statement, term: Term) -> bool:
+    """`Did not fall at any point` is said of each step."""
+    segment = statement.segment(term)
+    is_open_ended = not any(t.figure or t.stands_in(statement.table.timeline) for t in segment)
+    return is_open_ended and statement.is_negated(term) and any(t.text in ("never", "any") for t in segment)
+
+
 def _movements(statement: Statement, term: Term, columns: list[Column], measured: Pair | None) -> list[Pair]:
-    if has_cue(statement.segment(term), "steady"):
+    if has_cue(statement.segment(term), "steady") or _is_never(statement, term):
         return [one for column in columns for one in _steps(statement, term, column)]
     if measured:
         return [measured]

@@ -91,6 +91,11 @@ class Column:
             self._sample
         )
 
+    @property
+    def is_code(self) -> bool:
+        """The digits of `WH-07` or `Tier 2` measure nothing."""
+        return all(text[0].isalpha() for text in self._sample)
+
     @cached_property
     def has_one_unit(self) -> bool:
         """Each cell is like `189.5 km`."""
@@ -132,7 +137,12 @@ class Column:
         if not self._mostly(read_period(text) for text in self._sample if len(text) < 50):
             return None
         bare_years = all(text.isdigit() for text in self._sample)
-        if bare_years and "year" not in self.words and (self.named_like("tally") or self.named_like("money")):
+        is_counted = self.is_from_query and (self.name.endswith("s") or min(self._sample) < "19")
+        if (
+            bare_years
+            and "year" not in self.words
+            and (is_counted or self.named_like("tally") or self.named_like("money"))
+        ):
             return None
         distinct = set(self.texts)
         day_first = day_comes_first(distinct)
@@ -248,7 +258,8 @@ class Column:
             and not self.named_like("averaged")
             and any(map(_CENTS.fullmatch, self._sample))
         )
-        return bool(self.currency) or ((self.named_like("money") or has_cents) and not self.percent_factors)
+        is_named = self.named_like("money") and not self.named_like("counting")
+        return bool(self.currency) or ((is_named or has_cents) and not self.percent_factors)
 
     @property
     def is_from_query(self) -> bool:

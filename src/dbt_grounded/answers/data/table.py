@@ -71,6 +71,11 @@ class Table:
         return sorted((c for c in self.measures if c.heading_period), key=lambda c: c.heading_period or ())
 
     @cached_property
+    def is_business(self) -> bool:
+        """Regular, with a database's own values or with money, counts or rates."""
+        return self.is_regular and any(column.is_from_query or column.is_metric for column in self.measures)
+
+    @cached_property
     def is_regular(self) -> bool:
         """As a query gives it: a few measures, and no figures packed into text. Wording may then be freer."""
         if any(column.is_from_query for column in self.measures):

@@ -8,14 +8,26 @@ from dbt_grounded.answers.data.table import Table
 from dbt_grounded.answers.linking.labels import key_label
 from dbt_grounded.answers.reading.dates import Period
 from dbt_grounded.answers.reading.numbers import Figure
-from dbt_grounded.answers.reading.words import listed, meanings
-from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, NOWHERE, has_cue
+from dbt_grounded.answers.reading.words import listed, listed_stems, meanings
+from dbt_grounded.answers.statement import COMPARATIVES, HIGH, LOW, MOVES, NOWHERE, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _SIGNS = meanings("signs")
 _LOSSES = listed("losses")
 _DURATIONS = listed("durations")
 _MEETING = listed("meeting")
+_REACHING = listed("reaching")
+_MARKS = listed("marks")
+_PRESENTING = ("shown", "listed", "see", "table", "chart", "list", "results", "data", "figures", "the")
+_IN_A_ROW = ("consecutive", "straight", "in a row")
+_BEFORE_A_NAME = dict.fromkeys(("leads", "led", "tops"), "better") | {"minus": "gap", "without": "except"}
+_UNSPOKEN = listed_stems("unspoken")
+_LEVELS = ("below", "above", "under", "short of", "beyond")
+_DEGREES = dict.fromkeys(("high", "large", "big", "great"), "more") | {
+    "low": "less",
+    "good": "better",
+    "strong": "better",
+}
 _OWNERS = ("the", "its", "their", "his", "her", "our", "your")
 
 
@@ -44,6 +56,11 @@ def _one(term: Term, terms: list[Term], table: Table) -> None:
         before, after = _beside(term, terms, -1), _beside(term, terms, 1)
         is_exact = before.text in ("only", "just", "exactly") or before.cue == "except"
         is_exact &= _beside(term, terms, -2).text != "the"
+        is_exact |= (
+            (before.text in ("", "in", ":") or (before.text == "of" and bool(after.columns)))
+            and any(t.is_limit for t in terms)
+            and not any(t.label for t in terms)
+        )
         if not (is_exact or after.cue in ("more", "less") or after.measures):
             term.figure = None
 
@@ -53,6 +70,202 @@ def _noun(term: Term, terms: list[Term], table: Table) -> None:
     is_column = term.text in ("lead", "leads") and any("lead" in column.words for column in term.measures)
     if is_column and not _beside(term, terms, -1).label:
         term.cue = ""
+
+
+def _on_the_page(term: Term, terms: list[Term], table: Table) -> None:
+    """What is `shown above` is compared with nothing."""
+    if (
+        term.text in ("above", "below")
+        and _beside(term, terms, -1).text in _PRESENTING
+        and _beside(term, terms, 1).cue != "mean"
+    ):
+        _as_word(term)
+
+
+def _wins(term: Term, terms: list[Term], table: Table) -> None:
+    if term.text == "wins" and term.unknown and table.is_business and _beside(term, terms, -1).label:
+        _as_word(term, "better")
+
+
+def _numbered_rank(term: Term, terms: list[Term], table: Table) -> None:
+    place = _beside(term, terms, 1)
+    if term.text == "rank" and not term.columns and place.figure and place.figure.is_whole:
+        place.figure = replace(place.figure, unit="ordinal")
+
+
+def _up_to(term: Term, terms: list[Term], table: Table) -> None:
+    """`From 3 up to 9` ends at 9."""
+    if term.figure and term.text.startswith("up to") and _beside(term, terms, -1).figure:
+        term.figure = replace(term.figure, bound="")
+
+
+def _row_noun(term: Term, terms: list[Term], table: Table) -> None:
+    """The `cohort` of `the May cohort retained 40%` names rows, and not the column `cohort_size`."""
+    if not 0 < len(term.measures) < len(term.columns):
+        return
+    named = {column for other in terms if other.text[:4] != term.text[:4] for column in other.measures}
+    if named:
+        term.columns = tuple(
+            c for c in term.columns if not c.is_measure or c in named or len(c.words - _UNSPOKEN) == 1
+        )
+
+
+def _former(term: Term, terms: list[Term], table: Table) -> None:
+    if term.text in ("former", "latter") and _beside(term, terms, -1).text == "the":
+        two = [other.label for other in terms[: term.at] if other.label]
+        if len(two) == 2 and two[0].is_beside(two[1]):
+            _as_word(term)
+            term.label = two[term.text == "latter"]
+
+
+def _not_as(term: Term, terms: list[Term], table: Table) -> None:
+    """`Not as high as` denies `higher than`."""
+    if term.text in _DEGREES and _beside(term, terms, -1).text == "as" and has_cue(terms[: term.at], "not"):
+        _as_word(term, _DEGREES[term.text])
+
+
+def _ratio(term: Term, terms: list[Term], table: Table) -> None:
+    """`The ratio of North to South is 2` is a multiple."""
+    if term.text == "ratio" and not term.columns and sum(bool(t.label) for t in terms) == 2:
+        value = next((other for other in terms[term.at :] if other.figure), None)
+        if value and value.figure and not value.figure.unit:
+            _as_word(term)
+            value.figure = replace(value.figure, unit="times")
+
+
+def _factor(term: Term, terms: list[Term], table: Table) -> None:
+    value = _beside(term, terms, 2)
+    if term.text == "factor" and not term.columns and value.figure and not value.figure.unit:
+        _as_word(term)
+        value.figure = replace(value.figure, unit="times")
+
+
+def _before_a_name(term: Term, terms: list[Term], table: Table) -> None:
+    """`North leads South` compares the two, and `without North` leaves it out."""
+    if term.text not in _BEFORE_A_NAME or not table.is_regular:
+        return
+    name = next((t for t in terms[term.at + 1 :] if t.text not in ("the", "that", "of")), NOWHERE).label
+    if name and (
+        term.text == "without" or any(t.label and t.label.is_beside(name) for t in terms[: term.at])
+    ):
+        _as_word(term, _BEFORE_A_NAME[term.text])
+
+
+def _between(term: Term, terms: list[Term], table: Table) -> None:
+    """Said of one row or of a count, `between 5 and 9` is two limits, and not the ends of a range."""
+    if term.text != "between" or not table.is_regular:
+        return
+    low, joint, high = (_beside(term, terms, step) for step in (1, 2, 3))
+    if not (low.figure and high.figure and joint.text == "and") or has_cue(terms, "range", "all", "gap"):
+        return
+    is_counted = any(
+        t.figure and t.figure.is_whole and _beside(t, terms, -1).text != "the" for t in terms[: term.at]
+    )
+    if is_counted or [len(t.rows) for t in terms if t.label] == [1]:
+        joint.cue, scale = "", high.figure.scale if low.figure.value * 1000 < high.figure.value else 1
+        low.figure = replace(high.figure, value=low.figure.value * scale, bound=">=", other_value=None)
+        high.figure = replace(high.figure, bound="<=")
+
+
+def _spread(term: Term, terms: list[Term], table: Table) -> None:
+    """`A range of 5` is a gap."""
+    if (
+        term.text == "range"
+        and _beside(term, terms, 1).text in ("of", "is", "was", "in")
+        and table.is_regular
+    ):
+        term.cue = "gap" if sum(bool(t.figure) for t in terms) == 1 else term.cue
+
+
+def _fronted(term: Term, terms: list[Term], table: Table) -> None:
+    """The comma of `in 3 months, sales were above 5` ends nothing."""
+    if not table.is_regular or not any(t.is_limit for t in terms[term.at :] if term.text in (",", "in all")):
+        return
+    opening = terms[: term.at]
+    if term.text == "in all":
+        term.cue = "all" if _beside(term, terms, 1).is_plural else term.cue
+    elif 1 < len(opening) < 7 and opening[0].text in ("in", "in all", "of", "out"):
+        is_set = any(t.cue == "all" or (t.figure and t.figure.is_whole) for t in opening)
+        term.cue = "" if is_set and not any(t.label or t.cue == "pause" for t in opening) else term.cue
+
+
+def _streak(term: Term, terms: list[Term], table: Table) -> None:
+    """In `rose for 3 straight months` the number belongs to the rise."""
+    if not (term.figure and term.figure.is_whole and not term.figure.bound and table.timeline):
+        return
+    run, moves = [t for t in terms[term.at + 1 : term.at + 3] if t.text in _IN_A_ROW], cued(terms, *MOVES)
+    if run and len(moves) == 1:
+        moves[0].top, run[0].cue = int(term.figure.value), ""
+        _as_word(term)
+
+
+def _it(term: Term, terms: list[Term], table: Table) -> None:
+    """`Had a target of 5 and beat it`."""
+    if term.text == "it" and _beside(term, terms, -1).cue in COMPARATIVES:
+        term.cue = ""
+        term.columns = tuple(
+            {c: None for t in terms[: term.at] for c in t.measures if c.named_like("planned")}
+        )
+
+
+def _mark(term: Term, terms: list[Term], table: Table) -> None:
+    """The `target` of `above the 5% target` is the figure itself."""
+    if term.text in _MARKS and term.unknown and _beside(term, terms, -1).is_limit:
+        _as_word(term)
+
+
+def _reaches(term: Term, terms: list[Term], table: Table) -> None:
+    """What `did not reach 5` is below it, and what `fell below 5` names a level, not a fall by 5."""
+    level, earlier = (
+        _beside(term, terms, 1 + (_beside(term, terms, 1).text in ("the", "to"))),
+        terms[: term.at],
+    )
+    if not level.figure or not table.is_regular:
+        return
+    if term.cue in MOVES and (level.text.startswith(_LEVELS) or _beside(level, terms, 1).text == "short of"):
+        _as_word(term)
+    elif term.text in _REACHING and not level.figure.bound and not term.top:
+        is_mark = _beside(level, terms, 1).text in _MARKS and not _beside(level, terms, 1).columns
+        is_counted = any(t.figure and t.figure.is_whole for t in terms[:2]) and not any(
+            t.label for t in terms
+        )
+        if (
+            is_mark
+            or is_counted
+            or has_cue(earlier, "not", "none", "all", "only")
+            or any(t.text == "first" for t in terms)
+        ):
+            _as_word(term)
+            level.figure = replace(level.figure, bound=">=")
+
+
+def _first_time(term: Term, terms: list[Term], table: Table) -> None:
+    """`First crossed 5 in May`."""
+    if term.text == "first" and any(t.is_limit for t in terms):
+        is_when = _beside(term, terms, 1).is_limit or _beside(term, terms, 2).is_limit
+        is_when |= _beside(term, terms, 1).text in ("time", *_DURATIONS)
+        if is_when and sum(t.stands_in(table.timeline) for t in terms) == 1:
+            _as_word(term, "first")
+
+
+def _every_period(term: Term, terms: list[Term], table: Table) -> None:
+    """`Every month was above 5` is said of all rows, and `each month was above the last` is a rise."""
+    if term.cue != "steady" or not table.is_regular:
+        return
+    moves = cued(terms, *MOVES, *COMPARATIVES, "change")
+    if not moves and any(t.is_limit for t in terms) and not term.text.endswith("ly"):
+        term.cue = "all"
+    elif len(moves) == 1 and has_cue(terms[moves[0].at :], "before", "previous", "latest"):
+        moves[0].cue = {"more": "rise", "less": "fall"}.get(moves[0].cue, moves[0].cue)
+
+
+def _out_of_stock(term: Term, terms: list[Term], table: Table) -> None:
+    """It is the figure 0, in a column of stock."""
+    if term.text == "out" and [t.text for t in terms[term.at + 1 : term.at + 3]] == ["of", "stock"]:
+        is_of_one_row = _beside(term, terms, -1).text == "is" and any(len(t.rows) == 1 for t in terms)
+        if is_of_one_row and terms[term.at + 2].measures:
+            _as_word(term, figure=Figure(0, spelled=True))
+            term.columns = terms[term.at + 2].columns
 
 
 def _part(term: Term, terms: list[Term], table: Table) -> None:
@@ -80,15 +293,26 @@ def _turn(term: Term, terms: list[Term], table: Table) -> None:
 
 def _getting(term: Term, terms: list[Term], table: Table) -> None:
     """`Getting shorter` is a fall."""
-    if _beside(term, terms, -1).text in ("getting", "becoming") and term.cue in ("more", "less"):
+    if _beside(term, terms, -1).text in ("getting", "gotten", "becoming", "become") and term.cue in (
+        "more",
+        "less",
+    ):
         term.cue = "rise" if term.cue == "more" else "fall"
 
 
 def _stays(term: Term, terms: list[Term], table: Table) -> None:
     """`Stayed above 5` is said of every row, and `never went above 5` of none."""
     stays = term.text.startswith(("stay", "remain")) and _beside(term, terms, 1).is_limit
-    never = term.text == "never" and any(other.is_limit for other in terms[term.at : term.at + 3])
-    if (stays or never) and table.timeline and not any(t.label or t.cue == "since" for t in terms):
+    never = term.text == "never" or (
+        term.cue == "not" and any(t.text in ("any", "anywhere", "ever") for t in terms[term.at :])
+    )
+    never = never and any(other.is_limit for other in terms[term.at : term.at + 3])
+    stays = stays and not any(t.figure or t.cue == "all" for t in terms[: term.at])
+    if (
+        (stays or never)
+        and (table.timeline or table.is_regular)
+        and not any(t.label or t.cue == "since" for t in terms)
+    ):
         _as_word(term, "all" if stays else "none")
 
 
@@ -137,7 +361,7 @@ def _none_of(term: Term, terms: list[Term], table: Table) -> None:
     noun, labels = _beside(term, terms, 1), [other for other in terms if other.label]
     is_of_one_row = len(labels) == 1 and len(labels[0].rows) == 1 and labels[0].at < term.at
     rest = [other for other in terms[term.at + 1 : term.at + 5] if other.cue not in ("pause", "stop")]
-    is_plain = noun.measures and not any(other.cue or other.figure or other.unknown for other in rest)
+    is_plain = noun.measures and not any(t.cue or t.figure or t.unknown or t.text == "recorded" for t in rest)
     if (
         is_plain
         and all(c.is_additive for c in noun.measures)
@@ -175,7 +399,10 @@ def _fraction_of_a_peer(term: Term, terms: list[Term], table: Table) -> None:
     figure = term.figure
     if not figure or figure.unit != "percent":
         return
-    joint, peer = _beside(term, terms, 1), _beside(term, terms, 2).label
+    joint, peer = (
+        _beside(term, terms, 1),
+        _beside(term, terms, 2 + (_beside(term, terms, 2).text == "the")).label,
+    )
     is_peer = peer and any(t.label and t.label.is_beside(peer) for t in terms[: term.at])
     is_alone = not any(t.figure and t.figure.unit == "percent" for t in terms if t is not term)
     if joint.text in ("as many", "as much") or (joint.text == "of" and is_peer and is_alone):
@@ -191,7 +418,7 @@ def _average_in_a_name(term: Term, terms: list[Term], table: Table) -> None:
         "versus",
     )
     chooses_rows = any(len(t.rows) == 1 or t.is_limit or t.cue in (*HIGH, *LOW) for t in terms)
-    if chooses_rows and not is_base and sum(bool(t.figure) for t in terms) < 3:
+    if chooses_rows and not is_base and (sum(bool(t.figure) for t in terms) < 3 or terms[0].figure):
         term.cue = ""
 
 
@@ -201,17 +428,37 @@ def _runner_up(term: Term, terms: list[Term], table: Table) -> None:
 
 
 _IDIOMS = (
-    _one,
     _noun,
+    _on_the_page,
+    _wins,
+    _numbered_rank,
+    _up_to,
+    _row_noun,
+    _former,
+    _not_as,
+    _ratio,
+    _factor,
+    _before_a_name,
+    _between,
+    _spread,
+    _streak,
+    _it,
+    _out_of_stock,
     _part,
     _numbered_step,
     _turn,
     _getting,
+    _reaches,
+    _mark,
+    _fronted,
+    _first_time,
+    _every_period,
     _stays,
     _falls_within,
     _meets_plan,
     _per_row,
     _sign,
+    _one,
     _none_of,
     _tally_of_times,
     _loss,
@@ -258,6 +505,12 @@ def _join_ranks(terms: list[Term]) -> list[Term]:
         if term.cue not in ("max", "min", "best", "worst", "most", "common"):
             continue
         neighbours = terms[index + 1 : index + 2] if term.text in ("top", "bottom") else []
+        if index > 4 and [t.text for t in (terms[index - 5], *terms[index - 2 : index])] == [
+            "the",
+            "with",
+            "the",
+        ]:
+            neighbours = [terms[index - 4]]  # `the 3 months with the highest`
         for other in chain(neighbours, terms[max(index - 1, 0) : index]):
             figure = other.figure
             if figure and not figure.bound and 1 < figure.value <= 100 and figure.step == 1:

@@ -9,8 +9,16 @@ from msgspec.structs import replace
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Rows, Table
 from dbt_grounded.answers.reading.dates import WEEKDAYS, Period
-from dbt_grounded.answers.reading.numbers import CURRENCIES, SCALES, Figure
-from dbt_grounded.answers.reading.words import CUES, FILLER, VOCABULARY, phrases, searchable, stem
+from dbt_grounded.answers.reading.numbers import CURRENCIES, ORDINALS, SCALES, Figure, find_figures
+from dbt_grounded.answers.reading.words import (
+    CUES,
+    FILLER,
+    VOCABULARY,
+    listed_stems,
+    phrases,
+    searchable,
+    stem,
+)
 
 _SYNONYMS = {
     stem(word): frozenset(map(stem, group))
@@ -23,8 +31,9 @@ _HINTS = {
     for word in phrases(words)
 }
 _OUTCOMES = {word: group for group in map(phrases, VOCABULARY["synonyms"]["outcomes"]) for word in group}
-_COMMON = FILLER | {stem(word) for word in chain(CUES, SCALES, CURRENCIES)} | {"more", "than"}
+_COMMON = FILLER | {stem(word) for word in chain(CUES, SCALES, CURRENCIES, ORDINALS)} | {"more", "than"}
 _GRAMMAR = frozenset(map(stem, phrases(VOCABULARY["lists"]["grammar"])))
+_DURATIONS = listed_stems("durations")
 _LONGEST_NAME = 20
 _FEW_ROWS = 50
 
@@ -76,7 +85,7 @@ def name_at(words: Sequence[str], start: int, table: Table, written: str) -> tup
 def _is_name(run: list[str], table: Table, whole: bool, written: str) -> bool:
     roots = [stem(word) for word in run]
     if len(run) == 1 and run[0][0].isdigit():
-        return False
+        return whole and written.endswith("+")  # An open bucket, `55+`
     if whole and (len(run) > 1 or written.isupper()):
         return True
     if whole:
@@ -118,8 +127,11 @@ def period_label(name: str, when: Period, table: Table) -> Label | None:
     columns = [column for column in table.columns if _tells_apart(column, when)]
     year = period_label(name, Period(when.year), table) if when.year and when.grain else None
     if columns:
-        groups = (rows for c in columns for other, rows in c.rows_by_period.items() if when.holds(other))
-        rows = frozenset(chain.from_iterable(groups))
+        rows = _rows_in(when, columns)
+        # Beside a column of quarters, `Q1` is not read from unrelated dates.
+        exact = [column for column in columns if next(iter(column.rows_by_period)).grain == when.grain]
+        if 0 < len(exact) < len(columns) and (own := _rows_in(when, exact)) != rows:
+            rows, columns = own, exact
         return Label(name, rows & year.rows if year else rows, tuple(columns), True, when)
     spelled = f" {searchable(name)} "
     if columns := [column for column in table.columns if spelled in column.names]:
@@ -128,6 +140,32 @@ def period_label(name: str, when: Period, table: Table) -> Label | None:
     if is_too_fine or any(column.has_unreadable_dates for column in table.columns):
         return Label(name, frozenset(), ())
     return year
+
+
+def _rows_in(when: Period, columns: list[Column]) -> Rows:
+    groups = (rows for c in columns for other, rows in c.rows_by_period.items() if when.holds(other))
+    return frozenset(chain.from_iterable(groups))
+
+
+def window_label(phrase: str, table: Table) -> Label | None:
+    """`Last 3 months`, in a result with more months than that."""
+    line, figures = table.timeline, [figure for *_, figure in find_figures(phrase) if not figure.unit]
+    steps = sorted(set(line.order) - {-1}) if line else []
+    if not (line and figures and 0 < figures[0].value < len(steps)):
+        return None
+    unit, size = stem(phrase.split()[-1]), int(figures[0].value)
+    if unit not in line.words and unit != _unit_of(line):
+        return None
+    chosen = set(steps[:size] if phrase.startswith("first") else steps[-size:])
+    return Label(phrase, frozenset(row for row in table.body if line.order[row] in chosen), (line,), True)
+
+
+def _unit_of(line: Column) -> str:
+    """Dates that all fall on the 1st stand for months."""
+    periods = list(line.rows_by_period)
+    if periods and all(when.day == 1 for when in periods):
+        return "quarter" if all(when.month % 3 == 1 for when in periods) else "month"
+    return Period._fields[periods[0].grain] if periods else ""
 
 
 def weekday_label(word: str, table: Table) -> Label | None:
@@ -183,6 +221,8 @@ def column_names(word: str, table: Table) -> tuple[Column, ...]:
         return exact + tuple(
             c for c in table.measures if "_" in c.name and short & c.words and c not in exact
         )
+    if root in _DURATIONS and (line := table.timeline) and table.is_business and root == _unit_of(line):
+        return (line,)
     others = _SYNONYMS.get(root, frozenset())
     if root not in _COMMON:
         others |= {root[:size] for size in range(4, len(root))}
@@ -195,9 +235,10 @@ def _suggests(word: str, column: Column) -> bool:
     root = stem(word)
     if column.words & _HINTS.get(root, frozenset()) and not column.percent_factors:
         return True
-    if root in _COMMON or not column.is_from_query:
+    if root in _COMMON or root in listed_stems("deriving") or not column.is_from_query:
         return False
-    return word == column.initials or any(_start_alike(root, other) for other in column.words)
+    is_joined = root == stem(column.name.lower().replace("_", ""))  # `Pageviews`
+    return is_joined or word == column.initials or any(_start_alike(root, other) for other in column.words)
 
 
 def _start_alike(one: str, other: str) -> bool:

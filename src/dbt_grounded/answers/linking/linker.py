@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from dbt_grounded.answers.data.table import Table
 from dbt_grounded.answers.linking.derived import derive
@@ -15,6 +16,7 @@ from dbt_grounded.answers.linking.labels import (
     period_label,
     related_label,
     weekday_label,
+    window_label,
 )
 from dbt_grounded.answers.reading.dates import WEEKDAYS, find_periods, period
 from dbt_grounded.answers.reading.numbers import CURRENCIES, Figure, find_figures
@@ -28,6 +30,7 @@ from dbt_grounded.answers.reading.words import (
     searchable,
     stem,
 )
+from dbt_grounded.answers.statement import MOVES
 from dbt_grounded.answers.terms import Term
 
 _MEASURE_NOUNS = listed_stems("measures")
@@ -35,10 +38,11 @@ _MEASURE_WORDS = listed("measures")
 _UNITS = listed_stems("ends_of_initialisms")
 _SETTLED_CUES = ("per", "gap", "best", "versus", "rank", "share", "none")
 _BEFORE_A_YEAR = listed("before_a_year")
+_BEFORE_AN_AMOUNT = listed("before_an_amount")
 _CUE_STARTS = {phrase.split()[0] for phrase in CUES}
 _MARK = re.compile(r"[,;:()|\u2014\u2192]|->| [-\u2013] ")
 _WINDOW = re.compile(
-    r"\b(?:(?:last|past|next|previous|trailing|first|these|those) (?:\d{1,4}|[a-z]{3,6})[ -]"
+    r"\b(?:(?:(?P<end>last|past|final|first)|next|previous|trailing|these|those) (?:\d{1,4}|[a-z]{3,6})[ -]"
     r"|(?:\d{1,3}|three|six|twelve)-)"
     r"(?:day|week|month|quarter|year|hour)s?\b|\b\d\d?:\d\d ?(?:[ap]m|utc)\b"
     r"|\b(?:(?P<previous>last)|this) (?:week|month|quarter|year)\b|\bat (?:first|once)\b"
@@ -58,6 +62,7 @@ class _Linker:
         self.text, self.table, self.background = text, table, background
         self.words = [(word.start(), word.end(), fold(word[0])) for word in WORD.finditer(text)]
         self.keys = [searchable(word) for *_, word in self.words]
+        self.cues = {CUES.get(word) for *_, word in self.words}
         self.taken = bytearray(len(text))
         self.terms: list[Term] = []
 
@@ -77,6 +82,7 @@ class _Linker:
         index = 0
         while index < len(keys):
             start, end, _ = self.words[index]
+            end += self.text.startswith("+", end)
             size, label = name_at(keys, index, self.table, self.text[start:end] if end > 1 else "")
             is_unit = keys[index] in CURRENCIES and any(
                 key[0].isdigit() for key in keys[max(index - 1, 0) : index + 2]
@@ -99,13 +105,23 @@ class _Linker:
             for short in column.abbreviations:
                 first = initials.find(short)
                 run = self.words[first : first + len(short)] if first >= 0 else []
-                is_phrase = run and all(len(word) > 3 and word.isalpha() for *_, word in run)
+                is_phrase = run and all(
+                    (len(word) > 3 or word == "per") and word.isalpha() for *_, word in run
+                )
                 if (
                     is_phrase
                     and stem(run[-1][2]) in _MEASURE_NOUNS | _UNITS
                     and (term := self.take(run[0][0], run[-1][1]))
                 ):
                     term.columns = (column,)
+
+    def compounds(self) -> None:
+        """`Sign-ups` and `page views`, for columns that spell them as one word."""
+        for (start, _, one), (_, end, other) in pairwise(self.words):
+            root = stem(one + other)
+            columns = tuple(column for column in self.table.measures if root in column.words)
+            if columns and len(other) > 1 and (term := self.take(start, end)):
+                term.columns = columns
 
     def link(self) -> list[Term]:
         names = list(self.names())
@@ -115,23 +131,21 @@ class _Linker:
         self.quotations()
         self.periods()
         self.hours()
-        for window in _WINDOW.finditer(self.text):
-            if (term := self.take(*window.span())) and window["previous"]:
-                term.cue, term.columns = "previous", column_names("last", self.table)
+        self.windows()
         for start, end, label in names:
             if label.is_whole or not self.is_background(label.name) or label.name[0].isdigit():
                 self.label(start, end, label)
         for day in _MONTH_AND_DAY.finditer(self.text):
             dated = period_label(day[0], period(month=int(day[1]), day=int(day[2])), self.table)
             self.label(*day.span(), dated if dated and dated.rows else None)
-        for score in _SCORE.finditer(self.text):
-            self.label(*score.span(), Label(score[0], frozenset(), ()))
+        self.scores()
         for start, end, figure in find_figures(self.text):
             if term := self.take(start, end):
                 term.figure = figure
         for scale in _OUT_OF.finditer(self.text):
             self.take(*scale.span())
         self.initialisms()
+        self.compounds()
         self.other_words()
         self.whole_column_names()
         for mark in _MARK.finditer(self.text):
@@ -183,6 +197,29 @@ class _Linker:
                 in_title = self.is_background(searchable(self.text[start:end]))
                 term.label = None if columns or (in_title and label and not label.rows) else label
 
+    def windows(self) -> None:
+        # `Rose over the last 3 months` does not say from which month.
+        is_change = not self.cues.isdisjoint((*MOVES, "change")) and "all" not in self.cues
+        for window in _WINDOW.finditer(self.text):
+            if (term := self.take(*window.span())) and window["previous"]:
+                term.cue, term.columns = "previous", column_names("last", self.table)
+            elif term and window["end"] and not is_change:
+                term.label = window_label(term.text, self.table)
+
+    def scores(self) -> None:
+        """`3-1` is a value, unlike a range or the count in `3/5 regions`."""
+        for score in () if "range" in self.cues else _SCORE.finditer(self.text):
+            noun = next((word for start, _, word in self.words if start > score.end()), "")
+            if (
+                score[0].count("/") == 1
+                and noun.endswith("s")
+                and self.table.is_business
+                and column_names(noun, self.table)
+            ):
+                self.take(self.text.index("/", score.start()), score.end())
+            else:
+                self.label(*score.span(), Label(score[0], frozenset(), ()))
+
     def hours(self) -> None:
         """`1 pm`, in a result with a row for each hour of the day."""
         columns = [column for column in self.table.columns if "hour" in column.words and column.is_key]
@@ -193,21 +230,27 @@ class _Linker:
 
     def is_amount(self, start: int, end: int) -> bool:
         """Whether 2015 is a quantity: it is one after `was`, or before a plural."""
-        before, after = self.text[:start].lower().split()[-1:], self.text[end:].lower().split()[:1]
-        if before and before[0] in _BEFORE_A_YEAR:
+        *_, owner, lead = "", "", *self.text[:start].lower().split()
+        after = next(iter(self.text[end:].lower().split()), "")
+        if not lead or lead in _BEFORE_A_YEAR:
             return False
-        plural = bool(after) and after[0].rstrip(".,").endswith("s") and after[0] not in ("was", "is", "has")
-        stated = bool(before) and (
-            before[0] in ("was", "is", "were", "at", "with", "had") or before[0][-1] == ":"
+        is_owned = lead == "of" and (
+            owner in ("low", "high", "total", "count")
+            or any(c.is_tally for c in column_names(owner, self.table))
         )
-        return bool(before) and (plural or stated)
+        is_plural = after.rstrip(".,").endswith("s") and after not in ("was", "is", "has")
+        is_held = self.table.is_business and any(
+            int(self.text[start:end]) in c.numbers for c in self.table.measures
+        )
+        return is_plural or is_owned or is_held or lead in _BEFORE_AN_AMOUNT or lead.endswith(":")
 
     def other_words(self) -> None:
         for index, (start, end, word) in enumerate(self.words):
             if self.taken[start]:
                 continue
             cue = ""
-            for size in (4, 3, 2, 1) if word in _CUE_STARTS else ():
+            is_subject = not index and word == "accounts"  # `Accounts for North were 5`
+            for size in (4, 3, 2, 1) if word in _CUE_STARTS and not is_subject else ():
                 run = self.words[index : index + size]
                 phrase = " ".join(text for *_, text in run)
                 if phrase in CUES and 1 not in self.taken[start : run[-1][1]]:

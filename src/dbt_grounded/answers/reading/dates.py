@@ -15,6 +15,8 @@ _MONTHS = {name[:size]: n for n, name in enumerate(_NAMES, 1) for size in (3, 9)
 _YEAR = r"(?P<year>(?:1[6-9]|20)\d\d)(?![.,]?\d)"
 _MONTH = rf"(?P<month>{any_of(_MONTHS)})\b"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,:]\d|\ ?%)"
+_NO_CLAUSE = "(?! with| in which| where| to (?:exceed|pass|cross|top|reach|break|hit))"
+_NOT_A_WEEK = r"(?![.,]\d| ?%|[-\u2013]| [-\u2013] \d\d?\b(?![.,%]))"
 _TIME = r"(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-]\d\d(?::?\d\d)?| UTC| [AP]M)?)?"
 _FORMS = [
     re.compile(rf"(?<![\w$€£.]){form}", re.IGNORECASE)
@@ -27,10 +29,10 @@ _FORMS = [
         rf"{_DAY}(?: of |[ -]){_MONTH}(?:(?: ?, | |-){_YEAR})?(?! \d\d?\b)",
         rf"{_MONTH}\.? {_DAY}(?:[-\u2013](?P<last_day>[0-3]?\d)\b)?(?:(?: ?, ?| ){_YEAR})?",
         rf"{_MONTH}(?:(?: of | ?, |\.? |-){_YEAR}|(?:-| ['\u2019])(?P<short_year>\d\d)\b)?",
-        rf"(?:{_YEAR}[ -]?)?(?:w|wk ?|week )(?P<week>[0-5]?\d)\b(?![.,]\d| ?[-\u2013%])",
+        rf"(?:{_YEAR}[ -]?)?(?:w|wk ?|week )(?P<week>[0-5]?\d)\b{_NOT_A_WEEK}",
         rf"{_YEAR}[ -]?q(?P<quarter>[1-4])\b",
         rf"q(?P<quarter>[1-4])\b(?:(?: of |[ -])(?:fy ?)?{_YEAR})?",
-        rf"(?P<quarter>first|second|third|fourth) quarter(?:(?: of)? {_YEAR})?",
+        rf"(?P<quarter>first|second|third|fourth) quarter{_NO_CLAUSE}(?:(?: of)? {_YEAR})?",
         rf"(?P<half>first|second) half of (?:the year|{_YEAR})",
         rf"h(?P<half>[12])\b(?: {_YEAR})?",
         rf"(?:fy ?)?{_YEAR}(?![\w%])",

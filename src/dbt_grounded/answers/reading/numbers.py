@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_grounded.answers.reading.words import VOCABULARY, any_of, meanings, phrases
+from dbt_grounded.answers.reading.words import VOCABULARY, any_of, listed, meanings, phrases
 
 Unit = Literal["", "percent", "points", "money", "times", "ordinal"]
 Fit = Literal["match", "near", "miss"]
@@ -29,8 +29,8 @@ _LONG_SCALE = any_of(word for word in SCALES if len(word) > 2)
 _FIGURE = re.compile(
     rf"""(?<![\w.])(?<!\d/)
     (?!(?:(?<=add\ )|(?<=adds\ )|(?<=sums\ )|(?<=ed\ )|(?<=adding\ )|(?<=went\ ))up\ to)
-    (?:(?P<bound>{any_of(_BOUNDS)})[ ]
-        (?:the\ (?=\S{{1,20}}\ (?:threshold|mark|target|goal|limit|level|benchmark)))?
+    (?:(?<![-=])(?P<bound>{any_of(_BOUNDS)})(?:[ ]|(?<=[<>=≤≥]))
+        (?:the\ (?=\S{{1,20}}\ (?:{any_of(listed("marks"))})))?
       | (?P<tilde>[~≈])\ ?)?
     (?:
       (?:an?|(?P<numerator>one|two|three|four))[ -](?P<part>{any_of(_NUMBERS["parts"])})
@@ -93,7 +93,9 @@ class Figure(Struct, frozen=True):
         """Whether this is a fair way to write `actual`."""
         if self.is_limit:
             return bool(_COMPARE[self.bound](actual, self.value))
-        return abs(actual - self.value) <= self._tolerance() * (1 + 1e-9) or actual == self.other_value
+        if self.other_value and abs(actual - self.other_value) <= min(self.scale, abs(actual) / 1000) / 2:
+            return True
+        return abs(actual - self.value) <= self._tolerance() + abs(actual) * 1e-13
 
     def fit(self, actual: float) -> Fit:
         """`near` is neither right nor wrong: digits cut off and not rounded, or a hedge stretched."""
@@ -152,6 +154,8 @@ def _figure(parts: dict[str, str]) -> Figure | None:
     written = spellings(parts["digits"]) if "digits" in parts else [str(_spelled(parts["words"]))]
     if not written:
         return None
+    if parts.get("named_currency") == "€" and "." in parts.get("digits", ""):
+        written.reverse()  # Who writes the sign last groups digits with points.
     scale = 0.01 if "basis" in parts else SCALES.get(parts.get("scale", "").strip(), 1.0)
     sign = parts.get("sign") or parts.get("inner_sign", "")
     factor = -scale if sign not in ("", "+") else scale

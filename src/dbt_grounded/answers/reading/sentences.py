@@ -7,6 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dbt_grounded.answers.reading.words import any_of, listed
+
 Form = Literal["prose", "item", "row", "heading"]
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -17,6 +19,7 @@ _MARKUP = re.compile(
 )
 _END = re.compile(r"(?<=[.!?])[\"')\u201d]?\s+(?=[^\sa-z])")
 _ABBREVIATION = re.compile(
+    rf"(?P<name>\b(?i:{any_of(listed('lettered'))}) [A-Z]\b)|"
     r"(?:\b(?:[A-Z]|vs|approx|[Nn]o|Mrs?|Ms|Dr|St|Jr|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)"
     r"|\b(?:Inc|Corp|Co|Ltd)(?=\. [(\-\u2013\u2014$\d]))\.\s"
 )
@@ -30,14 +33,16 @@ class Sentence(Struct, frozen=True):
     text: str
     places: Sequence[int]
     form: Form = "prose"
+    number: int = 0
+    """The number of the list item that it opens."""
 
     def span(self, start: int = 0, end: int | None = None) -> tuple[int, int]:
         return self.places[start], self.places[(end or len(self.text)) - 1] + 1
 
-    def part(self, start: int, end: int, form: Form) -> "Sentence":
+    def part(self, start: int, end: int, form: Form, number: int = 0) -> "Sentence":
         text = self.text[start:end]
         start += len(text) - len(text.lstrip())
-        return Sentence(text.strip(), self.places[start : start + len(text.strip())], form)
+        return Sentence(text.strip(), self.places[start : start + len(text.strip())], form, number)
 
 
 def sentences(answer: str) -> Iterator[Sentence]:
@@ -78,16 +83,16 @@ def _split(line: Sentence) -> Iterator[Sentence]:
     line = line.part(marker.end() if marker else 0, len(line.text), form)
     all_bold = line.text.startswith("**") and line.text.find("**", 2) == len(line.text) - 2
     line = _plain(line)
-    abbreviated = {match.end() - 1 for match in _ABBREVIATION.finditer(line.text)}
-    start = 0
+    abbreviated = {match.end() - 1 for match in _ABBREVIATION.finditer(line.text) if not match["name"]}
+    start, number = 0, int(marker["number"] or 0) if marker else 0
     for end in _END.finditer(line.text):
         if end.start() not in abbreviated:
-            yield line.part(start, end.end(), form)
-            start = end.end()
+            yield line.part(start, end.end(), form, number)
+            start, number = end.end(), 0
     leads_in = (
         line.text.endswith(":") or (all_bold and line.text[-1:] != ".") or (marker and marker["heading"])
     )
-    yield line.part(start, len(line.text), "heading" if leads_in else form)
+    yield line.part(start, len(line.text), "heading" if leads_in else form, number)
 
 
 def _cells(line: Sentence) -> list[Sentence]:
@@ -100,7 +105,7 @@ def _row(header: list[Sentence], line: Sentence) -> Sentence:
     texts, places = [], []
     for name, cell in zip(header, _cells(line), strict=False):
         if cell.text:
-            label = "rank" if name.text == "#" else name.text[:200]
+            label = "row" if name.text == "#" else name.text[:200]
             texts.append(f"{label}: {cell.text} | ")
             places.append([*[cell.places[0]] * (len(label) + 2), *cell.places, *[cell.places[-1]] * 3])
     return Sentence("".join(texts), list(chain(*places)), "row")
