@@ -63,6 +63,8 @@ def findings(statement: Statement, text: str, background: str) -> list[Finding]:
 def _named_winner(statement: Statement, numbers: list[Finding]) -> Finding | None:
     """A bare name claims what the question asked for, or what the heading of its list said."""
     prompt, labels = statement.setting.prompt, statement.labels
+    if prompt and statement.terms and statement.table.row_count == 1:
+        return superlative.check_sole_row(statement, cued(prompt, *HIGH, *LOW)[0])
     if (
         not prompt
         or len(labels) != 1

@@ -84,7 +84,9 @@ class _Reader:
         question, self.question = self.question, ()
         if sentence.number:
             return tuple(replace(t, top=-sentence.number) if t.top else t for t in self.heading.prompt)
-        is_bare = not any(term.unknown for term in terms) and (is_alone or not any(t.figure for t in terms))
+        is_bare = not any(term.unknown and term.foreign != "name" for term in terms) and (
+            is_alone or not any(t.figure for t in terms)
+        )
         return question if is_bare and sentence.form == "prose" else ()
 
     def _understood(self, terms: list[Term], is_alone: bool) -> tuple[Term, ...]:

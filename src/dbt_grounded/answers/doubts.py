@@ -44,7 +44,9 @@ def review(statement: Statement, finding: Finding) -> Finding:
 
 def _names_no_row(statement: Statement, finding: Finding) -> bool:
     """`Texas made $5` is not supported by some other row's $5."""
-    is_unbound = statement.table.row_count > 1 and not any(label.rows for label in statement.labels)
+    table = statement.table
+    has_names = table.row_count > 1 or (table.is_business and len(table.measures) < len(table.columns))
+    is_unbound = has_names and not any(label.rows for label in statement.labels)
     words = [*finding.terms]
     if finding.stated and statement.lead(finding.stated) == "(":
         words.append(statement.neighbour(finding.stated, -2))
@@ -52,7 +54,11 @@ def _names_no_row(statement: Statement, finding: Finding) -> bool:
     is_named |= any(
         t.figure and t.figure.unit == "ordinal" and t is not finding.stated for t in finding.terms
     )
-    return finding.kind == "cell" and is_unbound and is_named
+    # `Widget Max` is not `Widget Pro`.
+    is_cut_short = table.is_business and any(
+        t.label and not t.label.is_whole and statement.neighbour(t, 1).foreign == "name" for t in words
+    )
+    return finding.kind == "cell" and ((is_unbound and is_named) or is_cut_short)
 
 
 def _guesses_at_merit(finding: Finding) -> bool:

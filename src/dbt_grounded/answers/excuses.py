@@ -38,6 +38,7 @@ class Miss:
             self._is_bare()
             or self._is_about_other_rows()
             or self._is_per_something()
+            or self._is_worked_out_some_way()
             or self._is_printed_elsewhere()
         ):
             return True
@@ -64,6 +65,9 @@ class Miss:
     def _is_bare(self) -> bool:
         """Nothing ties a small number to the data."""
         is_tied = self.figure.unit or self.bound.names_column or self.bound.labels
+        is_rate = self.column.percent_factors and not self.figure.unit and self.meant.kind == "cell"
+        if is_rate and any(t.figure and t.figure.unit == "percent" for t in self.statement.figures):
+            return True  # Where the sentence writes its percentages as such, this is none.
         is_small = self.table.row_count > 1 and abs(self.figure.value) < _SMALL
         return is_small and not is_tied and not has_cue(self.around, "sum", "mean", "max", "min")
 
@@ -97,6 +101,18 @@ class Miss:
         return not (spans_time or compares) and all(
             t.text.startswith("last ") for t in cued(self.around, "rest", "previous", "next")
         )
+
+    def _is_worked_out_some_way(self) -> bool:
+        """Wording that was not understood may ask for a count, or for arithmetic on two rows."""
+        statement, figure = self.statement, self.figure
+        if self.meant.kind != "cell" or figure.is_limit or not self.table.is_business:
+            return False
+        if figure.is_whole and figure.value <= self.table.row_count and not self.bound.labels:
+            return any(term.is_limit for term in statement.figures)
+        two = [amount(self.column, label.rows) for label in statement.labels if len(label.rows) == 1]
+        if len(two) != 2 or len(statement.figures) != 1 or not (a := two[0]) or not (b := two[1]):
+            return False
+        return any(map(figure.admits, (a + b, abs(a - b), a / b, b / a, (a + b) / 2)))
 
     def _is_per_something(self) -> bool:
         is_per = [word for word in self.around if word.cue == "per"]

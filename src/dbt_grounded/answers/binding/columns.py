@@ -53,7 +53,7 @@ def _in_its_unit(
     nouns = [other for other in islice(statement.after(term), 2) if other.is_plural]
     if figure.is_whole and any(column.is_tally for noun in nouns for column in noun.columns):
         columns = [c for c in columns if not c.percent_factors]  # `9 late orders` is no `late_pct`.
-    if not figure.unit and word.at == term.at + 1 and word.is_plural:
+    if not figure.unit and word.at == term.at + 1 + (statement.lead(word) == "in") and word.is_plural:
         columns = [c for c in columns if c.is_additive] or columns  # `9 orders` is no `order_value`.
     return columns
 
@@ -118,7 +118,7 @@ def fits(figure: Figure | None, column: Column) -> bool:
         )
         is_other = column.named_like("rate") if column.percent_factors else column.is_duration
         return column.is_measure and not is_tally and not is_other and stem("score") not in column.words
-    return figure.unit != "ordinal" or column.is_key or column.named_like("placing")
+    return figure.unit != "ordinal" or column.is_key or column.is_placing
 
 
 def factors(figure: Figure, column: Column) -> tuple[float, ...]:

@@ -115,11 +115,11 @@ def own_labels(statement: Statement, term: Term) -> tuple[list[Term], bool]:
         if len(listed) > 1 and term.figure:
             peers = [f for f in statement.figures if f.figure and f.figure.unit == term.figure.unit]
             is_paired = len(peers) == len(listed) and not has_cue(
-                statement.terms, "sum", "mean", "range", "both"
+                [t for t in statement.terms if not t.columns], "sum", "mean", "range", "both"
             )
             if is_paired or has_cue(statement.terms, "respectively"):
                 listed = [listed[peers.index(term) % len(listed)]]
-                loose = not has_cue(statement.terms, "respectively")
+                loose = not (statement.table.is_business or has_cue(statement.terms, "respectively"))
         elif len(listed) > 1 and term.cue in SUPERLATIVES and has_cue(statement.terms, "respectively"):
             listed = [listed[cued(statement.terms, *SUPERLATIVES).index(term) % len(listed)]]
         chosen += listed
@@ -151,6 +151,13 @@ def _belongs_elsewhere(statement: Statement, label: Term, term: Term) -> bool:
         and statement.terms[0].is_filler
     )
     is_aside = statement.lead(term) == "(" and label.segment == term.segment + 1  # `Most (80%) were late`
+    between = [other.text for other in statement.terms[term.at + 1 : label.at]]
+    is_aside |= (
+        between[:1] == ["("]
+        and ")" not in between
+        and statement.neighbour(label, 1).text == ")"
+        and len(statement.labels) == 1
+    )
     return (
         not (is_aside or (opens and statement.terms[0].text in ("with", "at")))
         and label.segment != term.segment

@@ -72,13 +72,16 @@ def change_word(statement: Statement, term: Term) -> Term | None:
         return None
     if not found and statement.lead(term) != "(":
         found = gap
+    is_level = statement.lead(term) in ("is", "was") and any(
+        c.percent_factors for t in lead for c in t.columns
+    )
     return found or (
         term
         if figure
         and (
             figure.unit == "points"
             or term.text.startswith("+")
-            or (figure.signed and figure.unit == "percent")
+            or (figure.signed and figure.unit == "percent" and not is_level)
         )
         else None
     )
@@ -132,7 +135,7 @@ def readings(
         if not all(c.named_like("change") for c in columns)
         else statement.implied(statement.table.measures)
     )
-    columns = [c for c in columns if not c.named_like("change") and (c.is_measure or c.named_like("placing"))]
+    columns = [c for c in columns if not c.named_like("change") and (c.is_measure or c.is_placing)]
     spoken_of = has_cue(statement.clause(term), *SUPERLATIVES, "steady", "mean", "per", "all")
     clause = statement.clause(term)
     has_ends = has_cue(clause, "max", "best") and has_cue(clause, "min", "worst")

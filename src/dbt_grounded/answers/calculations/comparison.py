@@ -74,18 +74,18 @@ def _is_superlative(statement: Statement, term: Term, after: list[Term]) -> bool
 def _columns(statement: Statement, term: Term, hinted: list[Column]) -> tuple[list[Column], bool]:
     """What is compared, and whether a word or a figure tells so."""
     columns, named = own_columns(statement, term)
-    if any(column.is_key and not column.named_like("placing") for column in columns):
+    if any(column.is_key and not column.is_placing for column in columns):
         columns, named = [], False
     is_near = any(word.columns and not word.figure for word in statement.segment(term))
     if named or hinted:
         return columns if named and (is_near or not hinted) else hinted, True
-    placings = [c for c in statement.table.columns if c.named_like("placing") and c.numbers]
+    placings = [c for c in statement.table.columns if c.is_placing and c.numbers]
     return placings[:1] if placings and term.cue in ("better", "worse") else columns, False
 
 
 def _is_open(statement: Statement, term: Term, columns: list[Column], is_told: bool) -> bool:
     """Rates of change are not compared, nor is merit guessed from a column of unknown meaning."""
-    is_guess = not is_told and not all(c.is_metric or c.named_like("placing") for c in columns)
+    is_guess = not is_told and not all(c.is_metric or c.is_placing for c in columns)
     words = [word for word in statement.segment(term) if not word.columns]
     is_of_rates = has_cue(words, "vague", "per", "change", "rise", "fall")
     quality = statement.neighbour(term, 1)  # `More reliable`
@@ -118,7 +118,7 @@ def _holds(term: Term, found: Pair) -> bool:
         return found.subject == found.base
     wants_more = term.cue in ("more", "better")
     by_merit = term.text in _BY_MERIT
-    if found.column.named_like("placing") or (
+    if found.column.is_placing or (
         (by_merit or (term.cue in ("better", "worse") and not found.column.is_metric))
         and found.column.is_unwelcome
     ):

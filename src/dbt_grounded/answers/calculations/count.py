@@ -67,7 +67,11 @@ def _is_amount_of(statement: Statement, noun: Term) -> bool:
 def _is_number_of_rows(statement: Statement, term: Term) -> bool:
     """`The number of regions above $9 is 3`, `regions above $9: 3`, or `of the 5 regions, 3 are`."""
     first, lead = statement.terms[0], statement.lead(term)
-    if lead == "," and first.text in ("of", "out") and any(t.is_limit for t in statement.terms[term.at :]):
+    if (
+        lead == ","
+        and first.text in ("of", "out", "among")
+        and any(t.is_limit for t in statement.terms[term.at :])
+    ):
         return True
     if lead == ":" and first.is_plural and first.columns and not first.measures and not statement.labels:
         return any(t.is_limit for t in statement.terms[: term.at])

@@ -26,7 +26,7 @@ def is_placing(statement: Statement, term: Term) -> bool:
 
 def readings(statement: Statement, term: Term, bound: Binding) -> Iterator[Reading]:
     label = bound.labels[0].label if bound.labels else None
-    if not label or not label.columns or any(c.named_like("placing") for c in statement.table.columns):
+    if not label or not label.columns or any(c.is_placing for c in statement.table.columns):
         return
     columns, is_named = own_columns(statement, term)
     for column in columns if is_named else statement.table.measures:

@@ -42,8 +42,10 @@ def check(
 
     `highest` gives the direction of a comparison that amounts to a superlative.
     """
+    if statement.table.row_count == 1:
+        return check_sole_row(statement, term)
     labels = _subjects(statement, term)
-    if not labels or statement.table.row_count < 2:
+    if not labels:
         return None
     unsure = Finding(
         "superlative", [*labels, term], None, "It is not clear what is ranked, or among which rows."
@@ -70,6 +72,34 @@ def check(
         is_split = 0 < len(held) < len(outcomes)
         return unsure if is_split else replace(outcomes[0], holds=not held, error="wrong-conclusion")
     return (held or outcomes)[0]
+
+
+def check_sole_row(statement: Statement, term: Term) -> Finding | None:
+    """A query for the top row returned one name, and the answer gives another."""
+    table, clause = statement.table, statement.clause(term)
+    keys = [column for column in table.columns if not column.is_numeric and column.texts[0]]
+    if len(keys) != 1 or not table.is_business or any(label.rows for label in statement.labels):
+        return None
+    name, given = keys[0].texts[0][:200], _unknown_subject(statement, clause, keys[0])
+    if not given or term.cue not in (*HIGH, *LOW) or has_cue(clause, "not", "none"):
+        return None
+    # `US` and `United States` may be one row.
+    is_alias = min(len(name), len(given.text)) < 4 or given.text[:3] == name[:3].lower()
+    holds = None if is_alias and not keys[0].periods else False
+    return Finding(
+        "superlative", [given, term], holds, f"The only row is {name}.", [(keys[0], [0])], name, "wrong-row"
+    )
+
+
+def _unknown_subject(statement: Statement, clause: list[Term], key: Column) -> Term | None:
+    if key.periods:
+        return next((term for term in clause if term.stands_in(key)), None)
+    first, second, third = (statement.neighbour(clause[0], step) for step in range(3))
+    # Any opening word has a capital, so `Demand was highest` gives no name.
+    acts = second.text in ("has", "had", "came") or second.cue == "best" or third.text == "the"
+    if first.foreign == "opening" and (acts or second.foreign == "name"):
+        return first
+    return next((t for t in clause if t.foreign == "name" and statement.lead(t) in ("is", "was")), None)
 
 
 def _is_qualified(statement: Statement, term: Term, highest: bool | None) -> bool:
@@ -166,7 +196,7 @@ def _roles(statement: Statement, term: Term, labels: list[Term]) -> Iterator[tup
     subjects = [
         group
         for group in groups
-        if group[0] in statement.terms[: term.at]
+        if (group[0] in statement.terms[: term.at] or statement.lead(group[0]) in ("is", "was"))
         and statement.lead(group[0]) not in _SCOPING
         and statement.neighbour(group[-1], 1).text != "s"
     ]
@@ -191,7 +221,7 @@ def _directions(statement: Statement, term: Term, column: Column) -> list[bool]:
         term.text in ("fastest", "quickest") and not has_cue(statement.segment(term), "rise", "change")
     ):
         return [not high]
-    if column.named_like("placing") and term.cue != "common":
+    if column.is_placing and term.cue != "common":
         return [not high]
     if term.cue in ("best", "worst") and column.is_unwelcome:
         return [not high] if term.text in ("best", "worst", "slowest") else [high, not high]
@@ -240,7 +270,7 @@ def _contests(
         return
     if has_cue(after[:3], "per") and not any(t.columns for t in cued(after, "per")):
         return
-    if named and table.is_regular and all(c.is_key and not c.named_like("placing") for c in columns):
+    if named and table.is_regular and all(c.is_key and not c.is_placing for c in columns):
         columns, named = statement.implied(table.measures), False  # `The largest order` is no `order_id`.
     if noun.foreign == "measure" and not hinted and not named:
         return
@@ -256,13 +286,13 @@ def _contests(
         columns = hinted  # `The most accounts (252)` says which accounts.
     if not named:
         columns = hinted or columns
-        placings = [column for column in table.columns if column.named_like("placing") and column.numbers]
+        placings = [column for column in table.columns if column.is_placing and column.numbers]
         if noun.unknown and not hinted and len(columns) > 1 and term.cue not in ("best", "worst"):
             return
         columns = columns + placings if term.cue in ("best", "worst") else columns
     if term.text == "lead" and not table.is_regular:
         return  # `Took the lead`
-    columns = [c for c in columns if c.named_like("placing") or not (c.is_key or "no" in c.words)]
+    columns = [c for c in columns if c.is_placing or not (c.is_key or "no" in c.words)]
     averaged = has_cue(statement.segment(term), "mean")
     for column in columns:
         if len(groups) < len(scope) and (

@@ -100,9 +100,7 @@ def _holds(term: Term, found: Pair) -> bool:
     if term.cue == "flat":
         return abs(found.subject - found.base) <= abs(found.base) * _FLAT
     rises = term.cue in ("rise", "improve", "change")
-    if found.column.named_like("placing") or (
-        term.cue in ("improve", "worsen") and found.column.is_unwelcome
-    ):
+    if found.column.is_placing or (term.cue in ("improve", "worsen") and found.column.is_unwelcome):
         rises = not rises
     return found.subject > found.base if rises else found.subject < found.base
 

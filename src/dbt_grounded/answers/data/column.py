@@ -275,6 +275,11 @@ class Column:
         )
 
     @property
+    def is_placing(self) -> bool:
+        """The lowest number is the best. `finish_rate` is no place."""
+        return self.named_like("placing") and not self.named_like("rate") and not self.named_like("money")
+
+    @property
     def is_duration(self) -> bool:
         is_plural = any(unit in self.name.lower() for unit in ("days", "hours", "minutes", "seconds", "_ms"))
         return is_plural and not self.is_money

@@ -68,7 +68,7 @@ def _one(term: Term, terms: list[Term], table: Table) -> None:
 def _noun(term: Term, terms: list[Term], table: Table) -> None:
     """Beside a column called `leads`, the word is a verb only after a name: `North leads`."""
     is_column = term.text in ("lead", "leads") and any("lead" in column.words for column in term.measures)
-    if is_column and not _beside(term, terms, -1).label:
+    if is_column and (not _beside(term, terms, -1).label or _beside(term, terms, 1).text in ("was", "were")):
         term.cue = ""
 
 
@@ -82,9 +82,32 @@ def _on_the_page(term: Term, terms: list[Term], table: Table) -> None:
         _as_word(term)
 
 
+def _passive(term: Term, terms: list[Term], table: Table) -> None:
+    """`North was outsold by South` turns the comparison round. Other passives are not read."""
+    is_passive = _beside(term, terms, -1).text in ("is", "was", "are", "were", "been")
+    if (
+        is_passive
+        and _beside(term, terms, 1).text == "by"
+        and term.cue in ("more", "better")
+        and term.text.endswith(("ed", "sold"))
+    ):
+        is_named = _beside(term, terms, 2).label or _beside(term, terms, 3).label
+        term.cue = ("less" if term.cue == "more" else "worse") if is_named else "supposed"
+
+
+def _equals(term: Term, terms: list[Term], table: Table) -> None:
+    """Before a figure, `equals` compares no rows."""
+    if term.text.startswith("equal") and (_beside(term, terms, 1).figure or _beside(term, terms, 2).figure):
+        term.cue = "" if table.is_business else term.cue
+
+
 def _wins(term: Term, terms: list[Term], table: Table) -> None:
-    if term.text == "wins" and term.unknown and table.is_business and _beside(term, terms, -1).label:
-        _as_word(term, "better")
+    """`North wins`, and the `leads` of `North has 9 and South 5, so North leads`, are said of the two."""
+    if table.is_business and _beside(term, terms, -1).label:
+        names = [t.rows for t in terms if t.label]
+        is_repeated = len(names) == 3 and len(set(names)) == 2
+        if (term.text == "wins" and term.unknown) or (term.cue == "best" and is_repeated):
+            _as_word(term, "better")
 
 
 def _numbered_rank(term: Term, terms: list[Term], table: Table) -> None:
@@ -120,24 +143,30 @@ def _former(term: Term, terms: list[Term], table: Table) -> None:
 
 def _not_as(term: Term, terms: list[Term], table: Table) -> None:
     """`Not as high as` denies `higher than`."""
-    if term.text in _DEGREES and _beside(term, terms, -1).text == "as" and has_cue(terms[: term.at], "not"):
+    if (
+        term.text in _DEGREES
+        and _beside(term, terms, -1).text == "as"
+        and has_cue(terms[: term.at], "not", "none")
+    ):
         _as_word(term, _DEGREES[term.text])
 
 
 def _ratio(term: Term, terms: list[Term], table: Table) -> None:
     """`The ratio of North to South is 2` is a multiple."""
-    if term.text == "ratio" and not term.columns and sum(bool(t.label) for t in terms) == 2:
+    if term.text in ("ratio", "divided") and not term.columns and sum(bool(t.label) for t in terms) == 2:
         value = next((other for other in terms[term.at :] if other.figure), None)
         if value and value.figure and not value.figure.unit:
             _as_word(term)
             value.figure = replace(value.figure, unit="times")
 
 
-def _factor(term: Term, terms: list[Term], table: Table) -> None:
+def _by_a(term: Term, terms: list[Term], table: Table) -> None:
+    """`By a factor of 2` is a multiple, and `by a margin of 2` a gap."""
     value = _beside(term, terms, 2)
-    if term.text == "factor" and not term.columns and value.figure and not value.figure.unit:
-        _as_word(term)
-        value.figure = replace(value.figure, unit="times")
+    if value.figure and _beside(term, terms, -2).text == "by" and term.text in ("factor", "margin"):
+        _as_word(term, "gap" if term.text == "margin" else "")
+        term.columns = ()
+        value.figure = replace(value.figure, unit="times") if term.text == "factor" else value.figure
 
 
 def _before_a_name(term: Term, terms: list[Term], table: Table) -> None:
@@ -184,7 +213,7 @@ def _fronted(term: Term, terms: list[Term], table: Table) -> None:
     opening = terms[: term.at]
     if term.text == "in all":
         term.cue = "all" if _beside(term, terms, 1).is_plural else term.cue
-    elif 1 < len(opening) < 7 and opening[0].text in ("in", "in all", "of", "out"):
+    elif 1 < len(opening) < 7 and opening[0].text in ("in", "in all", "of", "out", "among"):
         is_set = any(t.cue == "all" or (t.figure and t.figure.is_whole) for t in opening)
         term.cue = "" if is_set and not any(t.label or t.cue == "pause" for t in opening) else term.cue
 
@@ -430,6 +459,8 @@ def _runner_up(term: Term, terms: list[Term], table: Table) -> None:
 _IDIOMS = (
     _noun,
     _on_the_page,
+    _passive,
+    _equals,
     _wins,
     _numbered_rank,
     _up_to,
@@ -437,7 +468,7 @@ _IDIOMS = (
     _former,
     _not_as,
     _ratio,
-    _factor,
+    _by_a,
     _before_a_name,
     _between,
     _spread,

@@ -199,7 +199,7 @@ def _tells_apart(column: Column, when: Period) -> bool:
 
 def key_label(columns: Sequence[Column], figure: Figure) -> Label | None:
     for column in columns:
-        if column.is_key and not column.named_like("placing") and figure.step == 1:
+        if column.is_key and not column.is_placing and figure.step == 1:
             rows = frozenset(row for row, number in enumerate(column.numbers) if number == figure.value)
             return Label(f"{column.name} {figure.value:.0f}", rows, (column,), True)
     return None
@@ -216,6 +216,9 @@ def column_names(word: str, table: Table) -> tuple[Column, ...]:
             c for c in table.columns if root in c.words and ("rating" in c.name.lower()) == is_rating
         )
     if exact := tuple(column for column in table.columns if root in column.words):
+        # `Invoices` is not `invoiced_usd`, beside a column `invoices`.
+        spelled = tuple(c for c in exact if f" {searchable(word)} " in c.searchable_name)
+        exact = spelled if table.is_business and any(c.is_measure for c in spelled) else exact
         # Beside `conversions`, the word may still be the start of `conv_rate`.
         short = {root[:size] for size in range(4, len(root))}
         return exact + tuple(
