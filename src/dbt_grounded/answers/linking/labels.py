@@ -217,8 +217,10 @@ def column_names(word: str, table: Table) -> tuple[Column, ...]:
         )
     if exact := tuple(column for column in table.columns if root in column.words):
         # `Invoices` is not `invoiced_usd`, beside a column `invoices`.
-        spelled = tuple(c for c in exact if f" {searchable(word)} " in c.searchable_name)
-        exact = spelled if table.is_business and any(c.is_measure for c in spelled) else exact
+        spelled = [c for c in exact if c.is_measure and f" {searchable(word)} " in c.searchable_name]
+        exact = tuple(
+            c for c in exact if c in spelled or not (spelled and c.is_measure and table.is_business)
+        )
         # Beside `conversions`, the word may still be the start of `conv_rate`.
         short = {root[:size] for size in range(4, len(root))}
         return exact + tuple(

@@ -264,13 +264,20 @@ class _Linker:
         """A name said in full settles its words: the `per` of `per capita income` asks for nothing."""
         for column in sorted(self.table.columns, key=lambda column: len(column.name)):
             name = column.searchable_name.split()
-            for index in range(len(self.keys) - len(name) + 1) if len(name) > 1 else ():
-                if self.keys[index] == name[0] and self.keys[index : index + len(name)] == name:
-                    start, end = self.words[index][0], self.words[index + len(name) - 1][1]
-                    for term in self.terms:
-                        if start <= term.start < end and (column in term.columns or term.cue == "none"):
-                            term.columns = (column,)
-                            term.cue = "" if term.cue in _SETTLED_CUES else term.cue
+            spans = [
+                range(self.words[index][0], self.words[index + len(name) - 1][1])
+                for index in range(len(self.keys) - len(name) + 1)
+                if len(name) > 1
+                and self.keys[index] == name[0]
+                and self.keys[index : index + len(name)] == name
+            ]
+            for term in self.terms if spans else ():
+                is_inside = any(term.start in span for span in spans)
+                if is_inside and (column in term.columns or term.cue == "none"):
+                    term.columns = (column,)
+                    term.cue = "" if term.cue in _SETTLED_CUES else term.cue
+                elif column in term.columns and (plain := [c for c in term.measures if len(c.words) == 1]):
+                    term.columns = tuple(plain)  # Beside `revenue per user`, `users` is the other column.
 
     def implied_label(self, term: Term) -> Label | None:
         if term.text in WEEKDAYS:
