@@ -47,7 +47,7 @@ def _names_no_row(statement: Statement, finding: Finding) -> bool:
     table = statement.table
     has_names = table.row_count > 1 or (table.is_business and len(table.measures) < len(table.columns))
     is_unbound = has_names and not any(label.rows for label in statement.labels)
-    words = [*finding.terms]
+    words = [*(statement.terms if table.row_count == 1 else finding.terms)]
     if finding.stated and statement.lead(finding.stated) == "(":
         words.append(statement.neighbour(finding.stated, -2))
     is_named = any(term.label or term.foreign in ("name", "opening") for term in words)

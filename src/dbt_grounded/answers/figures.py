@@ -31,7 +31,7 @@ def judge(statement: Statement, term: Term, figure: Figure) -> Finding | None:
         "number", terms, None, "No calculation on the data is clearly the one meant.", stated=term
     )
     if statement.is_negated(term) and not count.could_count(statement, term):
-        if statement.lead(term) == "to":
+        if statement.lead(term) == "to" and not figure.is_limit:
             return unsure  # `Did not make it to 5` says more than `is not 5`.
         is_clear = (
             has_cue(statement.before(term), "not") and len(bound.rows) == 1 and statement.is_plain(term)
