@@ -12,7 +12,7 @@ from dbt_grounded.answers.calculations.pairs import Pair
 from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.reading.numbers import Figure, show
 from dbt_grounded.answers.reading.words import listed
-from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, MOVES, SUPERLATIVES, Statement, has_cue
+from dbt_grounded.answers.statement import ARROWS, COMPARATIVES, MOVES, SUPERLATIVES, Statement, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
 _CHANGES = (*MOVES, "change", "gap")
@@ -93,6 +93,7 @@ def candidates(statement: Statement, word: Term, column: Column, columns: list[C
     if (
         has_cue(after[:5], "mean")
         and word.cue not in MOVES
+        and not (any(t.columns for t in cued(after[:5], "mean")) and pairs.sides(statement, word))
         and (found := list(pairs.against_mean(statement, word, column)))
     ):
         return found
@@ -130,12 +131,14 @@ def readings(
                 for factor in factors(figure, column):
                     size = value if figure.signed else abs(value)
                     yield Reading("cell", size * factor, column.name, [(column, bound.rows)], len(timed) < 2)
-    columns = (
-        columns
-        if not all(c.named_like("change") for c in columns)
-        else statement.implied(statement.table.measures)
-    )
-    columns = [c for c in columns if not c.named_like("change") and (c.is_measure or c.is_placing)]
+    # Only points are a difference between two rates of change.
+    is_of_rates = figure.unit == "points" or statement.neighbour(term, 1).text == "points"
+    if not (is_of_rates and columns and len(statement.labels) == 2):
+        levels = [c for c in columns if not c.named_like("change")]
+        columns = levels or [
+            c for c in statement.implied(statement.table.measures) if not c.named_like("change")
+        ]
+    columns = [c for c in columns if c.is_measure or c.is_placing]
     spoken_of = has_cue(statement.clause(term), *SUPERLATIVES, "steady", "mean", "per", "all")
     clause = statement.clause(term)
     has_ends = has_cue(clause, "max", "best") and has_cue(clause, "min", "worst")

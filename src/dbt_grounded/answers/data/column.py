@@ -276,8 +276,11 @@ class Column:
 
     @property
     def is_placing(self) -> bool:
-        """The lowest number is the best. `finish_rate` is no place."""
-        return self.named_like("placing") and not self.named_like("rate") and not self.named_like("money")
+        """The lowest number is the best. `finish_rate` and `orders_placed` are no places."""
+        is_other = any(map(self.named_like, ("rate", "money", "tally"))) or self.name.lower().endswith(
+            ("ed", "s")
+        )
+        return self.named_like("placing") and (len(self.words) == 1 or not is_other)
 
     @property
     def is_duration(self) -> bool:

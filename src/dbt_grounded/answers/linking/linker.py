@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from dbt_grounded.answers.data.column import Column
 from dbt_grounded.answers.data.table import Table
 from dbt_grounded.answers.linking.derived import derive
 from dbt_grounded.answers.linking.idioms import rewrite
@@ -19,7 +20,7 @@ from dbt_grounded.answers.linking.labels import (
     window_label,
 )
 from dbt_grounded.answers.reading.dates import WEEKDAYS, find_periods, period
-from dbt_grounded.answers.reading.numbers import CURRENCIES, Figure, find_figures
+from dbt_grounded.answers.reading.numbers import CARDINALS, CURRENCIES, ORDINALS, Figure, find_figures
 from dbt_grounded.answers.reading.words import (
     CUES,
     FILLER,
@@ -37,6 +38,21 @@ _MEASURE_NOUNS = listed_stems("measures")
 _MEASURE_WORDS = listed("measures")
 _UNITS = listed_stems("ends_of_initialisms")
 _SETTLED_CUES = ("per", "gap", "best", "versus", "rank", "share", "none")
+_KEPT_CUES = (
+    "sum",
+    "mean",
+    "median",
+    "per",
+    "share",
+    "rank",
+    "distinct",
+    "previous",
+    "latest",
+    "max",
+    "min",
+    "best",
+)
+_NUMBER_WORDS = {*CARDINALS, *ORDINALS}
 _BEFORE_A_YEAR = listed("before_a_year")
 _BEFORE_AN_AMOUNT = listed("before_an_amount")
 _CUE_STARTS = {phrase.split()[0] for phrase in CUES}
@@ -123,11 +139,33 @@ class _Linker:
             if columns and len(other) > 1 and (term := self.take(start, end)):
                 term.columns = columns
 
+    def misleading_names(self) -> None:
+        """`Down payment` and `five star reviews` are one term each, with no fall and no figure in them."""
+        for column in self.table.measures if self.table.is_business else ():
+            words = WORD.findall(fold(column.name))
+            is_misleading = any(
+                CUES.get(word, "sum") not in _KEPT_CUES or word in _NUMBER_WORDS for word in words
+            )
+            if is_misleading and not column.named_like("change") and words[1:]:
+                for span in self.spans(column):
+                    if term := self.take(span.start, span.stop):
+                        term.columns = (column,)
+
+    def spans(self, column: Column) -> list[range]:
+        """Where its name is said in full."""
+        name, keys = column.searchable_name.split(), self.keys
+        return [
+            range(self.words[index][0], self.words[index + len(name) - 1][1])
+            for index in range(len(keys))
+            if name and keys[index] == name[0] and keys[index : index + len(name)] == name
+        ]
+
     def link(self) -> list[Term]:
         names = list(self.names())
         for start, end, label in names:
             if label.is_whole and " " in label.name and not self.is_amount_only(start, end):
                 self.label(start, end, label)
+        self.misleading_names()
         self.quotations()
         self.periods()
         self.hours()
@@ -263,14 +301,7 @@ class _Linker:
     def whole_column_names(self) -> None:
         """A name said in full settles its words: the `per` of `per capita income` asks for nothing."""
         for column in sorted(self.table.columns, key=lambda column: len(column.name)):
-            name = column.searchable_name.split()
-            spans = [
-                range(self.words[index][0], self.words[index + len(name) - 1][1])
-                for index in range(len(self.keys) - len(name) + 1)
-                if len(name) > 1
-                and self.keys[index] == name[0]
-                and self.keys[index : index + len(name)] == name
-            ]
+            spans = self.spans(column) if len(column.searchable_name.split()) > 1 else []
             for term in self.terms if spans else ():
                 is_inside = any(term.start in span for span in spans)
                 if is_inside and (column in term.columns or term.cue == "none"):

@@ -16,7 +16,7 @@ _NUMBERS = VOCABULARY["numbers"]
 SCALES: dict[str, float] = _NUMBERS["scales"]
 CURRENCIES: dict[str, str] = _NUMBERS["currencies"]
 ORDINALS = {word: n for n, word in enumerate(phrases(_NUMBERS["ordinals"]), 1)}
-_CARDINALS = {word: n for n, word in enumerate(phrases(_NUMBERS["small"]))} | {
+CARDINALS = {word: n for n, word in enumerate(phrases(_NUMBERS["small"]))} | {
     word: n * 10 for n, word in enumerate(phrases(_NUMBERS["tens"]), 2)
 }
 _BOUNDS = meanings("bounds")
@@ -24,7 +24,7 @@ _COMPARE = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operato
 
 _SPACED_GROUPS = r"\d{1,3}(?:[ \u00a0\u202f'\u2019]\d{3}){1,6}(?!\d)(?:[.,]\d{1,20})?"
 DIGITS = _SPACED_GROUPS + r"|\d{1,30}(?:[.,]\d{1,20}){0,8}|\.\d{1,20}"
-_CARDINAL = any_of(_CARDINALS)
+_CARDINAL = any_of(CARDINALS)
 _LONG_SCALE = any_of(word for word in SCALES if len(word) > 2)
 _FIGURE = re.compile(
     rf"""(?<![\w.])(?<!\d/)
@@ -141,7 +141,7 @@ def _figure(parts: dict[str, str]) -> Figure | None:
     for name, meaning in (("tilde", "about"), ("or_more", ">="), ("or_less", "<=")):
         bound = meaning if name in parts else bound
     if "part" in parts or "half" in parts:
-        share = _CARDINALS[parts.get("numerator", "one")] / _NUMBERS["parts"][parts.get("part", "half")]
+        share = CARDINALS[parts.get("numerator", "one")] / _NUMBERS["parts"][parts.get("part", "half")]
         return Figure(share * 100, 7.0 if bound else 4.0, "percent", bound, spelled=True)
     if "odds" in parts:
         share = 100 * _spelled(parts["odds"]) / max(_spelled(parts["chances"]), 1)
@@ -197,7 +197,7 @@ def _spelled(words: str) -> int:
         elif word in SCALES:
             total, group = total + max(group, 1) * int(SCALES[word]), 0
         else:
-            group += int(word) if word.isdecimal() else _CARDINALS.get(word, 0)
+            group += int(word) if word.isdecimal() else CARDINALS.get(word, 0)
     return total + group
 
 
