@@ -67,7 +67,7 @@ def change_word(statement: Statement, term: Term) -> Term | None:
     if (
         found
         and found.cue in MOVES
-        and any(other.text in ("with", "after") for other in lead[: lead.index(found)])
+        and any(other.text in ("with", "after", "it") for other in lead[: lead.index(found)])
     ):
         return None
     if not found and statement.lead(term) != "(":

@@ -82,6 +82,7 @@ def _nearest_periods(statement: Statement, term: Term, named: list[Term]) -> lis
             t
             for t in inside[position + 1 : position + 2]
             if statement.lead(own[0]) == "between"
+            or any(other.text == ":" for other in statement.terms[term.at : own[0].at])
             or has_cue(statement.terms[own[0].at : t.at], "versus")
             or "from" in [o.text for o in statement.terms[own[0].at : t.at]]
         ]

@@ -196,8 +196,12 @@ def _roles(statement: Statement, term: Term, labels: list[Term]) -> Iterator[tup
     subjects = [
         group
         for group in groups
-        if (group[0] in statement.terms[: term.at] or statement.lead(group[0]) in ("is", "was"))
-        and statement.lead(group[0]) not in _SCOPING
+        if (
+            (group[0] in statement.terms[: term.at] and statement.lead(group[0]) not in _SCOPING)
+            or any(
+                t.text in ("is", "was") for t in statement.terms[max(term.at, group[0].at - 3) : group[0].at]
+            )
+        )
         and statement.neighbour(group[-1], 1).text != "s"
     ]
     is_told = statement.table.is_regular and (statement.lead(term) == "the" or term.text in ("led", "leads"))

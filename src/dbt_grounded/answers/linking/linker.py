@@ -67,6 +67,7 @@ _WINDOW = re.compile(
 )
 _MONTH_AND_DAY = re.compile(r"(?<![\w/])(0?[1-9]|1[0-2])/(0?[1-9]|[1-3]\d)(?![\w/])")
 _CLOCK = re.compile(r"\b(?:(?P<hour>\d\d?)(?=:00| ?[ap]m)(?::00)? ?(?P<half>[ap]m)?|noon)\b", re.IGNORECASE)
+_ASIDE = re.compile(r",(?! with | at )")
 _OUT_OF = re.compile(r"(?<=\d)/(?:5|10)\b")
 _SCORE = re.compile(r"(?<![\w.,$])\d{1,5}(?:(?:[-\u2013:/+]| - )\d{1,5}(?:\.\d+)?){1,5}(?![\w%]|[.,]\d)")
 
@@ -337,7 +338,7 @@ class _Linker:
             term.foreign = "measure"
         elif term.text[0].isdigit() or (capital and not first):
             term.foreign = "name"
-        elif capital and not term.text.endswith(("ly", "ing")) and self.text[term.end : term.end + 1] != ",":
+        elif capital and not term.text.endswith(("ly", "ing")) and not _ASIDE.match(self.text, term.end):
             term.foreign = "opening"
 
 

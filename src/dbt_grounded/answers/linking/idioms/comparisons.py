@@ -7,7 +7,19 @@ from dbt_grounded.answers.linking.idioms.edits import as_word, beside
 from dbt_grounded.answers.statement import MOVES, NOWHERE, cued, has_cue
 from dbt_grounded.answers.terms import Term
 
-_PRESENTING = ("shown", "listed", "see", "table", "chart", "list", "results", "data", "figures", "the")
+_PRESENTING = (
+    "shown",
+    "listed",
+    "see",
+    "table",
+    "chart",
+    "query",
+    "list",
+    "results",
+    "data",
+    "figures",
+    "the",
+)
 _IN_A_ROW = ("consecutive", "straight", "in a row")
 _BEFORE_A_NAME = dict.fromkeys(("leads", "led", "tops"), "better") | {"minus": "gap", "without": "except"}
 _DEGREES = dict.fromkeys(("high", "large", "big", "great"), "more") | {
@@ -25,6 +37,17 @@ def _on_the_page(term: Term, terms: list[Term], table: Table) -> None:
         and beside(term, terms, 1).cue != "mean"
     ):
         as_word(term)
+
+
+def _among(term: Term, terms: list[Term], table: Table) -> None:
+    """`Among the best` is vague, and `the best among the regions` is not."""
+    if (
+        term.text == "among the"
+        and table.is_business
+        and beside(term, terms, 1).columns
+        and not beside(term, terms, 1).cue
+    ):
+        term.cue = ""
 
 
 def _passive(term: Term, terms: list[Term], table: Table) -> None:
@@ -131,6 +154,7 @@ def _runner_up(term: Term, terms: list[Term], table: Table) -> None:
 
 IDIOMS = (
     _on_the_page,
+    _among,
     _passive,
     _equals,
     _wins,
