@@ -24,6 +24,7 @@ from dbt_grounded.answers.verdict import STATEMENT, claim_of, unchecked
 _OFFERS = listed("offers")
 _REPORTS = listed("reports")
 _CONCLUDING = ("so", "therefore", "thus", "hence")
+_WIDENING = ("across", "company", "business", "whole", "entire", "we", "our")
 _WHICH = ("which", "what", "who", "in", "when", "where")
 _PLURAL_PRONOUNS = ("they", "these", "those", "their", "together", "combined")
 _TABLES_TRIED = 5
@@ -45,7 +46,7 @@ class _Reader:
         self.question = _prompt(asked) if asked and asked[0].text in _WHICH and table.is_regular else ()
         self.asked = (
             [term for term in asked if term.rows]
-            if not has_cue(asked, *OPERATORS, "except", "versus")
+            if not has_cue(asked, *OPERATORS, "except", "versus", "pause")
             else []
         )
         self.named: list[Term] = []
@@ -83,10 +84,13 @@ class _Reader:
     def _prompt_for(self, sentence: Sentence, terms: list[Term], is_alone: bool) -> tuple[Term, ...]:
         question, self.question = self.question, ()
         if sentence.number:
-            return tuple(replace(t, top=-sentence.number) if t.top else t for t in self.heading.prompt)
+            # The bottom 3 may be listed in either order.
+            place = -sentence.number
+            return tuple(replace(t, top=place) if t.top and t.cue in HIGH else t for t in self.heading.prompt)
         is_bare = not any(term.unknown and term.foreign != "name" for term in terms) and (
             is_alone or not any(t.figure for t in terms)
         )
+        is_bare &= not any(term.figure and term.figure.unit == "ordinal" for term in terms)
         return question if is_bare and sentence.form == "prose" else ()
 
     def _understood(self, terms: list[Term], is_alone: bool) -> tuple[Term, ...]:
@@ -95,7 +99,7 @@ class _Reader:
             return ()
         if terms[0].text in _CONCLUDING and has_cue(terms, *MOVES):
             return tuple(self.named) if len(self.named) == 2 else ()
-        is_plain = all(term.cue in ("", "pronoun") or term.columns for term in terms)
+        is_plain = all((t.cue in ("", "pronoun") or t.columns) and t.text not in _WIDENING for t in terms)
         return (
             tuple(self.asked)
             if is_alone and is_plain and self.table.is_business and len(kinds(self.asked)) == len(self.asked)
@@ -133,10 +137,12 @@ def _prompt(terms: list[Term]) -> tuple[Term, ...]:
 
 def _ranking(heading: list[Term]) -> tuple[Term, ...]:
     """What `top 3 by revenue` or `ranked by revenue` says of each numbered item under it."""
+    if any(term.unknown for term in heading) or not any(term.columns for term in heading):
+        return ()  # `Top 3 takeaways`
     if any(term.top > 0 for term in heading):
         return _prompt(heading)
     ranked = [term for term in heading if term.segment == 0]
-    if not has_cue(ranked, "rank") or has_cue(heading, *LOW) or any(term.unknown for term in heading):
+    if not has_cue(ranked, "rank") or has_cue(heading, *LOW):
         return ()
     return _prompt([replace(t, cue="best", top=1) if t.cue == "rank" else t for t in ranked])
 

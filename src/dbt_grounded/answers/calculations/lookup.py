@@ -67,7 +67,9 @@ def check_attribute(statement: Statement, term: Term) -> Finding | None:
     cell = column.texts[min(rows)]
     if value.stands_in(column):
         holds: bool | None = rows <= value.rows
-    elif value.unknown and value.text not in fold(cell):
+    elif value.unknown and not any(
+        (t.unknown and t.text in fold(cell)) or t.stands_in(column) for t in statement.terms[value.at :]
+    ):
         holds = False if value.foreign == "name" and is_linked and cell[:1].isupper() else None
     else:
         return None

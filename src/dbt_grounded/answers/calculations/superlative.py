@@ -81,7 +81,10 @@ def check_sole_row(statement: Statement, term: Term) -> Finding | None:
     if len(keys) != 1 or not table.is_business or any(label.rows for label in statement.labels):
         return None
     name, given = keys[0].texts[0][:200], _unknown_subject(statement, clause, keys[0])
-    if not given or term.cue not in (*HIGH, *LOW) or has_cue(clause, "not", "none"):
+    is_about_more = statement.setting.recent or any(
+        t.unknown and t.foreign not in ("name", "opening") for t in clause
+    )
+    if not given or is_about_more or term.cue not in (*HIGH, *LOW) or has_cue(clause, "not", "none"):
         return None
     # `US` and `United States` may be one row.
     is_alias = min(len(name), len(given.text)) < 4 or given.text[:3] == name[:3].lower()
@@ -97,7 +100,7 @@ def _unknown_subject(statement: Statement, clause: list[Term], key: Column) -> T
     first, second, third = (statement.neighbour(clause[0], step) for step in range(3))
     # Any opening word has a capital, so `Demand was highest` gives no name.
     acts = second.text in ("has", "had", "came") or second.cue == "best" or third.text == "the"
-    if first.foreign == "opening" and (acts or second.foreign == "name"):
+    if first.foreign == "opening" and (acts or (second.foreign == "name" and third.text != ",")):
         return first
     return next((t for t in clause if t.foreign == "name" and statement.lead(t) in ("is", "was")), None)
 
