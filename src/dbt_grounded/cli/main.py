@@ -81,8 +81,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # A run builds many small objects and keeps them, so Python's frequent collections find nothing.
-    gc.set_threshold(1_000_000)
+    # Garbage here is young, such as a parsed tree. What survives is kept, and seldom worth a second look.
+    gc.set_threshold(2_000, 1_000)
     status = run()
     gc.freeze()  # Nor is there any point in collecting on the way out.
     sys.exit(status)
