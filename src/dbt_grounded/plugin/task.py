@@ -91,7 +91,7 @@ class _Guarded:
 
     def _run(self, run: Callable[[], Any]) -> Any:
         try:
-            with _older_objects_frozen(), self._taps:
+            with _collecting_less(), self._taps:
                 return run()
         finally:
             if self._gate and self._opened:
@@ -222,15 +222,18 @@ class _Refusal(Listener):
 
 
 @contextmanager
-def _older_objects_frozen() -> Iterator[None]:
-    """What we allocate sets off full collections, and each would walk dbt's whole manifest in vain."""
+def _collecting_less() -> Iterator[None]:
+    """What we allocate sets off collections, which would walk dbt's manifest and our facts in vain."""
     if gc.get_freeze_count():  # The host program has its own plan.
         yield
         return
+    thresholds = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(20_000, 20)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         gc.unfreeze()
 
 
