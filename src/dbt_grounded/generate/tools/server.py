@@ -4,7 +4,8 @@ import json
 import os
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from tempfile import TemporaryFile
 from typing import Any, TextIO
@@ -32,11 +33,10 @@ _GONE = (McpError, anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 class Server:
-    def __init__(self, portal: BlockingPortal, session: ClientSession, credentials: Credentials) -> None:
-        self._portal, self._session, self._credentials = portal, session, credentials
-        portal.call(session.initialize)
-        listed = portal.call(lambda: session.list_tools()).tools
-        self.tools = [Tool(tool.name, tool.description or "", tool.inputSchema) for tool in listed]
+    def __init__(
+        self, portal: BlockingPortal, session: ClientSession, credentials: Credentials, tools: list[Tool]
+    ) -> None:
+        self._portal, self._session, self._credentials, self.tools = portal, session, credentials, tools
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
         if name == "get_lineage":
@@ -55,33 +55,37 @@ class Server:
 @contextmanager
 def start_server(url: str) -> Iterator[Server]:
     credentials = Credentials(url)
-    with TemporaryFile("w+", encoding="utf-8", errors="replace") as log, ExitStack() as stack:
-        portal = stack.enter_context(start_blocking_portal())
+    with TemporaryFile("w+", encoding="utf-8", errors="replace") as log, start_blocking_portal() as portal:
         connection = portal.wrap_async_context_manager(_connect(credentials, log))
-        session = connection.__enter__()
-        # An error that passed through the connection's task groups would come out wrapped in groups.
-        stack.callback(connection.__exit__, None, None, None)
+        session, tools = connection.__enter__()
         try:
-            server = Server(portal, session, credentials)
-        except _GONE as error:
-            log.seek(0)
-            cause = credentials.redact(log.read().strip().rpartition("\n")[2] or str(error))
-            raise CatalogError(f"mcp-server-datahub did not start: {cause}") from None
-        yield server
+            yield Server(portal, session, credentials, tools)
+        finally:
+            # An error that passed through the connection's task groups would come out wrapped in groups.
+            with suppress(CancelledError):  # It died just as we hung up.
+                connection.__exit__(None, None, None)
 
 
 @asynccontextmanager
-async def _connect(credentials: Credentials, log: TextIO) -> AsyncIterator[ClientSession]:
+async def _connect(credentials: Credentials, log: TextIO) -> AsyncIterator[tuple[ClientSession, list[Tool]]]:
+    """The handshake runs inside the connection's task groups, so that the server's death ends it at once."""
     arguments = ["-P", "-m", "mcp_server_datahub", "--transport", "stdio"]
     program = StdioServerParameters(command=sys.executable, args=arguments, env=_environment(credentials))
+    listed = None
     try:
         async with (
             stdio_client(program, log) as (read, write),
             ClientSession(read, write, _TIMEOUT) as session,
         ):
-            yield session
-    except* anyio.BrokenResourceError:
-        pass  # It has died, which the call that was waiting for it reports.
+            await session.initialize()
+            listed = (await session.list_tools()).tools
+            yield session, [Tool(tool.name, tool.description or "", tool.inputSchema) for tool in listed]
+    except* _GONE:
+        pass  # After the handshake, the call that was waiting for it reports this.
+    if listed is None:
+        log.seek(0)
+        cause = credentials.redact(log.read().strip().rpartition("\n")[2] or "it did not answer")
+        raise CatalogError(f"mcp-server-datahub did not start: {cause}")
 
 
 def _environment(credentials: Credentials) -> dict[str, str]:
