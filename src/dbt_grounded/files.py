@@ -23,6 +23,12 @@ def write_whole(file: Path, content: bytes) -> None:
 
 def as_text(content: bytes, name: object) -> str:
     """Text as people save it: UTF-8, or what Windows calls Unicode or ANSI. Lines end in a line feed."""
+    # Importing the detector would cost every run more than reading the file does.
+    text = content.decode() if content.isascii() else _detected(content, name)
+    return io.StringIO(text, newline=None).read()
+
+
+def _detected(content: bytes, name: object) -> str:
     from charset_normalizer import from_bytes
 
     readings = from_bytes(
@@ -32,4 +38,4 @@ def as_text(content: bytes, name: object) -> str:
     text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise GroundedError(f"{name} is not text. Save it as UTF-8.")
-    return io.StringIO(str(text), newline=None).read()
+    return str(text)

@@ -46,9 +46,7 @@ class Baseline:
     def read(cls, file: Path) -> "Baseline":
         if not file.exists():
             return cls()
-        content = file.read_bytes()
-        # Importing the detector would cost every run more than reading the file does.
-        text = content.decode() if content.isascii() else as_text(content, file)
+        text = as_text(file.read_bytes(), file)
         lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         entries: dict[bool, list[Entry]] = {False: [], True: []}
         for index, (number, line) in enumerate(lines):
