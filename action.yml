@@ -74,4 +74,4 @@ runs:
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
       # With -P, no file of the pull request is imported in place of ours.
       run: |
-        "$PYTHON" -P -m dbt_grounded.action
+        "$PYTHON" -P -m dbt_grounded.commands.action

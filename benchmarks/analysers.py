@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlglot
 from workloads import Workload
 
-from dbt_grounded.names import FieldPath
+from dbt_grounded.common.names import FieldPath
 
 
 class Outcome(NamedTuple):

@@ -22,7 +22,7 @@ from rich.console import Console
 from rich.table import Table
 from workloads import Model, Workload
 
-from dbt_grounded.names import FieldPath
+from dbt_grounded.common.names import FieldPath
 
 LABELLED_CASES = Path(__file__).resolve().parents[2] / "shared" / "data" / "pii-flow"
 

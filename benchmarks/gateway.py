@@ -23,7 +23,7 @@ import aiohttp
 import psutil
 from aiohttp import web
 
-from dbt_grounded.servers.http.contract import BASE_PATH
+from dbt_grounded.answers.server.contract import BASE_PATH
 
 ANSWER = "Store 3 had revenue of 1,021, and Store 5 had 1,035."
 # The upstream's mean delay in seconds, and whether it streams.
@@ -134,7 +134,7 @@ def main():
         command = [
             sys.executable,
             "-c",
-            "from dbt_grounded.cli.main import main; main()",
+            "from dbt_grounded.commands.main import main; main()",
             "serve",
             "--port=0",
         ]

@@ -17,7 +17,7 @@ import click
 from generated_project import generate
 
 REPOSITORY = Path(__file__).resolve().parents[1]
-LOCK = (sys.executable, "-c", "from dbt_grounded.cli.main import main; main()", "lock")
+LOCK = (sys.executable, "-c", "from dbt_grounded.commands.main import main; main()", "lock")
 
 
 def timed(directory: Path, *command: str) -> float:

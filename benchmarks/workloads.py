@@ -8,7 +8,7 @@ from typing import NamedTuple
 import duckdb
 from warehouse_catalog import field_paths
 
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 
 
 class Model(NamedTuple):

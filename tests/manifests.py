@@ -13,9 +13,9 @@ import re
 
 import yaml
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
+from dbt_grounded.loading import ProjectOptions, open_project, select
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.session import Where, open_project, select
 from tests.catalog_files import CatalogFile
 
 CALL = re.compile(r"\{\{ (?:ref\('(\w+)'\)|source\('raw', '(\w+)'\)|this) \}\}")
@@ -68,7 +68,7 @@ class Shop:
         return self.directory
 
     def verifier(self, *selected, **options):
-        project, catalog, settings = open_project(Where(project_dir=self.write()))
+        project, catalog, settings = open_project(ProjectOptions(project_dir=self.write()))
         ids = select(project, selected) if selected else None
         return Verifier(project, catalog, settings, selected=ids, **options)
 

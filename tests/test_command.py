@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.manifests import Shop
 
 
@@ -13,7 +13,7 @@ def test_a_report_is_utf_8_under_a_legacy_encoding(tmp_path):
     shop = Shop(tmp_path)
     shop.source("customers", "id, email #pii")
     shop.model("names", "select id as 名前 from {{ source('raw', 'customers') }}")
-    command = [sys.executable, "-c", "from dbt_grounded.cli.main import main; main()"]
+    command = [sys.executable, "-c", "from dbt_grounded.commands.main import main; main()"]
     done = subprocess.run(
         [*command, "verify", "--format", "json"],
         cwd=shop.write(),
@@ -28,6 +28,6 @@ def test_a_failure_that_nobody_foresaw_is_an_error_without_a_traceback(monkeypat
     def fail(*_):
         raise KeyError("model.shop.orders")
 
-    monkeypatch.setattr("dbt_grounded.session.open_project", fail)
+    monkeypatch.setattr("dbt_grounded.loading.open_project", fail)
     assert run(["verify"]) == 1
     assert "KeyError: 'model.shop.orders'" in capsys.readouterr().err

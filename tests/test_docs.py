@@ -12,13 +12,15 @@ import pytest
 import yaml
 from msgspec import inspect
 
-from dbt_grounded.cli.main import COMMANDS, cli, run
+from dbt_grounded.commands.main import COMMANDS, cli, run
 from dbt_grounded.project.config import parse_settings
 from dbt_grounded.project.settings import RuleName, Settings
 from tests.manifests import Shop
 from tests.shared_data import REPOSITORY
 
-PAGES = {page: page.read_text("utf-8") for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"))}
+PAGES = {
+    page: page.read_text("utf-8") for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md"))
+}
 BLOCK = re.compile(r"^ *```(\w+)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -83,7 +85,7 @@ def keys_of(kind):
 
 
 def test_the_reference_has_every_setting_rule_and_command():
-    named = set(re.findall(r"[`.]([\w-]+)(?=[`.])", PAGES[REPOSITORY / "docs" / "reference.md"]))
+    named = set(re.findall(r"[`.]([\w-]+)(?=[`.])", PAGES[REPOSITORY / "docs/reference/settings.md"]))
     assert {*keys_of(inspect.type_info(Settings)), *get_args(RuleName), *COMMANDS} <= named
 
 
@@ -91,7 +93,7 @@ def test_the_python_example_runs(tmp_path, capsys):
     shop = Shop(tmp_path)
     shop.source("customers", "email #pii")
     shop.model("leak", "select email from {{ source('raw', 'customers') }}", folder="marts")
-    [(_, code)] = BLOCK.findall(PAGES[REPOSITORY / "docs" / "python.md"])
+    [(_, code)] = BLOCK.findall(PAGES[REPOSITORY / "docs/reference/python.md"])
     with pytest.raises(RuntimeError, match="dbt-grounded: fail"):
         exec(code.replace('"path/to/project"', repr(str(shop.write()))))
     assert "models/marts/leak.sql:1:8 sensitive-output" in capsys.readouterr().out

@@ -2,8 +2,8 @@
 
 import pytest
 
+from dbt_grounded.common.files import as_text
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.files import as_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-from dbt_grounded import session
+from dbt_grounded import loading
 from dbt_grounded.findings import Report
 from dbt_grounded.pipeline import Verifier
 
@@ -28,7 +28,7 @@ def verify(
 
     Findings are in the report: see `Report.blocked`. `GroundedError` means that the check could not run.
     """
-    where = session.Where(
+    options = loading.ProjectOptions(
         project_dir=Path(project_dir),
         manifest=Path(manifest) if manifest else None,
         catalog=Path(catalog) if catalog else None,
@@ -38,7 +38,7 @@ def verify(
         platform=platform,
         platform_instance=platform_instance,
     )
-    project, opened, settings = session.open_project(where, [Path(file) for file in files])
+    project, opened, settings = loading.open_project(options, [Path(file) for file in files])
     patterns = [select] if isinstance(select, str) else select
-    selected = None if patterns is None else session.select(project, patterns)
+    selected = None if patterns is None else loading.select(project, patterns)
     return Verifier(project, opened, settings, selected=selected).verify()

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dbt_grounded.catalog.model import Label
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
 from dbt_grounded.project.settings import RuleName
 from dbt_grounded.sql.facts import Reference
 
@@ -14,7 +14,7 @@ Status = Literal["pass", "warn", "fail", "unverified"]
 Level = Literal["error", "warn"]
 
 
-class Trail(Struct, frozen=True):
+class ColumnPath(Struct, frozen=True):
     """How one labelled column arrives somewhere."""
 
     origin: str
@@ -45,7 +45,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     fix: str = ""
     severity: Level = "error"
     classification: str = ""
-    trails: tuple[Trail, ...] = ()
+    paths: tuple[ColumnPath, ...] = ()
     suggestions: tuple[str, ...] = ()
     target: str = ""
     """Where the data goes, when that is not the model's own table."""
@@ -67,26 +67,26 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def origins(self) -> list[str]:
-        return sorted({trail.origin for trail in self.trails})
+        return sorted({column_path.origin for column_path in self.paths})
 
-    def details(self, most_trails: int | None = None) -> list[str]:
+    def details(self, most_paths: int | None = None) -> list[str]:
         """The lines that follow the summary."""
-        trails = [f"Path: {trail}" for trail in self.trails[:most_trails]]
-        if len(trails) < len(self.trails):
-            trails.append(f"Path: and {len(self.trails) - len(trails)} more")
-        return [*trails, *self.notes, *([f"Fix: {self.fix}"] if self.fix else [])]
+        paths = [f"Path: {column_path}" for column_path in self.paths[:most_paths]]
+        if len(paths) < len(self.paths):
+            paths.append(f"Path: and {len(self.paths) - len(paths)} more")
+        return [*paths, *self.notes, *([f"Fix: {self.fix}"] if self.fix else [])]
 
     @property
     def message(self) -> str:
         return "\n".join([self.summary, *self.details()])
 
 
-class Exposure(Struct, frozen=True):
+class SensitiveColumn(Struct, frozen=True):
     """A sensitive column of a model, allowed or not."""
 
     column: str
     classification: str
-    trails: tuple[Trail, ...]
+    paths: tuple[ColumnPath, ...]
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -103,7 +103,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     waived: tuple[Finding, ...] = ()
     implied: tuple[Finding, ...] = ()
     """Findings that another one already accounts for. They surface if that one is waived."""
-    exposures: tuple[Exposure, ...] = ()
+    sensitive_columns: tuple[SensitiveColumn, ...] = ()
     references: dict[str, int] = {}
     """How many fell in each bucket."""
     scripts: tuple[str, ...] = ()

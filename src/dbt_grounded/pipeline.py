@@ -8,28 +8,28 @@ from functools import cache, partial
 
 from dbt_grounded import rules
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.common.names import Relation, nearest
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
-from dbt_grounded.flow.cache import AnalysisCache
-from dbt_grounded.flow.classify import Classifier
-from dbt_grounded.flow.inputs import Inputs
-from dbt_grounded.flow.keys import Keys
-from dbt_grounded.flow.lineage import Lineage
-from dbt_grounded.flow.origins import Origins
-from dbt_grounded.flow.prefetch import prefetch
-from dbt_grounded.flow.table import Doubt, Table
-from dbt_grounded.flow.trace import Trace
-from dbt_grounded.flow.tracer import Tracer
-from dbt_grounded.flow.vocabulary import misspellings, vocabulary_doubts
-from dbt_grounded.names import Relation, nearest
+from dbt_grounded.lineage.cache import AnalysisCache
+from dbt_grounded.lineage.classify import Classifier
+from dbt_grounded.lineage.columns import Lineage
+from dbt_grounded.lineage.inputs import Inputs
+from dbt_grounded.lineage.keys import Keys
+from dbt_grounded.lineage.origins import Origins
+from dbt_grounded.lineage.prefetch import prefetch
+from dbt_grounded.lineage.table import Table, Uncertainty
+from dbt_grounded.lineage.trace import Trace
+from dbt_grounded.lineage.tracer import Tracer
+from dbt_grounded.lineage.vocabulary import misspellings, vocabulary_uncertainties
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.policy import Policy
+from dbt_grounded.policy.verdicts import verdict_of
 from dbt_grounded.project.model import Compiled, Node, Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.rules.subject import Subject
 from dbt_grounded.sql.dialects import dialect_named
 from dbt_grounded.sql.facts import Context, Shape
-from dbt_grounded.verdicts import verdict_of
 
 
 class Verifier:
@@ -76,8 +76,8 @@ class Verifier:
         self._under_way: set[str] = set()
         self._lock = threading.RLock()
         self._similar_tables = cache(self._find_similar_tables)
-        self._vocabulary_doubts = cache(
-            partial(vocabulary_doubts, project, catalog, settings, self.classifier)
+        self._vocabulary_uncertainties = cache(
+            partial(vocabulary_uncertainties, project, catalog, settings, self.classifier)
         )
         self._misspellings = cache(lambda: tuple(misspellings(catalog, self.classifier)))
 
@@ -161,7 +161,9 @@ class Verifier:
         self._under_way.add(node.id)
         try:
             trace = self._tracer.trace(node, self.project.compile(node) if compiled is None else compiled)
-            trace.table.doubts += tuple(d for d in self._vocabulary_doubts() if d not in trace.table.doubts)
+            trace.table.uncertainties += tuple(
+                d for d in self._vocabulary_uncertainties() if d not in trace.table.uncertainties
+            )
             allows = partial(self.policy.allows, node)
             subject = Subject(
                 trace,
@@ -205,9 +207,13 @@ class Verifier:
 
 def _crashed(node: Node, error: Exception) -> tuple[Trace, list[Finding]]:
     summary = f"dbt-grounded failed on `{node.title}`: {type(error).__name__}: {error}"
-    doubt = Doubt(node.title, summary, "This is a fault in dbt-grounded. Please report it.", outage=True)
-    table = Table(node.relation, Shape((), open=True), node, doubts=(doubt,))
-    finding = Finding(rule="unverifiable", name=doubt.name, summary=summary, fix=doubt.fix, outage=True)
+    uncertainty = Uncertainty(
+        node.title, summary, "This is a fault in dbt-grounded. Please report it.", outage=True
+    )
+    table = Table(node.relation, Shape((), open=True), node, uncertainties=(uncertainty,))
+    finding = Finding(
+        rule="unverifiable", name=uncertainty.name, summary=summary, fix=uncertainty.fix, outage=True
+    )
     return Trace(node, Compiled(), (), table, opaque=True), [finding]
 
 
@@ -215,8 +221,8 @@ def _unreported(trace: Trace, verdict: Verdict) -> Table:
     """The table of an ancestor outside the selection, with what its readers must answer for."""
     title = trace.node.title
     fix = f"Select `{title}` too, to see why."
-    doubts = tuple(
-        Doubt(title, f"its ancestor `{title}` has unknown labels: {finding.summary}", fix)
+    uncertainties = tuple(
+        Uncertainty(title, f"its ancestor `{title}` has unknown labels: {finding.summary}", fix)
         for finding in verdict.findings
         if finding.severity == "error"
         and (
@@ -225,7 +231,11 @@ def _unreported(trace: Trace, verdict: Verdict) -> Table:
         )
     )
     is_open = trace.table.shape and trace.table.shape.open
-    unnamed = Doubt(
+    unnamed = Uncertainty(
         title, f"the columns of `{title}` are not known, so those read from it are unchecked", fix
     )
-    return replace(trace.table, doubts=trace.table.doubts + doubts, unnamed=unnamed if is_open else None)
+    return replace(
+        trace.table,
+        uncertainties=trace.table.uncertainties + uncertainties,
+        unnamed=unnamed if is_open else None,
+    )

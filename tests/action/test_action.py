@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.action.github import BOT, TOKEN, GitHub, run_action
 from tests.manifests import Shop
 from tests.shared_data import REPOSITORY
@@ -102,7 +102,7 @@ def test_actionlint_accepts_the_documented_workflow_and_the_actions_steps(tmp_pa
         pytest.skip("actionlint is not on PATH")
     action = yaml.safe_load((REPOSITORY / "action.yml").read_text("utf-8"))
     documented = re.search(
-        r"```yaml\n(.*?)```", (REPOSITORY / "docs/pull-requests.md").read_text("utf-8"), re.S
+        r"```yaml\n(.*?)```", (REPOSITORY / "docs/how-to/pull-requests.md").read_text("utf-8"), re.S
     )[1]
     steps = {
         "on": {"workflow_call": {"inputs": {name: {"type": "string"} for name in action["inputs"]}}},

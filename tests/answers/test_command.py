@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 
 CSV = "region,orders\nZürich,120\nSouth,340\n"
 

@@ -1,6 +1,6 @@
 from dbt_grounded.catalog.catalog import open_catalog
 from dbt_grounded.catalog.source import CatalogSource
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
 
 
 def relation(name):

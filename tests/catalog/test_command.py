@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.catalog.helpers import CUSTOMERS, connect, labels, relation
 from tests.catalog_files import column
 

@@ -4,7 +4,7 @@ import pytest
 
 from dbt_grounded.catalog.model import Deprecation, ForeignKey
 from dbt_grounded.catalog.source import platform_of
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
 from tests.catalog.helpers import CUSTOMERS, labels, relation
 from tests.catalog_files import CatalogFile, column
 

@@ -1,6 +1,6 @@
 import pytest
 
-from dbt_grounded.catalog.model import Column
+from dbt_grounded.catalog.model import ColumnRef
 from tests.catalog.helpers import CUSTOMERS, connect, relation
 from tests.catalog_files import column
 from tests.standin import graphql
@@ -50,7 +50,7 @@ def test_downstream_has_owners_labels_and_the_traced_columns(opened, shop):
 def test_upstream_columns(opened, shop):
     catalog = opened(shop)
     people = catalog.dataset(relation("shop.marts.people"))
-    assert catalog.upstream_columns(people, ("contact",)) == (Column(CUSTOMERS, ("email",)),)
+    assert catalog.upstream_columns(people, ("contact",)) == (ColumnRef(CUSTOMERS, ("email",)),)
     assert catalog.upstream_columns(people, ("other",)) == ()
 
 

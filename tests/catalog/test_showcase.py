@@ -2,7 +2,7 @@
 
 import pytest
 
-from dbt_grounded.catalog.model import Column
+from dbt_grounded.catalog.model import ColumnRef
 from tests.catalog.helpers import connect, labels, relation
 from tests.shared_data import shared
 from tests.standin.server import StandIn
@@ -71,7 +71,7 @@ def test_nothing_matches_refund(catalog):
 
 def test_lineage(catalog):
     details = catalog.production_dataset("model.order_entry_db.order_details")
-    assert catalog.upstream_columns(details, ("cust_email",)) == (Column(CUSTOMERS, ("cust_email",)),)
+    assert catalog.upstream_columns(details, ("cust_email",)) == (ColumnRef(CUSTOMERS, ("cust_email",)),)
     impact = catalog.downstream(details)
     assert impact.gaps == ()
     assert ("dashboard", "Order Entry Dashboard") in {(asset.kind, asset.name) for asset in impact.assets}

@@ -7,9 +7,9 @@ import pytest
 from dbt_grounded.catalog.fileformat import read_aspects
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.catalog.writeback import (
+    AssertionResult,
     ColumnLabel,
     Entry,
-    Verdict,
     add_labels,
     can_write,
     report_assertions,
@@ -209,7 +209,7 @@ def test_label_proposals_apply_on_top_of_the_catalog(files, urn, tmp_path):
 def test_each_dataset_has_one_assertion_and_a_denial_loses_no_other(datahub, files, urn):
     datahub.load(files).unwritable.add(files.urn("shop.raw.orders"))
     for result in ("FAILURE", "SUCCESS"):
-        verdicts = [Verdict(each, result, {"score": "1"}, RUN) for each in (CUSTOMERS, ORDERS)]
+        verdicts = [AssertionResult(each, result, {"score": "1"}, RUN) for each in (CUSTOMERS, ORDERS)]
         assert statuses(report_assertions(connect(), verdicts, None)) == ["written", "failed"]
     [results] = datahub.assertion_results.values()
     assert [each["type"] for each in results.values()] == ["FAILURE", "SUCCESS"]
@@ -217,7 +217,9 @@ def test_each_dataset_has_one_assertion_and_a_denial_loses_no_other(datahub, fil
 
 def test_assertion_proposals(files, urn, tmp_path):
     catalog = connect(file=files.write(tmp_path / "catalog.json"))
-    assert statuses(report_assertions(catalog, [Verdict(CUSTOMERS, "ERROR")], tmp_path)) == ["proposed"]
+    assert statuses(report_assertions(catalog, [AssertionResult(CUSTOMERS, "ERROR")], tmp_path)) == [
+        "proposed"
+    ]
     [aspects] = read_aspects(tmp_path / "assertions.json").values()
     assert urn.encode() in bytes(aspects["assertionRunEvent"])
 

@@ -6,9 +6,9 @@ from unittest.mock import patch
 
 import pytest
 
-from dbt_grounded.cli.main import run as command
-from dbt_grounded.evidence import seal
-from dbt_grounded.evidence.integrity import inspect
+from dbt_grounded.commands.main import run as command
+from dbt_grounded.reports.evidence import seal
+from dbt_grounded.reports.evidence.integrity import inspect
 from tests.dbt_project import DbtProject, raw_catalog
 from tests.standin.fixtures import datahub  # noqa: F401
 

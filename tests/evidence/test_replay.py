@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from dbt_grounded.cli.main import run as command
-from dbt_grounded.evidence import bundle, seal
-from dbt_grounded.evidence.integrity import inspect
-from dbt_grounded.evidence.replay import replay
+from dbt_grounded.commands.main import run as command
 from dbt_grounded.project.model import Project
+from dbt_grounded.reports.evidence import bundle, seal
+from dbt_grounded.reports.evidence.integrity import inspect
+from dbt_grounded.reports.evidence.replay import replay
 from tests.manifests import Shop, findings
 from tests.standin.fixtures import datahub  # noqa: F401
 

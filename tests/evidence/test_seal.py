@@ -6,10 +6,10 @@ from hashlib import sha256
 
 import pytest
 
-from dbt_grounded.cli.main import run as command
+from dbt_grounded.commands.main import run as command
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.evidence import seal
-from dbt_grounded.evidence.integrity import inspect
+from dbt_grounded.reports.evidence import seal
+from dbt_grounded.reports.evidence.integrity import inspect
 
 FILES = {"a.txt": b"one", "models/b.sql": b"select 2"}
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from dbt_grounded.rules import RULES
 from tests.manifests import Shop
 from tests.standin.fixtures import datahub  # noqa: F401

@@ -1,8 +1,8 @@
 import pytest
 
+from dbt_grounded.agents.generate.contract import Contract, Rows, violations
+from dbt_grounded.agents.generate.yaml_file import read_as
 from dbt_grounded.errors import SettingsError
-from dbt_grounded.generate.contract import Contract, Rows, violations
-from dbt_grounded.generate.yaml_file import read_as
 
 RESULT = Rows(["ID", "value", "tier"], [[1, "0.00", "a"], [2, "2.50", "a"], [2, None, "secret"]])
 

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from dbt_grounded.cli.main import run
-from dbt_grounded.evidence.integrity import inspect
-from dbt_grounded.generate.runtime import QueryError, ThroughDbt
+from dbt_grounded.agents.generate.runtime import QueryError, ThroughDbt
+from dbt_grounded.commands.main import run
+from dbt_grounded.reports.evidence.integrity import inspect
 from tests.dbt_project import DbtProject, raw_catalog
 from tests.generate.scripted import sql
 from tests.shared_data import shared

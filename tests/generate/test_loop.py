@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from dbt_grounded.generate import runtime
-from dbt_grounded.generate.prompts import read_reply
+from dbt_grounded.agents.generate import runtime
+from dbt_grounded.agents.generate.prompts import read_reply
 from tests.generate.scripted import sql
 
 GOOD = sql("select id from shop.main.stg_orders")

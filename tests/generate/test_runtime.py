@@ -3,9 +3,9 @@
 import psutil
 import pytest
 
+from dbt_grounded.agents.generate.runtime import OnDuckDB, QueryError
+from dbt_grounded.agents.generate.sandbox import execute
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.generate.runtime import OnDuckDB, QueryError
-from dbt_grounded.generate.sandbox import execute
 
 
 @pytest.fixture

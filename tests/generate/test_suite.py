@@ -2,9 +2,9 @@ import json
 
 import yaml
 
-from dbt_grounded.cli.main import run
-from dbt_grounded.generate.suite import Suite, open_jobs
-from dbt_grounded.generate.yaml_file import read_as
+from dbt_grounded.agents.generate.suite import Suite, open_jobs
+from dbt_grounded.agents.generate.yaml_file import read_as
+from dbt_grounded.commands.main import run
 from tests.generate.scripted import sql
 from tests.shared_data import REPOSITORY
 

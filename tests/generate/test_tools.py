@@ -5,11 +5,11 @@ import re
 
 import pytest
 
+from dbt_grounded.agents.generate.tools.gather import gather
+from dbt_grounded.agents.generate.tools.toolbox import READ_TOOLS, Toolbox, open_source
 from dbt_grounded.catalog.catalog import open_catalog
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.generate.tools.gather import gather
-from dbt_grounded.generate.tools.toolbox import READ_TOOLS, Toolbox, open_source
 from tests.catalog_files import CatalogFile, column
 from tests.generate.scripted import sql
 from tests.shared_data import shared

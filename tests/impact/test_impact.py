@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from dbt_grounded.impact.assess import assess_model
+from dbt_grounded.loading import ProjectOptions, open_project
 from dbt_grounded.project.model import Compiled
-from dbt_grounded.session import Where, open_project
 from tests.dbt_project import DbtProject, raw_catalog
 from tests.manifests import Shop
 from tests.standin.fixtures import datahub  # noqa: F401
@@ -220,7 +220,7 @@ def test_a_wrong_state_is_refused(shop, state, message, capsys):
 
 @pytest.mark.parametrize(("column", "decision"), [("id", "AUTO_PR"), ("email", "BLOCK_AUTO_MERGE")])
 def test_one_model_is_assessed_without_a_state(shop, column, decision):
-    project, catalog, settings = open_project(Where(project_dir=shop.write()))
+    project, catalog, settings = open_project(ProjectOptions(project_dir=shop.write()))
     mart = project.nodes["model.shop.mart"]
     node = replace(mart, id="model.shop.new", name="new", relation=mart.relation._replace(name="new"))
     compiled = Compiled((f"select {column} from shop.main.stg",))
@@ -228,7 +228,7 @@ def test_one_model_is_assessed_without_a_state(shop, column, decision):
 
 
 def test_an_edited_macro_is_seen_in_real_manifests_of_two_targets(tmp_path, capsys):
-    from dbt_grounded.cli.main import run
+    from dbt_grounded.commands.main import run
 
     catalog = raw_catalog()
     catalog.table("shop.main.stg", "id", tags=["critical"])

@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.dbt_project import QUIET
 from tests.lock.plain_dbt import plain_dbt
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dbt_grounded.lock.file import read_lock, write_lock
+from dbt_grounded.commands.lock.file import read_lock, write_lock
 from tests.manifests import Shop
 
 CUSTOMERS = "{{ source('raw', 'customers') }}"

@@ -5,7 +5,7 @@ import shutil
 import duckdb
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.cloud.conftest import cloud  # noqa: F401
 from tests.cloud.standin import HEAD, Job
 from tests.package.install import REPOSITORY

@@ -7,8 +7,8 @@ import shutil
 import pytest
 import yaml
 
-from dbt_grounded.lock.file import read_lock, write_lock
-from dbt_grounded.lock.fingerprint import seal
+from dbt_grounded.commands.lock.file import read_lock, write_lock
+from dbt_grounded.commands.lock.fingerprint import seal
 from tests.dbt_project import DbtProject
 from tests.lock.plain_dbt import OTHER_DBT
 from tests.package.install import install_package

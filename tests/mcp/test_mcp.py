@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from dbt_grounded.agents.mcp import workspace
+from dbt_grounded.agents.mcp.tools import Tools
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.servers.mcp import workspace
-from dbt_grounded.servers.mcp.tools import Tools
-from dbt_grounded.session import Where
+from dbt_grounded.loading import ProjectOptions
 from tests.manifests import Shop
 from tests.standin.fixtures import datahub  # noqa: F401
 
@@ -28,7 +28,7 @@ def shop(tmp_path):
 
 @pytest.fixture
 def tools(shop):
-    tools = Tools(Where(project_dir=shop.directory))
+    tools = Tools(ProjectOptions(project_dir=shop.directory))
     tools.warm_up()
     return tools
 
@@ -137,7 +137,7 @@ def test_a_label_newly_set_is_seen(shop, datahub, monkeypatch, served):  # noqa:
     monkeypatch.setattr(workspace, "_SERVER_FACTS_LAST", 0)
     shop.settings["catalog_file"] = "" if served else "catalog.json"
     datahub.load(shop.catalog)
-    tools = Tools(Where(project_dir=shop.write()))
+    tools = Tools(ProjectOptions(project_dir=shop.write()))
     assert tools.verify_model("mart") == "mart: pass"
     shop.source("customers", "id, email #pii, tier #pii")
     datahub.load(shop.catalog) if served else shop.catalog.write(shop.directory / "catalog.json")
@@ -146,5 +146,7 @@ def test_a_label_newly_set_is_seen(shop, datahub, monkeypatch, served):  # noqa:
 
 def test_it_needs_no_dbt_project(shop, tmp_path_factory):
     catalog = shop.directory / "catalog.json"
-    tools = Tools(Where(project_dir=tmp_path_factory.mktemp("empty"), catalog=catalog, dialect="duckdb"))
+    tools = Tools(
+        ProjectOptions(project_dir=tmp_path_factory.mktemp("empty"), catalog=catalog, dialect="duckdb")
+    )
     assert tools.verify_sql("select id from shop.raw.customers") == "query: pass"

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from dbt_grounded.loading import ProjectOptions, open_project
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.session import Where, open_project
 from dbt_grounded.sql import analyse
 
 NAMES = ("a", "b", "c", "d")
@@ -37,7 +37,7 @@ def damage(shop, chance):
 
 
 def fresh(shop):
-    project, catalog, settings = open_project(Where(project_dir=shop.directory))
+    project, catalog, settings = open_project(ProjectOptions(project_dir=shop.directory))
     project.cache_file = None
     return Verifier(project, catalog, settings).verify()
 

@@ -14,7 +14,7 @@ def test_a_leak_three_models_and_two_renames_deep_is_found_alone(shop):
     [model] = shop.verify("mart").models
     [finding] = model.findings
     assert (model.status, finding.rule, finding.name, finding.line) == ("fail", LEAK, "reach", 2)
-    assert [str(trail) for trail in finding.trails] == [
+    assert [str(column_path) for column_path in finding.paths] == [
         "shop.raw.customers.email -> stg.email -> middle.contact -> mart.reach"
     ]
 
@@ -190,7 +190,7 @@ def test_a_chain_of_two_thousand_models_is_ordinary(shop):
         parent = f"m{number}"
     shop.model("mart", f"select email from {{{{ ref('{parent}') }}}}")
     [finding] = shop.verify("mart").models[0].findings
-    assert len(finding.trails[0].hops) == 2002
+    assert len(finding.paths[0].hops) == 2002
 
 
 class TestClassifications:

@@ -1,6 +1,6 @@
 import pytest
 
-from dbt_grounded.names import nearest
+from dbt_grounded.common.names import nearest
 
 COLUMNS = "id customer_id email data_source grace_period sla_applied_at total_amount FirstName tier"
 

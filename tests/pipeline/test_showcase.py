@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.shared_data import shared
 from tests.standin.fixtures import datahub  # noqa: F401
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.catalog_files import CatalogFile
 from tests.standin.fixtures import datahub  # noqa: F401
 

@@ -1,6 +1,6 @@
 """`baseline` and `verify` read a manifest, and must still agree with the build."""
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 from tests.dbt_project import DbtProject
 
 CUSTOMERS = "{{ source('raw', 'customers') }}"

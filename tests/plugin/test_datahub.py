@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from dbt_grounded import publish
+from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Report, Verdict
-from dbt_grounded.names import Relation
+from dbt_grounded.loading import catalog_for
 from dbt_grounded.plugin.gate import Gate
 from dbt_grounded.project.settings import Settings, WriteBack
-from dbt_grounded.session import catalog_for
+from dbt_grounded.reports import publish
 from tests.dbt_project import DbtProject, raw_catalog
 from tests.standin.fixtures import datahub  # noqa: F401
 

@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from dbt_grounded.findings import Finding, Report, Trail, Verdict
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
+from dbt_grounded.findings import ColumnPath, Finding, Report, Verdict
 from tests.manifests import Shop
 
 MARKUP = (
@@ -27,7 +27,7 @@ def shop(tmp_path):
 @pytest.fixture
 def awkward():
     """A report with every kind of markup in every place."""
-    trail = Trail(f"t{MARKUP}.c", "key", (f"m.{MARKUP}",))
+    column_path = ColumnPath(f"t{MARKUP}.c", "key", (f"m.{MARKUP}",))
     finding = Finding(
         rule="sensitive-output",
         name=MARKUP,
@@ -35,7 +35,7 @@ def awkward():
         fix=MARKUP,
         notes=(MARKUP, "- item", "1. item"),
         classification=MARKUP,
-        trails=(trail,),
+        paths=(column_path,),
         line=1,
         column=2,
         width=30,

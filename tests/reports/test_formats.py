@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from dbt_grounded.cli.main import run as command
+from dbt_grounded.commands.main import run as command
 from dbt_grounded.findings import Finding, Report
 from dbt_grounded.reports import FORMATS, render
 

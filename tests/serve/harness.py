@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from dbt_grounded.servers.http.contract import BASE_PATH
+from dbt_grounded.answers.server.contract import BASE_PATH
 from tests.serve import samples
 
 
@@ -93,7 +93,7 @@ class Server:
             [
                 sys.executable,
                 "-c",
-                "from dbt_grounded.cli.main import main; main()",
+                "from dbt_grounded.commands.main import main; main()",
                 "serve",
                 "--port=0",
                 *options,

@@ -1,6 +1,6 @@
 import pytest
 
-from dbt_grounded.servers.http.contract import BASE_PATH
+from dbt_grounded.answers.server.contract import BASE_PATH
 from tests.serve.harness import Server
 from tests.serve.samples import RIGHT, body
 

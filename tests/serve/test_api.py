@@ -5,10 +5,10 @@ import sys
 import jsonschema
 import pytest
 
-from dbt_grounded.cli.main import run
-from dbt_grounded.servers.http import limits
-from dbt_grounded.servers.http.checks import verify_request
-from dbt_grounded.servers.http.contract import BASE_PATH
+from dbt_grounded.answers.server import limits
+from dbt_grounded.answers.server.checks import verify_request
+from dbt_grounded.answers.server.contract import BASE_PATH
+from dbt_grounded.commands.main import run
 from tests.serve.harness import Server
 from tests.serve.samples import REQUESTS, RIGHT, ROWS, WRONG, body
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from dbt_grounded.cli.main import run
+from dbt_grounded.commands.main import run
 
 KEY = "0123456789abcdef"
 
@@ -75,7 +75,9 @@ def test_a_damaged_trail_is_left_alone(error, upstream, tmp_path):
 
 
 def test_a_missing_extra():
-    program = "import sys; sys.modules['sqlalchemy'] = None; from dbt_grounded.cli.main import main; main()"
+    program = (
+        "import sys; sys.modules['sqlalchemy'] = None; from dbt_grounded.commands.main import main; main()"
+    )
     done = subprocess.run(
         [sys.executable, "-c", program, "serve", "--port=0"], capture_output=True, timeout=40
     )

@@ -7,7 +7,7 @@ import zlib
 import brotli
 import pytest
 
-from dbt_grounded.servers.http import limits
+from dbt_grounded.answers.server import limits
 from tests.serve.harness import eventually
 from tests.serve.samples import PATHS, REQUESTS, RIGHT, TOOL_CALL, UNCITED, WRONG, body, stream, whole
 

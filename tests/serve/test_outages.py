@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from dbt_grounded.servers.http.contract import BASE_PATH
+from dbt_grounded.answers.server.contract import BASE_PATH
 from tests.serve.harness import Peer, Server, eventually
 from tests.serve.samples import RIGHT, UNCITED, WRONG, body
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from dbt_grounded.answers.server import alerts
+from dbt_grounded.answers.server.checks import check_pending
+from dbt_grounded.answers.server.contract import Check, CheckQuery, new_id
+from dbt_grounded.answers.server.trail import Trail, TrailError
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.servers.http import alerts
-from dbt_grounded.servers.http.checks import check_pending
-from dbt_grounded.servers.http.contract import Check, CheckQuery, new_id
-from dbt_grounded.servers.http.trail import Trail, TrailError
 from tests.serve.harness import Peer
 
 STORED = Path(__file__).with_name("stored")

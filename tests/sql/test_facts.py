@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import SettingsError
-from dbt_grounded.names import Relation
 from dbt_grounded.sql.analyse import analyse
 from dbt_grounded.sql.dialects import dialect_named
 from dbt_grounded.sql.facts import Context, Flow, is_scalar

@@ -19,7 +19,7 @@ from dbt_grounded.catalog.urns import (
     path_parts,
     type_of,
 )
-from dbt_grounded.names import FieldPath
+from dbt_grounded.common.names import FieldPath
 
 _WITHOUT_STRUCTS = {
     "fabric",

@@ -15,13 +15,13 @@ from dbt_grounded.catalog.file import FileStore
 from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
 from dbt_grounded.catalog.locate import Locator
-from dbt_grounded.catalog.model import Column, Dataset, DatasetName, Label
+from dbt_grounded.catalog.model import ColumnRef, Dataset, DatasetName, Label
 from dbt_grounded.catalog.snapshot import write_snapshot
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError, Store
 from dbt_grounded.catalog.urns import id_of, parse_dataset, type_of
+from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.names import FieldPath, Relation
 
 _MOST_LISTED = 10_000
 _MOST_SEARCHED = 2_000
@@ -57,7 +57,7 @@ class Catalog:
         self._models: dict[str, Relation] = {}
         self._datasets: dict[Relation, Dataset | None] = {}
         self._assembled: dict[tuple[Entity, ...], Dataset] = {}
-        self._upstreams: dict[str, dict[FieldPath, tuple[Column, ...]]] = {}
+        self._upstreams: dict[str, dict[FieldPath, tuple[ColumnRef, ...]]] = {}
         self._undefined_labels: list[str] = []
 
     def fetch(self, relations: Iterable[Relation], models: Mapping[str, Relation] = {}) -> None:
@@ -183,7 +183,7 @@ class Catalog:
         with self._lock:
             return self._readers.of(self._group(dataset), columns)
 
-    def upstream_columns(self, dataset: Dataset, column: FieldPath) -> tuple[Column, ...]:
+    def upstream_columns(self, dataset: Dataset, column: FieldPath) -> tuple[ColumnRef, ...]:
         """What DataHub's lineage says that a column is made from, one step up. Needs no request."""
         with self._lock:
             if dataset.urn not in self._upstreams:

@@ -12,11 +12,11 @@ from dbt_grounded.catalog.assemble import owners_of
 from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
 from dbt_grounded.catalog.marks import entity_marks
-from dbt_grounded.catalog.model import Column, Label
+from dbt_grounded.catalog.model import ColumnRef, Label
 from dbt_grounded.catalog.store import IncompleteLineageError
 from dbt_grounded.catalog.urns import field_path, field_urn, id_of, parse_dataset, parse_field, type_of
+from dbt_grounded.common.names import FieldPath
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.names import FieldPath
 
 _ASSETS = ("dataset", "chart", "dashboard")
 
@@ -105,14 +105,14 @@ class Readers:
         return Asset(urn, type_of(urn), name, platform, 0, owners, labels)
 
 
-def upstream_columns(group: Sequence[Entity], instance: str) -> dict[FieldPath, tuple[Column, ...]]:
+def upstream_columns(group: Sequence[Entity], instance: str) -> dict[FieldPath, tuple[ColumnRef, ...]]:
     """Siblings name each other as upstream, which says nothing and is left out."""
     own = {member.urn.lower() for member in group}
-    found: dict[FieldPath, dict[Column, None]] = defaultdict(dict)
+    found: dict[FieldPath, dict[ColumnRef, None]] = defaultdict(dict)
     for member in group:
         for edge in member[aspects.UpstreamLineage].fine_grained_lineages or ():
             sources = {
-                Column(parse_dataset(dataset, instance).relation, field_path(path)): None
+                ColumnRef(parse_dataset(dataset, instance).relation, field_path(path)): None
                 for dataset, path in map(parse_field, edge.upstreams or ())
                 if path and dataset.lower() not in own
             }

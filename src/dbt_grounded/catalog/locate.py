@@ -8,8 +8,8 @@ from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError
 from dbt_grounded.catalog.urns import parse_dataset, twin_candidates, warehouse_candidates
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.names import Relation
 
 
 class Locator:

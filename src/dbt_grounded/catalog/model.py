@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 
 
 class Label(Struct, frozen=True):
@@ -65,7 +65,7 @@ class Dataset(Struct, frozen=True):
     """The URNs of the datasets that were merged in."""
 
 
-class Column(NamedTuple):
+class ColumnRef(NamedTuple):
     relation: Relation
     path: FieldPath
 

@@ -12,7 +12,7 @@ from dbt_grounded.catalog.assemble import description_of
 from dbt_grounded.catalog.marks import field_rows
 from dbt_grounded.catalog.model import DatasetName
 from dbt_grounded.catalog.urns import field_path, parse_dataset
-from dbt_grounded.names import Relation, nearest
+from dbt_grounded.common.names import Relation, nearest
 
 _CLOSEST = 8
 _WORD = re.compile(r"[^\W_]+")

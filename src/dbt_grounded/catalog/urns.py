@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from dbt_grounded.catalog.model import DatasetName
 from dbt_grounded.catalog.source import CatalogSource
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 
 _RESERVED = {"(": "%28", ")": "%29", ",": "%2C", "\u241f": "%E2%90%9F"}
 _ENCODE = str.maketrans(_RESERVED)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.files import write_whole
+from dbt_grounded.common.files import write_whole
 from dbt_grounded.findings import Verdict
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
@@ -113,8 +113,13 @@ def _unread(
         yield f"Production's manifest has no compiled SQL for {names}. `dbt compile` writes it."
     if names := listed(after.selected[id_].title for id_ in edited if columns_unknown(before, after, id_)):
         yield f"The columns of {names} cannot be worked out."
-    outages = (doubt for id_ in before.selected for doubt in before.trace(id_).table.doubts if doubt.outage)
-    yield from dict.fromkeys(doubt.reason for doubt in outages)
+    outages = (
+        uncertainty
+        for id_ in before.selected
+        for uncertainty in before.trace(id_).table.uncertainties
+        if uncertainty.outage
+    )
+    yield from dict.fromkeys(uncertainty.reason for uncertainty in outages)
 
 
 def _broken(new: list[Verdict]) -> Iterator[Broken]:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dbt_grounded.catalog.lineage import Asset
 from dbt_grounded.catalog.model import Dataset
 from dbt_grounded.catalog.urns import parse_dataset
-from dbt_grounded.flow.classify import matches
+from dbt_grounded.common.names import FieldPath
 from dbt_grounded.impact.model import Affected, Change
-from dbt_grounded.names import FieldPath
+from dbt_grounded.lineage.classify import matches
 from dbt_grounded.pipeline import Verifier
 
 

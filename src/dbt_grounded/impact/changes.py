@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from dbt_grounded.findings import Finding, Verdict
-from dbt_grounded.flow.classify import declared_labels
-from dbt_grounded.flow.table import Table
 from dbt_grounded.impact.model import Change, Edit, Sensitive
+from dbt_grounded.lineage.classify import declared_labels
+from dbt_grounded.lineage.table import Table
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import entries_of
+from dbt_grounded.policy.verdicts import status_of
 from dbt_grounded.project.model import Node
 from dbt_grounded.sql.facts import Column
-from dbt_grounded.verdicts import status_of
 
 _TABLES = ("source", "seed", "model", "snapshot")
 
@@ -44,7 +44,7 @@ def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:
             new = [finding.outage or entry not in known for entry in entries_of(verdict.id, finding)]
             if any(new):
                 yield replace(
-                    finding, trails=tuple(t for t, keep in zip(finding.trails, new, strict=False) if keep)
+                    finding, paths=tuple(t for t, keep in zip(finding.paths, new, strict=False) if keep)
                 )
 
     findings = list(only_new(verdict.findings))

@@ -10,18 +10,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_grounded import publish
 from dbt_grounded.catalog.writeback import Receipt
+from dbt_grounded.common.files import write_whole
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.evidence import bundle
-from dbt_grounded.evidence.seal import Run
-from dbt_grounded.files import write_whole
 from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
 from dbt_grounded.plugin.gate import Gate, explain
 from dbt_grounded.plugin.project import our_folder
 from dbt_grounded.policy.last_build import LastBuild
-from dbt_grounded.reports import json
+from dbt_grounded.reports import json, publish
+from dbt_grounded.reports.evidence import bundle
+from dbt_grounded.reports.evidence.seal import Run
 from dbt_grounded.reports.text import plain
 from dbt_grounded.reports.wording import by_origin, count, tally
 

@@ -11,16 +11,16 @@ import click
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.plugin.console import StoppedError, warnings_are_errors
 from dbt_grounded.plugin.project import project_of, sender_of, settings_of
 from dbt_grounded.plugin.rendering import Renderer
 from dbt_grounded.plugin.statements import Sentry
+from dbt_grounded.policy.verdicts import amended, blank
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.reports.text import describe
-from dbt_grounded.session import catalog_for
 from dbt_grounded.sql.dialects import dialect_named
-from dbt_grounded.verdicts import amended, blank
 
 
 class Gate:

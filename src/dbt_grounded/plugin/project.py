@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from dbt_grounded.loading import ARTIFACTS
 from dbt_grounded.plugin.activation import variables
 from dbt_grounded.project import artifact
 from dbt_grounded.project.config import parse_settings, read_project_file
@@ -13,7 +14,6 @@ from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from
 from dbt_grounded.project.relationships import relationships_in
 from dbt_grounded.project.settings import Settings
-from dbt_grounded.session import ARTIFACTS
 
 
 def settings_of(config: Any) -> Settings:
@@ -110,7 +110,7 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
             snapshot_meta_column_names=snapshot_columns and snapshot_columns.to_dict(),
         ),
         unrendered_config=msgspec.convert(node.unrendered_config, artifact.UnrenderedConfig),
-        columns=msgspec.convert(node.columns, dict[str, artifact.Column], from_attributes=True),
+        columns=msgspec.convert(node.columns, dict[str, artifact.ManifestColumn], from_attributes=True),
         depends_on=artifact.DependsOn(getattr(depends_on, "nodes", [])),
         defer_relation=(
             artifact.DeferRelation(

@@ -8,7 +8,7 @@ from typing import Any
 from dbt_common.context import get_invocation_context
 from msgspec import Struct
 
-from dbt_grounded.cache_file import CacheFile, digest
+from dbt_grounded.common.cache_file import CacheFile, digest
 from dbt_grounded.plugin.project import our_folder
 from dbt_grounded.project.model import Compiled
 

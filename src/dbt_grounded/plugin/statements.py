@@ -11,9 +11,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Finding, Verdict
-from dbt_grounded.flow.trace import Trace
-from dbt_grounded.names import Relation
+from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.plugin.wiretap import MAY_MOVE_DATA, Listener
 from dbt_grounded.project.model import Compiled, Node
@@ -150,12 +150,12 @@ class Sentry(Listener):
 
     def _already_holds(self, finding: Finding) -> bool:
         """A materialization moves a model's rows between its own tables. Readers know only their columns."""
-        if not self._own or not finding.trails or finding.target.lower() != str(self._node.relation).lower():
+        if not self._own or not finding.paths or finding.target.lower() != str(self._node.relation).lower():
             return False
         column = finding.name.lower()
         anywhere = column == "*" or (self._node.kind == "snapshot" and column.startswith("dbt_"))
         held = {taint.origin.key for _, taint in self._own.table.taints.around(() if anywhere else (column,))}
-        return all(trail.key in held for trail in finding.trails)
+        return all(column_path.key in held for column_path in finding.paths)
 
     def _prelude(self, sql: str) -> tuple[str, ...]:
         return tuple(earlier for earlier in self._earlier if earlier != sql)

@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, astuple, replace
 
+from dbt_grounded.common.files import as_text, write_whole
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.files import as_text, write_whole
 from dbt_grounded.findings import Finding
-from dbt_grounded.flow.table import in_any_run
+from dbt_grounded.lineage.table import in_any_run
 
 _VERSION = 1
 
@@ -76,8 +76,8 @@ class Baseline:
             return replace(finding, waiver="baseline")
         if not any(known):
             return finding
-        new = tuple(trail for trail, old in zip(finding.trails, known, strict=True) if not old)
-        return replace(finding, trails=new, notes=(*finding.notes, "The baseline holds its other origins."))
+        new = tuple(column_path for column_path, old in zip(finding.paths, known, strict=True) if not old)
+        return replace(finding, paths=new, notes=(*finding.notes, "The baseline holds its other origins."))
 
 
 def entries_of(model: str, finding: Finding) -> list[Entry]:
@@ -86,5 +86,5 @@ def entries_of(model: str, finding: Finding) -> list[Entry]:
     name = in_any_run(finding.name) if finding.rule == "unknown-table" else finding.name
     return [
         Entry(model, finding.rule, name.lower(), finding.classification, origin, in_any_run(target).lower())
-        for origin in [trail.key for trail in finding.trails] or [""]
+        for origin in [column_path.key for column_path in finding.paths] or [""]
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from dbt_grounded.cache_file import CacheFile
+from dbt_grounded.common.cache_file import CacheFile
 from dbt_grounded.policy.baseline import Baseline, Entry
 from dbt_grounded.policy.policy import Policy
 from dbt_grounded.project.model import Project

@@ -38,7 +38,7 @@ class Labelled(Struct, gc=False):
     meta: dict[str, Any] | None = None
 
 
-class Column(Labelled, gc=False):
+class ManifestColumn(Labelled, gc=False):
     name: str = ""
     config: Labelled | None = None
     policy_tags: list[str] | None = None
@@ -87,7 +87,7 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     access: str | None = None
     config: Config = field(default_factory=Config)
     unrendered_config: UnrenderedConfig | None = None
-    columns: dict[str, Column] | None = None
+    columns: dict[str, ManifestColumn] | None = None
     depends_on: DependsOn | None = None
     defer_relation: DeferRelation | None = None
     raw_code: str | None = None

@@ -10,8 +10,8 @@ import msgspec
 import yaml
 from msgspec import inspect
 
+from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import SettingsError
-from dbt_grounded.names import nearest
 from dbt_grounded.project.settings import Settings
 
 Switch = Literal["on", "warn", "off"]

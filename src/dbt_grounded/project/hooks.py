@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_grounded.cache_file import CacheFile, digest
+from dbt_grounded.common.cache_file import CacheFile, digest
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.model import Compiled

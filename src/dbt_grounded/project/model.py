@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 
 Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "file"]
 """A `test` is one that stores its failures, an `operation` a run hook, a `file` SQL from outside dbt."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
-from dbt_grounded.names import Relation
-from dbt_grounded.project.artifact import Column, Config, DeferRelation, ManifestNode
+from dbt_grounded.common.names import Relation
+from dbt_grounded.project.artifact import Config, DeferRelation, ManifestColumn, ManifestNode
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Kind, Node, Placement
 
 _SECTIONS = {"model": "models", "snapshot": "snapshots", "seed": "seeds"}
@@ -86,7 +86,7 @@ def _as_declared(source: ManifestNode, relation: Relation) -> Relation:
     )
 
 
-def _declared(column: Column) -> DeclaredColumn:
+def _declared(column: ManifestColumn) -> DeclaredColumn:
     name = column.name[1:-1] if column.name[:1] + column.name[-1:] in ('""', "``", "[]") else column.name
     tags = list(column.policy_tags or ())
     properties: list[tuple[str, str]] = []

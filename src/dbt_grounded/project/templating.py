@@ -14,8 +14,8 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 from msgspec import Struct
 
+from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.names import nearest
 from dbt_grounded.project.artifact import Manifest, ManifestNode
 from dbt_grounded.project.config import DBT_FILTERS, env_var, project_vars
 from dbt_grounded.project.model import EPHEMERAL_PREFIX

@@ -38,11 +38,11 @@ def model_data(model: Verdict) -> dict[str, Any]:
         ],
         "sensitive_columns": [
             {
-                "name": exposure.column,
-                "classification": exposure.classification,
-                "origins": sorted({trail.origin for trail in exposure.trails}),
+                "name": sensitive.column,
+                "classification": sensitive.classification,
+                "origins": sorted({column_path.origin for column_path in sensitive.paths}),
             }
-            for exposure in model.exposures
+            for sensitive in model.sensitive_columns
         ],
     }
 
@@ -54,7 +54,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "name": finding.name,
         "classification": finding.classification or None,
         "origins": finding.origins,
-        "paths": [[trail.origin, *trail.hops] for trail in finding.trails],
+        "paths": [[column_path.origin, *column_path.hops] for column_path in finding.paths],
         "suggestions": finding.suggestions,
         "line": finding.line or None,
         "column": finding.column or None,

@@ -56,8 +56,8 @@ def by_origin(report: Report) -> list[str]:
     reached: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
     for model in report.models:
         for finding in model.findings:
-            for trail in finding.trails if finding.rule == "sensitive-output" else ():
-                reached.setdefault(trail.origin, []).append((model.name, trail.hops))
+            for column_path in finding.paths if finding.rule == "sensitive-output" else ():
+                reached.setdefault(column_path.origin, []).append((model.name, column_path.hops))
     lines = []
     for origin, ways in sorted(reached.items(), key=lambda item: (-len(item[1]), item[0])):
         if len(ways) > 1:

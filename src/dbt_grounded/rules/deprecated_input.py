@@ -10,9 +10,9 @@ To make it an error:
 from collections.abc import Iterator
 
 from dbt_grounded.catalog.model import Deprecation
+from dbt_grounded.common.names import FieldPath
 from dbt_grounded.findings import Finding, Spot
-from dbt_grounded.flow.trace import Script
-from dbt_grounded.names import FieldPath
+from dbt_grounded.lineage.trace import AnalysedScript
 from dbt_grounded.rules.subject import Subject
 
 
@@ -29,7 +29,7 @@ def check(subject: Subject) -> Iterator[Finding]:
                         yield _finding(name, f"column `{name}` of `{table.title}`", field.deprecation, spot)
 
 
-def _first_read(index: int, script: Script, table: int, path: FieldPath) -> Spot | None:
+def _first_read(index: int, script: AnalysedScript, table: int, path: FieldPath) -> Spot | None:
     analysis = script.analysis
     for reference in analysis.references:
         if reference.table == table and (

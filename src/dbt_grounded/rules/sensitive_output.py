@@ -13,8 +13,8 @@ Settings: `classifications`, `masking_functions`, `allow`.
 from collections.abc import Iterator
 
 from dbt_grounded.findings import Finding
-from dbt_grounded.flow.table import in_any_run
-from dbt_grounded.flow.trace import Arrival, Trace
+from dbt_grounded.lineage.table import in_any_run
+from dbt_grounded.lineage.trace import Arrival, Trace
 from dbt_grounded.rules.subject import Subject
 
 
@@ -30,7 +30,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             summary=_summary(arrival),
             fix=_fix(trace, arrival),
             classification=arrival.classification,
-            trails=arrival.trails,
+            paths=arrival.paths,
             target=arrival.target,
             presumed=trace.opaque and arrival.column == "*",
             spot=arrival.spot,

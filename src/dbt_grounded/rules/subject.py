@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.flow.keys import Keys
-from dbt_grounded.flow.trace import Trace
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
+from dbt_grounded.lineage.keys import Keys
+from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.project.model import Project
 
 

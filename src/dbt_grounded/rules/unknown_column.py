@@ -9,8 +9,8 @@ Good:  select email from {{ source('raw', 'customers') }}
 
 from collections.abc import Iterator
 
+from dbt_grounded.common.names import nearest
 from dbt_grounded.findings import Finding
-from dbt_grounded.names import nearest
 from dbt_grounded.rules.subject import Subject, either
 
 _MOST_LISTED = 12

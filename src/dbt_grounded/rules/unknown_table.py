@@ -12,8 +12,8 @@ A table that DataHub has not ingested yet can be accepted for a while:
 
 from collections.abc import Iterator
 
+from dbt_grounded.common.names import nearest
 from dbt_grounded.findings import Finding
-from dbt_grounded.names import nearest
 from dbt_grounded.rules.subject import Subject, either
 
 

@@ -16,10 +16,10 @@ It is silent without evidence. If the join is right, a `relationships` test on i
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.findings import Finding, Spot
-from dbt_grounded.flow.keys import Key, Keys, Name
-from dbt_grounded.flow.lineage import Place
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.lineage.columns import Place
+from dbt_grounded.lineage.keys import Key, Keys, Name
 from dbt_grounded.rules.subject import Subject
 
 

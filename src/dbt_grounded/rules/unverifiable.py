@@ -10,10 +10,10 @@ An outage cannot be allowed, baselined or switched off. `DBT_GROUNDED=warn` is t
 import re
 from collections.abc import Iterator
 
+from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Finding, Level, Spot
-from dbt_grounded.flow.table import Doubt
-from dbt_grounded.flow.trace import Script, Trace
-from dbt_grounded.names import Relation
+from dbt_grounded.lineage.table import Uncertainty
+from dbt_grounded.lineage.trace import AnalysedScript, Trace
 from dbt_grounded.rules.subject import Subject
 from dbt_grounded.sql.facts import Gap
 
@@ -30,8 +30,8 @@ _FILE = re.compile(r"read_(csv|parquet|json|ndjson|xlsx)|parquet_scan|'[^'\s]+\.
 def check(subject: Subject) -> Iterator[Finding]:
     trace = subject.trace
     node, compiled = trace.node, trace.compiled
-    for doubt in trace.table.doubts:
-        yield _doubted(doubt)
+    for uncertainty in trace.table.uncertainties:
+        yield _doubted(uncertainty)
     if compiled.missing:
         yield Finding(rule="unverifiable", name=node.title, summary=compiled.missing, outage=True)
     # Nobody here can simplify a package's hook, and packages such as Elementary have many.
@@ -72,7 +72,7 @@ def _python(subject: Subject) -> Finding:
         name=subject.trace.node.title,
         summary="a Python model cannot be analysed" + (f", and this one reads {kinds}" if kinds else ""),
         severity="error" if kinds else "warn",
-        trails=tuple(trail for arrival in arrivals for trail in arrival.trails),
+        paths=tuple(column_path for arrival in arrivals for column_path in arrival.paths),
         fix="Read from a model without those columns, or `allow` the classification here." if kinds else "",
     )
 
@@ -113,7 +113,7 @@ def _unread_sql(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _only_loads(subject: Subject, script: Script, gap: Gap) -> bool:
+def _only_loads(subject: Subject, script: AnalysedScript, gap: Gap) -> bool:
     """A hook may load a file into a table that no model builds. Its readers get the catalog's labels."""
     if script.body is not None or not _FILE.match(script.sql, gap.offset):
         return False
@@ -143,12 +143,12 @@ def _unnamed_columns(trace: Trace) -> Iterator[Finding]:
                 )
 
 
-def _doubted(doubt: Doubt, severity: Level = "error") -> Finding:
+def _doubted(uncertainty: Uncertainty, severity: Level = "error") -> Finding:
     return Finding(
         rule="unverifiable",
-        name=doubt.name,
-        summary=doubt.reason,
-        fix=doubt.fix,
-        outage=doubt.outage,
+        name=uncertainty.name,
+        summary=uncertainty.reason,
+        fix=uncertainty.fix,
+        outage=uncertainty.outage,
         severity=severity,
     )

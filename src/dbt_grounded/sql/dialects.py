@@ -5,8 +5,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import SettingsError
-from dbt_grounded.names import nearest
 
 
 def words(text: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 
 _SCALAR = re.compile(
     r"(?:varchar|char|text|string|(?:tiny|small|big)?int|float|double|real|num|dec|bool|date|time)[\w ,()]*",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
 from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.values import Col, Rows, Value, side_by_side
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.sql.dialects import DIALECTS
 from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.facts import (

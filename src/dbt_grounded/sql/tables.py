@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from dbt_grounded.names import Relation
+from dbt_grounded.common.names import Relation
 from dbt_grounded.sql.calls import arguments, function_name
 from dbt_grounded.sql.facts import Bucket, Mistake, Reference
 from dbt_grounded.sql.pipes import PIPE_INPUT

@@ -1,17 +1,17 @@
 """Writing to DataHub. Nothing here raises: a failure is a receipt, because it must not fail a build."""
 
-from dbt_grounded.catalog.writeback.assertions import Verdict, report_assertions
+from dbt_grounded.catalog.writeback.assertions import AssertionResult, report_assertions
 from dbt_grounded.catalog.writeback.column_labels import ColumnLabel, add_labels
 from dbt_grounded.catalog.writeback.links import Entry, write_back
 from dbt_grounded.catalog.writeback.permission import Permission, can_write
 from dbt_grounded.catalog.writeback.receipts import Receipt
 
 __all__ = [
+    "AssertionResult",
     "ColumnLabel",
     "Entry",
     "Permission",
     "Receipt",
-    "Verdict",
     "add_labels",
     "can_write",
     "report_assertions",

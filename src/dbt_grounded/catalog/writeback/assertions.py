@@ -16,8 +16,8 @@ from dbt_grounded.catalog.writeback.editor import stamp
 from dbt_grounded.catalog.writeback.links import is_web_url
 from dbt_grounded.catalog.writeback.proposals import save_proposals
 from dbt_grounded.catalog.writeback.receipts import Outcomes, Receipt, deliver
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.names import Relation
 
 _TYPE = "dbt-grounded"
 _DESCRIPTION = "The model's SQL names only what exists, and exposes sensitive columns only where allowed."
@@ -25,17 +25,19 @@ _PLATFORM = "urn:li:dataPlatform:dbt"
 _BATCH = 20
 
 
-class Verdict(Struct, frozen=True):
+class AssertionResult(Struct, frozen=True):
     relation: Relation
     result: Literal["SUCCESS", "FAILURE", "ERROR"]
     properties: dict[str, str] = {}
     url: str = ""
 
 
-def report_assertions(catalog: Catalog, verdicts: Iterable[Verdict], proposals_dir: Path) -> list[Receipt]:
+def report_assertions(
+    catalog: Catalog, verdicts: Iterable[AssertionResult], proposals_dir: Path
+) -> list[Receipt]:
     """Each dataset has one assertion of ours, and each call adds a result to it."""
 
-    def write(by_urn: dict[str, Verdict]) -> Outcomes:
+    def write(by_urn: dict[str, AssertionResult]) -> Outcomes:
         now = stamp()["time"]
         if not isinstance(catalog.store, ServerStore):
             path = proposals_dir / "assertions.json"
@@ -50,7 +52,7 @@ def assertion_urn(dataset: str) -> str:
     return f"urn:li:assertion:dbt-grounded-{sha256(dataset.encode()).hexdigest()[:32]}"
 
 
-def _send(connection: Connection, verdicts: dict[str, Verdict], now: int) -> Outcomes:
+def _send(connection: Connection, verdicts: dict[str, AssertionResult], now: int) -> Outcomes:
     outcomes: Outcomes = {}
     pending = list(batches(list(verdicts.items()), _BATCH))
     wasted = 0.0
@@ -69,7 +71,7 @@ def _send(connection: Connection, verdicts: dict[str, Verdict], now: int) -> Out
     return outcomes
 
 
-def _mutation(batch: Sequence[tuple[str, Verdict]], now: int) -> tuple[str, dict[str, Any]]:
+def _mutation(batch: Sequence[tuple[str, AssertionResult]], now: int) -> tuple[str, dict[str, Any]]:
     parameters, fields = [], []
     variables: dict[str, Any] = {}
     for n, (urn, verdict) in enumerate(batch):
@@ -90,7 +92,7 @@ def _mutation(batch: Sequence[tuple[str, Verdict]], now: int) -> tuple[str, dict
     return f"mutation groundedAssertions({', '.join(parameters)}) {{ {' '.join(fields)} }}", variables
 
 
-def _proposals(dataset: str, verdict: Verdict, now: int) -> list[dict[str, object]]:
+def _proposals(dataset: str, verdict: AssertionResult, now: int) -> list[dict[str, object]]:
     urn = assertion_urn(dataset)
     info = {
         "type": "CUSTOM",
@@ -113,5 +115,5 @@ def _proposals(dataset: str, verdict: Verdict, now: int) -> list[dict[str, objec
     ]
 
 
-def _url(verdict: Verdict) -> dict[str, str]:
+def _url(verdict: AssertionResult) -> dict[str, str]:
     return {"externalUrl": verdict.url} if is_web_url(verdict.url) else {}

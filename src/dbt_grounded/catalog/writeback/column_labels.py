@@ -17,7 +17,7 @@ from dbt_grounded.catalog.urns import field_path, type_of
 from dbt_grounded.catalog.writeback.editor import Editor, stamp
 from dbt_grounded.catalog.writeback.proposals import patch_proposal, save_proposals
 from dbt_grounded.catalog.writeback.receipts import Outcomes, Receipt, deliver
-from dbt_grounded.names import FieldPath, Relation
+from dbt_grounded.common.names import FieldPath, Relation
 
 _ASPECT = "editableSchemaMetadata"
 

@@ -17,8 +17,8 @@ from dbt_grounded.catalog.server import ServerStore
 from dbt_grounded.catalog.writeback.editor import Editor, stamp
 from dbt_grounded.catalog.writeback.proposals import patch_proposal, save_proposals
 from dbt_grounded.catalog.writeback.receipts import Outcomes, Receipt, deliver
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError, SettingsError
-from dbt_grounded.names import Relation
 
 PREFIX = "dbt-grounded:"
 _ASPECT = "institutionalMemory"

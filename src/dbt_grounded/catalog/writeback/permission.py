@@ -8,8 +8,8 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.connection import RefusedError
 from dbt_grounded.catalog.server import ServerStore
 from dbt_grounded.catalog.writeback.editor import WRITE_PATH
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.names import Relation
 
 _ASPECT = "institutionalMemory"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from dbt_grounded.catalog.snapshot import encode_proposals, proposal
-from dbt_grounded.files import write_whole
+from dbt_grounded.common.files import write_whole
 
 
 def patch_proposal(urn: str, aspect_name: str, patch: object) -> dict[str, object]:

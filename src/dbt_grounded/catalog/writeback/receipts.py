@@ -6,8 +6,8 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.names import Relation
 
 Status = Literal["written", "unchanged", "superseded", "proposed", "skipped", "failed"]
 Outcomes = dict[str, tuple[Status, str]]

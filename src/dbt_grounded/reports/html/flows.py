@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from dbt_grounded.findings import Report, Trail
+from dbt_grounded.findings import ColumnPath, Report
 
 _MOST_ENDS = 80
 _WIDEST = 1000
@@ -51,14 +51,16 @@ class Picture(Struct):
 class _End(Struct):
     state: str
     model: str
-    trail: Trail
+    column_path: ColumnPath
 
 
 def pictures(report: Report) -> list[Picture]:
     """Those that end in an error come first."""
     by_origin: dict[tuple[str, str], dict[tuple[str, ...], _End]] = {}
     for classification, end in _ends(report):
-        by_origin.setdefault((end.trail.origin, classification), {}).setdefault(end.trail.hops, end)
+        by_origin.setdefault((end.column_path.origin, classification), {}).setdefault(
+            end.column_path.hops, end
+        )
     drawn = (_picture(*key, list(ends.values())) for key, ends in by_origin.items())
     return sorted(drawn, key=lambda each: (_GRAVITY.index(each.state), -each.reached, each.origin))
 
@@ -67,24 +69,24 @@ def _ends(report: Report) -> Iterator[tuple[str, _End]]:
     for model in report.models:
         for finding in (*model.findings, *model.implied, *model.waived):
             state = "allowed" if finding.waiver else finding.severity
-            for trail in finding.trails if finding.rule == "sensitive-output" else ():
-                yield finding.classification, _End(state, model.id, trail)
-        for exposure in model.exposures:
-            for trail in exposure.trails:
-                yield exposure.classification, _End("allowed", model.id, trail)
+            for column_path in finding.paths if finding.rule == "sensitive-output" else ():
+                yield finding.classification, _End(state, model.id, column_path)
+        for sensitive in model.sensitive_columns:
+            for column_path in sensitive.paths:
+                yield sensitive.classification, _End("allowed", model.id, column_path)
 
 
 def _picture(origin: str, classification: str, ends: list[_End]) -> Picture:
-    ends.sort(key=lambda end: (_GRAVITY.index(end.state), len(end.trail.hops), end.trail.hops))
-    by_hops = {end.trail.hops: end for end in ends}
+    ends.sort(key=lambda end: (_GRAVITY.index(end.state), len(end.column_path.hops), end.column_path.hops))
+    by_hops = {end.column_path.hops: end for end in ends}
     root = _box(origin, None)
     root.state = "origin"
     for end in ends[:_MOST_ENDS]:
         box = root
-        for depth, hop in enumerate(end.trail.hops, 1):
+        for depth, hop in enumerate(end.column_path.hops, 1):
             if hop not in box.children:
                 child = box.children[hop] = _box(hop, box)
-                if known := by_hops.get(end.trail.hops[:depth]):
+                if known := by_hops.get(end.column_path.hops[:depth]):
                     child.state, child.model = known.state, known.model
             box = box.children[hop]
     boxes = _placed(root)

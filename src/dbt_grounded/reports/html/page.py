@@ -39,7 +39,7 @@ def _jinja() -> Environment:
         count=count,
         tally=tally,
         status_words=STATUS_WORDS,
-        most_trails=MOST_TRAILS,
+        most_paths=MOST_TRAILS,
     )
     return jinja
 

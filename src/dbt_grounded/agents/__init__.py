@@ -1,0 +1,1 @@
+"""The checks for language models: an MCP server, and `generate`. Each needs an extra."""

@@ -1,0 +1,155 @@
+"""The probes, in order. Each takes the set-up and returns an outcome; a GroundedError is a failure."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import NamedTuple
+
+from dbt_grounded.catalog.server import ServerStore
+from dbt_grounded.catalog.writeback import can_write
+from dbt_grounded.commands.check import resolution
+from dbt_grounded.commands.check.outcome import Outcome, SkippedError
+from dbt_grounded.commands.check.setup import Setup, has_dbt_core
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.lineage.classify import Classifier
+from dbt_grounded.lineage.vocabulary import vocabulary_uncertainties
+from dbt_grounded.policy.baseline import Baseline
+from dbt_grounded.project.config import emergency_switch, project_vars
+from dbt_grounded.reports.wording import count, listed
+
+
+def dbt(_: Setup) -> Outcome:
+    try:
+        from dbt_grounded.plugin.internals import probe
+
+        found = probe()
+    except ImportError as error:
+        if has_dbt_core():
+            return Outcome("fail", f"dbt-core cannot be imported: {error}.")
+        advice = "Install dbt-grounded where dbt Core runs. dbt Cloud and dbt 2 use `dbt-grounded lock`."
+        return Outcome("warn", "dbt-core is not installed here, so no build is gated.", [advice])
+    if found.moved:
+        advice = "Upgrade dbt-grounded, or use dbt-core 1.9 to 1.12."
+        return Outcome(
+            "fail", f"dbt-core {found.version} has moved what the gate hooks.", [*found.moved, advice]
+        )
+    if not found.discovered:
+        return Outcome(
+            "fail", f"dbt-core {found.version} does not find the plugin. Install it again with pip."
+        )
+    return Outcome("ok", f"dbt-core {found.version} finds the plugin, and has all that it hooks.")
+
+
+def settings(setup: Setup) -> Outcome:
+    faults = setup.read_settings()
+    if not setup.config:
+        return Outcome("fail", f"There is no dbt_project.yml in {setup.options.project_dir.absolute()}.")
+    if "grounded" not in project_vars(setup.config):
+        return Outcome("fail", "The gate is off. Add `vars: {grounded: {}}` to dbt_project.yml.")
+    if faults:
+        return Outcome(
+            "fail", f"{count(len(faults), 'fault')}. The probes below use the valid settings.", faults
+        )
+    if (switch := emergency_switch()) != "on":
+        return Outcome("warn", f"DBT_GROUNDED is `{switch}`, so nothing is stopped.")
+    known = Baseline.read(setup.options.project_dir / setup.settings.baseline).entries
+    return Outcome(
+        "ok", f"Valid. Entries: {len(setup.settings.allow):,} in `allow`, {len(known):,} in the baseline."
+    )
+
+
+def project(setup: Setup) -> Outcome:
+    from dbt_grounded.sql.dialects import dialect_named
+
+    origin = setup.read_project()
+    kinds = Counter(node.kind for node in setup.project.nodes.values())
+    dialect = dialect_named(setup.settings.dialect or setup.project.dialect)
+    sizes = f"{count(kinds['model'], 'model')} and {count(kinds['source'], 'source')}"
+    return Outcome("ok", f"{sizes} in {dialect} SQL, from {origin}.")
+
+
+def server(setup: Setup) -> Outcome:
+    if not isinstance(store := setup.open_catalog().store, ServerStore):
+        return Outcome("skip", "a catalog file is used")
+    with setup.needing_catalog():
+        version = store.version()
+    return Outcome("ok", f"{store.description} answers" + (f", as DataHub {version}." if version else "."))
+
+
+def token(setup: Setup) -> Outcome:
+    if not isinstance(store := setup.catalog.store, ServerStore):
+        return Outcome("skip", "a catalog file is used")
+    with setup.needing_catalog():
+        store.try_token()
+    return Outcome("ok", "DataHub accepts it." if not store.connection.anonymous else "DataHub needs none.")
+
+
+def catalog(setup: Setup) -> Outcome:
+    opened = setup.catalog
+    with setup.needing_catalog():
+        _, total = opened.store.list_urns("dataset", limit=1)
+    return Outcome(
+        "ok" if total else "fail", f"{opened.description} has {count(total, 'dataset')}.", opened.notices()
+    )
+
+
+def labels(setup: Setup) -> Outcome:
+    classifier = Classifier(setup.settings)
+    if not classifier.classifications:
+        return Outcome("warn", "Every classification is off, so no column is sensitive.")
+    names: dict[str, list[str]] = {name: [] for name in classifier.classifications}
+    for label in setup.catalog.vocabulary():
+        for name in classifier.classify(label):
+            names[name].append(f"{label.kind} {label.name}")
+    if not all(names.values()):  # This raises what would stop a build.
+        vocabulary_uncertainties(setup.project, setup.catalog, setup.settings, classifier)
+    lines = [f"{name}: {listed(found) or 'no label in the catalog'}" for name, found in names.items()]
+    return Outcome("ok", f"{count(len(names), 'classification')}.", lines)
+
+
+def writing(setup: Setup) -> Outcome:
+    if not setup.settings.writes_back():
+        return Outcome("skip", "`write_back` is off")
+    built = [
+        node.relation for node in setup.project.nodes.values() if node.kind == "model" and not node.ephemeral
+    ]
+    own = [relation for relation, urn in setup.catalog.own_urns(built).items() if isinstance(urn, str)]
+    if not own:
+        return Outcome("skip", "no model of this target is a dataset in the catalog, so nothing is written")
+    allowed, reason = can_write(setup.catalog, own[0])
+    advice = [] if allowed else ["Builds pass without it. Grant the privilege, or set `write_back: false`."]
+    return Outcome("ok" if allowed else "warn", reason, advice)
+
+
+PROBES: dict[str, Callable[[Setup], Outcome]] = {
+    "dbt": dbt,
+    "settings": settings,
+    "project": project,
+    "server": server,
+    "token": token,
+    "catalog": catalog,
+    "labels": labels,
+    "sources": resolution.sources,
+    "models": resolution.models,
+    "writing": writing,
+}
+
+
+class Result(NamedTuple):
+    name: str
+    outcome: Outcome
+    seconds: float
+
+
+def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[Result]:
+    for name, probe in (PROBES | of_extras).items():
+        started = perf_counter()
+        try:
+            outcome = probe(setup)
+        except SkippedError as skipped:
+            outcome = Outcome("skip", str(skipped))
+        except (GroundedError, OSError) as error:
+            summary, *details = str(error).splitlines()
+            # The gate does not depend on an extra.
+            outcome = Outcome("warn" if name in of_extras else "fail", summary, details)
+        yield Result(name, outcome, perf_counter() - started)

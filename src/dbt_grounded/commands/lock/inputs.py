@@ -1,0 +1,78 @@
+"""Gathers what a lock is made from: through dbt where it is installed, else from a compiled manifest."""
+
+import os
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+
+from dbt_grounded.commands.lock.fingerprint import GraphNode
+from dbt_grounded.commands.lock.uses import Macro
+from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.loading import ProjectOptions, load_project, load_settings, with_options
+from dbt_grounded.project.config import project_vars, read_project_file
+from dbt_grounded.project.manifest import target_folder
+from dbt_grounded.project.model import Project
+from dbt_grounded.project.settings import Settings
+
+
+class Inputs(NamedTuple):
+    project: Project
+    settings: Settings
+    config: Mapping[str, Any]
+    """dbt_project.yml, unrendered."""
+    graph: Mapping[str, GraphNode]
+    """Nodes and sources, as Jinja sees them."""
+    macros: list[Macro]
+    on_dbt_1: bool = True
+    manifest: Path | None = None
+    """The file that all this came from, if it was not dbt itself."""
+
+
+def gather(options: ProjectOptions, dbt_options: Mapping[str, str | None]) -> Inputs:
+    """`dbt_options` are such as `{"--target": "ci"}`."""
+    config = read_project_file(options.project_dir)
+    if not config:
+        raise GroundedError(f"There is no dbt_project.yml in {options.project_dir.absolute()}.")
+    if "grounded" not in project_vars(config):
+        raise SettingsError("dbt_project.yml has no `vars.grounded`, so nothing would enforce a lock.")
+    given = {option: value for option, value in dbt_options.items() if value}
+    if not options.manifest and find_spec("dbt") and find_spec("dbt.cli"):
+        return _through_dbt(options, config, given)
+    if given:
+        raise SettingsError(f"A manifest is compiled already: pass {', '.join(given)} to `dbt compile`.")
+    return _from_manifest(options, config)
+
+
+def _through_dbt(options: ProjectOptions, config: Mapping[str, Any], dbt_options: dict[str, str]) -> Inputs:
+    from dbt_grounded.plugin.offline import compile_project
+
+    directory = options.project_dir
+    told = {"DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR"} & os.environ.keys()
+    if not told and (directory / "profiles.yml").is_file():
+        dbt_options = {"--profiles-dir": str(directory), **dbt_options}
+    project, manifest, settings = compile_project(
+        directory, [part for item in dbt_options.items() for part in item]
+    )
+    if "grounded" in yaml.safe_load(dbt_options.get("--vars", "{}")):
+        raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
+    graph = manifest.flat_graph["nodes"] | manifest.flat_graph["sources"]
+    macros = [Macro(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
+    return Inputs(project, with_options(settings, options), config, graph, macros)
+
+
+def _from_manifest(options: ProjectOptions, config: Mapping[str, Any]) -> Inputs:
+    project = load_project(options, config)
+    file = options.manifest or target_folder(options.project_dir, config) / "manifest.json"
+    manifest = msgspec.json.decode(file.read_text("utf-8-sig"))
+    macros = [
+        Macro(each["package_name"], each["name"], each["macro_sql"])
+        for id_, each in manifest.get("macros", {}).items()
+        if id_.startswith("macro.")  # dbt 2 lists snapshots here too.
+    ]
+    graph = manifest["nodes"] | manifest.get("sources", {})
+    on_dbt_1 = manifest["metadata"].get("dbt_version", "").startswith("1.")
+    return Inputs(project, load_settings(options)[0], config, graph, macros, on_dbt_1, file)

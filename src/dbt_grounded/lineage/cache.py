@@ -1,0 +1,58 @@
+"""Keeps analyses between runs.
+
+An analysis knows nothing of labels or policy, so no entry can hide a new label. An entry is used only while
+the SQL, the context, the analysing code and every input's shape are the same.
+"""
+
+from collections.abc import Callable, Collection
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_grounded.common.cache_file import CacheFile, digest
+from dbt_grounded.common.names import Relation
+from dbt_grounded.lineage.table import Table
+from dbt_grounded.sql import facts
+from dbt_grounded.sql.facts import Analysis, Context
+
+
+class _Entry(Struct, array_like=True, gc=False):
+    key: bytes
+    shapes: list[bytes]
+    analysis: Analysis
+
+
+class AnalysisCache:
+    def __init__(self, file: Path | None) -> None:
+        self._entries = CacheFile(file, _Entry, _analysing_code)
+
+    def analyse(
+        self, place: tuple[object, ...], sql: str, context: Context, table_of: Callable[[Relation], Table]
+    ) -> tuple[Analysis, tuple[Table, ...]]:
+        """The analysis, and the table for each of its `tables`. `place` starts with the node's id."""
+        slot, key = "\n".join(map(str, place)), digest((sql.encode("utf-8", "replace"), context))
+        if (entry := self._entries.get(slot)) and entry.key == key:
+            inputs = tuple(map(table_of, entry.analysis.tables))
+            if entry.shapes == [table.shape_digest for table in inputs]:
+                return entry.analysis, inputs
+
+        from dbt_grounded.sql.analyse import analyse
+
+        analysis = analyse(sql, context, lambda relation: table_of(relation).shape)
+        inputs = tuple(map(table_of, analysis.tables))
+        if not analysis.failure:
+            self._entries.put(slot, _Entry(key, [table.shape_digest for table in inputs], analysis))
+        return analysis, inputs
+
+    def save(self, ids: Collection[str]) -> None:
+        """Keep the entries of these nodes."""
+        self._entries.save(lambda slot: slot.partition("\n")[0] in ids)
+
+
+def _analysing_code() -> list[bytes]:
+    """Versions do not change between commits, so this reads the code, without importing sqlglot."""
+    sqlglot = find_spec("sqlglot")
+    assert sqlglot and sqlglot.origin
+    ours = [Path(__file__), *sorted(Path(facts.__file__).parent.rglob("*.py"))]
+    return [file.read_bytes() for file in (*ours, Path(sqlglot.origin).with_name("_version.py"))]

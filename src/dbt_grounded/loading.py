@@ -1,0 +1,138 @@
+"""Puts a verifier together from what is on disk. The plugin brings its own project."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import force_setattr, replace
+
+from dbt_grounded.catalog.catalog import Catalog, open_catalog
+from dbt_grounded.catalog.source import CatalogSource, platform_of
+from dbt_grounded.common.names import nearest
+from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.project.artifact import Manifest, read_manifest
+from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
+from dbt_grounded.project.files.files import compile_file, read_files
+from dbt_grounded.project.manifest import project_from, target_folder
+from dbt_grounded.project.model import Project
+from dbt_grounded.project.settings import Settings
+
+ARTIFACTS = "grounded"
+"""Our folder below dbt's target path."""
+
+
+class ProjectOptions(Struct, frozen=True, kw_only=True):
+    """A command's options. What is empty comes from dbt_project.yml."""
+
+    project_dir: Path = Path()
+    manifest: Path | None = None
+    catalog: Path | None = None
+    dialect: str = ""
+    database: str = ""
+    schema: str = ""
+    platform: str = ""
+    platform_instance: str = ""
+
+    def __post_init__(self) -> None:
+        """A manifest that is named from outside its project is still held to that project's policy."""
+        if self.manifest and not (self.project_dir / "dbt_project.yml").exists():
+            home = self.manifest.absolute().parent.parent
+            if (home / "dbt_project.yml").exists():
+                force_setattr(self, "project_dir", home)
+
+
+def load_settings(options: ProjectOptions) -> tuple[Settings, dict[str, Any]]:
+    """The settings with the options laid over them, and all of dbt_project.yml, which may be absent."""
+    config = read_project_file(options.project_dir)
+    return with_options(parse_settings(project_vars(config).get("grounded")), options), config
+
+
+def with_options(settings: Settings, options: ProjectOptions) -> Settings:
+    datahub = settings.datahub
+    return replace(
+        settings,
+        catalog_file=str(options.catalog.absolute()) if options.catalog else settings.catalog_file,
+        dialect=options.dialect or settings.dialect,
+        datahub=replace(
+            datahub,
+            platform=options.platform or datahub.platform,
+            platform_instance=options.platform_instance or datahub.platform_instance,
+        ),
+    )
+
+
+def load_project(
+    options: ProjectOptions, config: Mapping[str, Any], manifest: Manifest | None = None
+) -> Project:
+    """A compiled dbt project. A manifest named outright is judged as it is, whatever the files now say."""
+    if not config and not options.manifest:
+        raise GroundedError(
+            f"There is no dbt_project.yml in {options.project_dir.absolute()}. "
+            "Pass --project-dir or --manifest, or name SQL files."
+        )
+    target = target_folder(options.project_dir, config)
+    file = options.manifest or target / "manifest.json"
+    manifest = manifest or read_manifest(file)
+    compiled_at = None if options.manifest else file.stat().st_mtime
+    cache_folder = target / ARTIFACTS if config else None
+    project = project_from(manifest, options.project_dir, config, compiled_at, cache_folder)
+    project.database, project.schema = options.database or project.database, options.schema or project.schema
+    return project
+
+
+def load_files(paths: Iterable[Path], options: ProjectOptions, settings: Settings) -> Project:
+    """SQL files, as a project with no name and no graph."""
+    if not settings.dialect:
+        raise SettingsError("SQL files need --dialect, such as --dialect snowflake.")
+    return Project(
+        name="",
+        directory=options.project_dir,
+        dialect=settings.dialect,
+        database=options.database,
+        schema=options.schema,
+        nodes=read_files(paths, options.project_dir),
+        compile=compile_file,
+    )
+
+
+def catalog_for(settings: Settings, directory: Path, adapter: str) -> Catalog:
+    datahub = settings.datahub
+    return open_catalog(
+        CatalogSource(
+            platform=datahub.platform or platform_of(adapter),
+            platform_instance=datahub.platform_instance,
+            env=datahub.env,
+            databases=datahub.databases,
+            file=directory / settings.catalog_file if settings.catalog_file else None,
+            server=datahub.server,
+            timeout=datahub.timeout,
+        )
+    )
+
+
+def open_project(options: ProjectOptions, files: Iterable[Path] = ()) -> tuple[Project, Catalog, Settings]:
+    """A verifier's arguments: for the SQL files when there are any, else for the dbt project."""
+    settings, config = load_settings(options)
+    project = load_files(files, options, settings) if files else load_project(options, config)
+    catalog = catalog_for(settings, project.directory, project.dialect)
+    catalog.require_file()
+    return project, catalog, settings
+
+
+def select(project: Project, patterns: Iterable[str]) -> set[str]:
+    """The ids of the nodes with these names, or in these files. Globs work."""
+    names = {
+        id_: (node.title, node.name, node.file, id_) for id_, node in project.nodes.items() if node.runs_sql
+    }
+    selected: set[str] = set()
+    for pattern in patterns:
+        found = {id_ for id_, known in names.items() if any(fnmatchcase(name, pattern) for name in known)}
+        if not found:
+            close = nearest(pattern, (known[0] for known in names.values()), limit=1)
+            raise GroundedError(
+                f"No model matches `{pattern}`." + (f" Did you mean `{close[0]}`?" if close else "")
+            )
+        selected |= found
+    return selected

@@ -1,0 +1,165 @@
+"""The gate's run as files: all that its verdicts depend on, and the verdicts."""
+
+import csv
+import io
+import platform
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_grounded.catalog.writeback import Receipt
+from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.policy.baseline import Entry
+from dbt_grounded.project.files.embedded import Embedded
+from dbt_grounded.project.model import Node, Relationship
+from dbt_grounded.project.seeds import seed_header
+from dbt_grounded.reports import json
+from dbt_grounded.reports.evidence import seal
+from dbt_grounded.reports.evidence.seal import Run, stays_inside, to_json
+from dbt_grounded.reports.evidence.stamps import Stamp, read_stamps
+from dbt_grounded.reports.publish import current_commit
+
+KIND = "gate"
+RUN, PROJECT, SQL, POLICY = "run.json", "project.json", "sql.json", "policy.json"
+CATALOG, REPORT, RECEIPTS, SEEDS = "catalog.json", "report.json", "receipts.json", "seeds"
+
+# No verdict depends on these, and an address can hold a password.
+_NOT_POLICY = {"catalog_file", "baseline", "write_back", "evidence", "audit", "impact", "lock"}
+
+
+class Circumstances(Struct, frozen=True, kw_only=True):
+    commit: str
+    versions: dict[str, str]
+    today: date
+    """The day against which `allow` entries expired."""
+    warn_only: bool
+    selected: tuple[str, ...]
+    vocabulary_failure: str
+    """Why the catalog could not list its labels, which a snapshot does not keep."""
+    observed: dict[str, tuple[Finding, ...]]
+    """What the gate added while dbt ran, such as findings on the statements that a macro sent."""
+    follows: tuple[Stamp, ...]
+    """The runs that DataHub named before this one."""
+
+
+class StoredProject(Struct, frozen=True):
+    name: str
+    dialect: str
+    database: str
+    schema: str
+    nodes: tuple[Node, ...]
+    relationships: dict[str, list[Relationship]]
+
+
+class StoredPolicy(Struct, frozen=True):
+    settings: dict[str, Any]
+    baseline: tuple[Entry, ...]
+
+
+class StoredReceipt(Struct, frozen=True):
+    relation: str
+    status: str
+    urn: str
+    detail: str
+
+
+def begin(folder: Path, verifier: Verifier, report: Report) -> Run:
+    """Call it before the write-back, which carries the run's `stamp`."""
+    project = verifier.project
+    judged = verifier.judged()
+    sql = {trace.node.id: trace.compiled for trace, _ in judged}
+    uncertainties = (uncertainty for trace, _ in judged for uncertainty in trace.table.uncertainties)
+    circumstances = Circumstances(
+        commit=current_commit(project.directory),
+        versions=_versions(project.dialect),
+        today=verifier.today,
+        warn_only=verifier.warn_only,
+        selected=tuple(verifier.selected),
+        vocabulary_failure=next((each.reason for each in uncertainties if each.name == "catalog"), ""),
+        observed=_observed(report, {verdict.id: verdict for _, verdict in judged}),
+        follows=_earlier_runs(verifier, report),
+    )
+    nodes = {id_: _stored(node, id_ in sql) for id_, node in project.nodes.items()}
+    stored = StoredProject(
+        project.name,
+        project.dialect,
+        project.database,
+        project.schema,
+        (*nodes.values(),),
+        project.relationships,
+    )
+    files = {
+        RUN: to_json(circumstances),
+        PROJECT: to_json(stored),
+        SQL: to_json(sql),
+        POLICY: to_json(_policy(verifier)),
+        CATALOG: verifier.catalog.snapshot(),
+        REPORT: json.render(report).encode(),
+    }
+    for node in (trace.node for trace, _ in judged if trace.node.kind == "seed"):
+        if header := seed_header(node, project.directory):
+            line = io.StringIO()
+            csv.writer(line, delimiter=node.delimiter, lineterminator="\n").writerow(header)
+            files[f"{SEEDS}/{nodes[node.id].file}"] = line.getvalue().encode()
+    return seal.begin(folder, KIND, files)
+
+
+def finish(draft: Run, receipts: Iterable[Receipt] = ()) -> Run:
+    stored = [StoredReceipt(str(each.relation), each.status, each.urn, each.detail) for each in receipts]
+    return seal.finish(draft, {RECEIPTS: to_json(stored)})
+
+
+def _observed(report: Report, judged: dict[str, Verdict]) -> dict[str, tuple[Finding, ...]]:
+    observed = {}
+    for verdict in report.models:
+        known = judged[verdict.id].findings if verdict.id in judged else ()
+        derived = {(finding.rule, finding.summary) for finding in known}
+        added = tuple(
+            replace(finding, paths=tuple(replace(column_path, labels=()) for column_path in finding.paths))
+            for finding in verdict.findings
+            if (finding.rule, finding.summary) not in derived
+        )
+        if added or verdict.id not in judged:
+            observed[verdict.id] = added
+    return observed
+
+
+def _earlier_runs(verifier: Verifier, report: Report) -> tuple[Stamp, ...]:
+    catalog = verifier.catalog
+    if not catalog.store.remote:
+        return ()
+    found = catalog.own_urns([verdict.relation for verdict in report.models if verdict.relation.schema])
+    stamps = read_stamps(catalog, [urn for urn in found.values() if isinstance(urn, str)]).values()
+    return tuple(sorted({stamp for each in stamps if isinstance(each, set) for stamp in each}))
+
+
+def _stored(node: Node, judged: bool) -> Node:
+    """A node that the run never came to matters only by its name and its columns."""
+    if node.kind == "seed" and not stays_inside(node.file):
+        return replace(node, file=f"outside/{node.id}.csv")
+    if isinstance(node, Embedded):  # Its code is a whole program, and sql.json has all that was read of it.
+        return Node(id=node.id, name=node.name, kind=node.kind, path=node.path, file=node.file)
+    return node if judged else replace(node, code="")
+
+
+def _policy(verifier: Verifier) -> StoredPolicy:
+    settings = msgspec.to_builtins(verifier.settings)
+    settings["datahub"] |= {"server": "", "platform": verifier.catalog.source.platform}
+    kept = {key: value for key, value in settings.items() if key not in _NOT_POLICY}
+    return StoredPolicy(kept, tuple(sorted(verifier.baseline.entries)))
+
+
+def _versions(adapter: str) -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in ("dbt-grounded", "sqlglot", "dbt-core", f"dbt-{adapter}"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

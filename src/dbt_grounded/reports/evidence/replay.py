@@ -1,0 +1,140 @@
+"""Reaches a sealed run's verdicts again, from its files alone."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.catalog.model import Label
+from dbt_grounded.errors import CatalogError, GroundedError
+from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.loading import catalog_for
+from dbt_grounded.pipeline import Verifier
+from dbt_grounded.policy.baseline import Baseline
+from dbt_grounded.policy.verdicts import status_of
+from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.settings import Settings
+from dbt_grounded.reports.evidence import bundle
+from dbt_grounded.reports.evidence.seal import Run, stays_inside
+
+Stored = TypeVar("Stored")
+
+
+class Replay(Struct, frozen=True):
+    verdicts: int
+    differences: tuple[str, ...]
+    observed: int
+    """How many findings were made while dbt ran. They are taken from the record."""
+    versions: dict[str, str]
+    """Those that sealed it."""
+
+
+class _Finding(Struct, frozen=True):
+    """A finding without its wording, which changes between releases."""
+
+    severity: str
+    rule: str
+    name: str
+    origins: tuple[str, ...]
+
+    def __str__(self) -> str:
+        origins = f" from {', '.join(self.origins)}" if self.origins else ""
+        # One outage is one finding, named for whichever table met it first.
+        name = "" if self.rule == "unverifiable" else f" `{self.name}`"
+        return f"{self.severity}[{self.rule}]{name}{origins}"
+
+
+class _Model(Struct):
+    id: str
+    name: str
+    status: str
+    score: float
+    columns: tuple[str, ...]
+    findings: list[_Finding]
+
+
+class _Report(Struct):
+    models: list[_Model]
+
+
+class _WithoutVocabulary(Catalog):
+    failure = ""
+
+    def vocabulary(self) -> list[Label]:
+        raise CatalogError(self.failure)
+
+
+def replay(run: Run) -> Replay:
+    """`run` is an intact run of the gate."""
+    then = read(run, bundle.RUN, bundle.Circumstances)
+    sql = read(run, bundle.SQL, dict[str, Compiled])
+    verifier = _verifier(run, then, sql)
+    models = read(run, bundle.REPORT, _Report).models
+    differences = []
+    for model in models:
+        verdict = verifier.verdict(model.id) if model.id in sql else None
+        differences += [
+            f"{model.name}: {each}" for each in _compare(model, verdict, then.observed.get(model.id, ()))
+        ]
+    return Replay(len(models), tuple(differences), sum(map(len, then.observed.values())), then.versions)
+
+
+def read(run: Run, name: str, type_: type[Stored]) -> Stored:
+    try:
+        return msgspec.json.decode((run.path / name).read_bytes(), type=type_)
+    except msgspec.DecodeError as error:
+        raise GroundedError(f"{run.path / name} is not what the gate seals: {error}.") from None
+
+
+def _verifier(run: Run, then: bundle.Circumstances, sql: dict[str, Compiled]) -> Verifier:
+    stored = read(run, bundle.PROJECT, bundle.StoredProject)
+    policy = read(run, bundle.POLICY, bundle.StoredPolicy)
+    try:
+        settings = msgspec.convert(policy.settings | {"catalog_file": bundle.CATALOG}, Settings)
+    except msgspec.ValidationError as error:
+        raise GroundedError(f"{run.path / bundle.POLICY} is not a policy: {error}.") from None
+    project = Project(
+        name=stored.name,
+        directory=run.path / bundle.SEEDS,
+        dialect=stored.dialect,
+        database=stored.database,
+        schema=stored.schema,
+        nodes={node.id: _confined(node) for node in stored.nodes},
+        relationships=stored.relationships,
+        compile=lambda node: sql.get(node.id, Compiled(missing="its SQL is not in the sealed run")),
+    )
+    catalog = catalog_for(settings, run.path, project.dialect)
+    if then.vocabulary_failure:
+        catalog = _WithoutVocabulary(catalog.store, catalog.source)
+        catalog.failure = then.vocabulary_failure
+    return Verifier(
+        project,
+        catalog,
+        settings,
+        selected=set(then.selected),
+        baseline=Baseline(policy.baseline),
+        warn_only=then.warn_only,
+        today=then.today,
+    )
+
+
+def _confined(node: Node) -> Node:
+    """A seed's file is read, and a run may come from anyone."""
+    return replace(node, file="") if node.kind == "seed" and not stays_inside(node.file) else node
+
+
+def _compare(sealed: _Model, verdict: Verdict | None, observed: tuple[Finding, ...]) -> Iterator[str]:
+    findings = [*(verdict.findings if verdict else ()), *observed]
+    if (status := status_of(findings)) != sealed.status:
+        yield f"was {sealed.status}, and is now {status}"
+    then = set(map(str, sealed.findings))
+    now = {str(_Finding(each.severity, each.rule, each.name, tuple(each.origins))) for each in findings}
+    yield from (f"no longer has {finding}" for finding in sorted(then - now))
+    yield from (f"now has {finding}" for finding in sorted(now - then))
+    if verdict and not observed and verdict.score != sealed.score:
+        yield f"scored {sealed.score:.3f}, and now {verdict.score:.3f}"
+    if verdict and not observed and verdict.columns != sealed.columns:
+        yield f"had the columns {', '.join(sealed.columns)}, and now {', '.join(verdict.columns)}"

@@ -1,0 +1,148 @@
+"""Tells DataHub a report's verdicts."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, urlsplit
+
+from dbt_grounded.catalog import writeback
+from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.catalog.writeback import ColumnLabel, Entry, Receipt
+from dbt_grounded.findings import Report, Status, Verdict
+from dbt_grounded.project.settings import Settings
+from dbt_grounded.reports.wording import count
+
+_RUN_PAGES = (
+    "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}",
+    "{CI_JOB_URL}",  # GitLab
+    "{CIRCLE_BUILD_URL}",
+    "{BUILDKITE_BUILD_URL}",
+    "{SYSTEM_COLLECTIONURI}{SYSTEM_TEAMPROJECTID}/_build/results?buildId={BUILD_BUILDID}",  # Azure Pipelines
+    "https://bitbucket.org/{BITBUCKET_REPO_FULL_NAME}/pipelines/results/{BITBUCKET_BUILD_NUMBER}",
+    "{BUILD_URL}",  # Jenkins
+)
+_COMMIT_VARIABLES = ("GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT")
+_FILE_PAGES = {"github": "blob", "gitlab": "-/blob", "bitbucket.org": "src"}
+_RESULTS: dict[Status, Literal["SUCCESS", "FAILURE", "ERROR"]] = {
+    "pass": "SUCCESS",
+    "warn": "SUCCESS",
+    "fail": "FAILURE",
+    "unverified": "ERROR",
+}
+
+
+def publish(
+    report: Report,
+    catalog: Catalog,
+    settings: Settings,
+    directory: Path,
+    proposals_dir: Path,
+    url: str = "",
+    commit: str = "",
+    evidence: str = "",
+) -> list[Receipt]:
+    """Mark each model and snapshot of the report that is a dataset. A failure is a receipt.
+
+    `url` and `commit` are for a run that happened elsewhere: by default they are this process's.
+    `evidence` is the stamp of the run that is being sealed.
+    """
+    wanted = settings.writes_back()
+    tables = [v for v in report.models if v.kind in ("model", "snapshot") and v.relation.schema]
+    if not wanted or not tables:
+        return []
+    commit = commit or current_commit(directory)
+    url = wanted.url or url or _run_page()
+    files = "" if url else _files_page(directory, commit)
+    # An installed package's files are not in the repository.
+    tracked = set(_git(directory, "ls-files", "-z").split("\0")) if files else set()
+    urls = {v.id: files + quote(v.file) if v.file in tracked else url for v in tables}
+    entries = [Entry(v.relation, label(v, commit, evidence), urls[v.id]) for v in tables]
+    receipts = writeback.write_back(catalog, entries, proposals_dir)
+    if wanted.labels:
+        receipts += writeback.add_labels(catalog, _missing_labels(tables), proposals_dir)
+    if wanted.assertions:
+        results = [
+            writeback.AssertionResult(v.relation, _RESULTS[v.status], _properties(v, commit), urls[v.id])
+            for v in tables
+        ]
+        receipts += writeback.report_assertions(catalog, results, proposals_dir)
+    return receipts
+
+
+def label(verdict: Verdict, commit: str, evidence: str = "") -> str:
+    """`dbt-grounded: fail (sensitive-output), score 1.00, commit 1a2b3c4`."""
+    rules = ", ".join(sorted({finding.rule for finding in verdict.findings}))
+    # Rounding down keeps 1.00 for the models that earned it.
+    parts = [
+        verdict.status + (f" ({rules})" if rules else ""),
+        f"score {verdict.score * 1000 // 10 / 100:.2f}",
+        commit and f"commit {commit[:7]}",
+        evidence,
+    ]
+    return "dbt-grounded: " + ", ".join(filter(None, parts))
+
+
+def warnings(receipts: Iterable[Receipt]) -> list[str]:
+    """A line for each cause of failure."""
+    failed: dict[str, set[str]] = {}
+    for receipt in receipts:
+        if receipt.status == "failed":
+            failed.setdefault(receipt.detail, set()).add(str(receipt.relation))
+    return [
+        f"Write-back failed for {min(names) if len(names) == 1 else count(len(names), 'dataset')}: {cause}"
+        for cause, names in failed.items()
+    ]
+
+
+def current_commit(directory: Path) -> str:
+    """Empty outside a git checkout, unless CI says."""
+    from_ci = (os.environ[name] for name in _COMMIT_VARIABLES if name in os.environ)
+    return _git(directory, "rev-parse", "HEAD") or next(from_ci, "")
+
+
+def _run_page() -> str:
+    for page in _RUN_PAGES:
+        if all(os.environ.get(name) for name in re.findall(r"{(\w+)}", page)):
+            return page.format_map(os.environ)
+    return ""
+
+
+def _files_page(directory: Path, commit: str) -> str:
+    """The project's folder on the git host, without any password that the remote's URL holds."""
+    remote = _git(directory, "remote", "get-url", "origin") if commit else ""
+    try:
+        parts = urlsplit(remote if "://" in remote else "ssh://" + remote.replace(":", "/", 1))
+    except ValueError:
+        return ""
+    host = parts.netloc.rpartition("@")[2] if parts.scheme == "https" else parts.hostname or ""
+    for known, route in _FILE_PAGES.items():
+        if known in host:
+            repository = parts.path.strip("/").removesuffix(".git")
+            folder = quote(_git(directory, "rev-parse", "--show-prefix"))
+            return f"https://{host}/{repository}/{route}/{commit}/{folder}"
+    return ""
+
+
+def _git(directory: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=directory, capture_output=True, timeout=5, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.decode("utf-8", "replace").strip()
+
+
+def _missing_labels(tables: Iterable[Verdict]) -> Iterator[ColumnLabel]:
+    for verdict in tables:
+        for finding in () if verdict.blocked else verdict.findings:
+            for column_path in finding.paths if finding.rule == "unlabelled-output" else ():
+                for each in column_path.labels:
+                    yield ColumnLabel(verdict.relation, tuple(finding.name.split(".")), each)
+
+
+def _properties(verdict: Verdict, commit: str) -> dict[str, str]:
+    facts = {"status": verdict.status, "score": f"{verdict.score:.3f}", "commit": commit}
+    facts["findings"] = "; ".join(finding.summary for finding in verdict.findings[:10])
+    return {name: value for name, value in facts.items() if value}
