@@ -1,0 +1,79 @@
+"""What the warehouse holds now, which may differ from what the SQL and the catalog say."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from dbt_grounded.common.names import FieldPath, Relation
+from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.model import Node
+
+RECORD_VERSION = 1
+
+
+class WarehouseError(GroundedError):
+    """The warehouse could not be asked."""
+
+
+class RecordedOrigin(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """A column outside the project's models that a table's data came from, labelled or not."""
+
+    relation: Relation
+    path: FieldPath
+    masks: tuple[str, ...] = ()
+    """The masking functions that it went through."""
+    classifications: tuple[str, ...] = ()
+    """What it was when it was written. These stand if the catalog has since lost the column."""
+    key: str = ""
+    """With classifications: its name in a baseline."""
+
+
+class Write(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one build put into a table or a view. The record of a table is its writes since a full rebuild."""
+
+    node: str
+    complete: bool = False
+    """It replaced all that the table held."""
+    sensitive: bool = False
+    origins: tuple[RecordedOrigin, ...] = ()
+    columns: dict[str, tuple[int, ...]] = {}
+    """For a table: each column's indexes in `origins`. `*` stands for columns that cannot be named."""
+    sql: str = ""
+    """For a view: its definition, since it serves whatever its inputs hold when it is read."""
+    reads: tuple[Relation, ...] = ()
+    """For a view: the tables in its definition."""
+
+
+class Warehouse:
+    """With no connection, nothing is known. Methods may raise `WarehouseError`, and threads may share it."""
+
+    connected = False
+    """Its answers are today's. Otherwise they come from a file, and a column that they lack may be new."""
+
+    def expect(self, relations: Iterable[Relation]) -> None:
+        """The tables whose columns may be asked for, so that the first question can fetch them all."""
+
+    def columns(self, relation: Relation) -> tuple[str, ...] | None:
+        """In the table's order, or None when there is no such table."""
+        return None
+
+    def kind(self, relation: Relation) -> Literal["table", "view"] | None:
+        """None when it does not exist. A view is anything that follows its inputs without a build."""
+        return None
+
+    def replaces(self, node: Node) -> bool:
+        """Whether this run builds the node's table from nothing, or already has."""
+        return False
+
+    def builds(self, node: Node) -> bool:
+        """Whether this run writes to the node's table at all."""
+        return False
+
+    def record(self, relation: Relation) -> Sequence[Write]:
+        """Empty when the table does not exist, or no gated build has written it."""
+        return ()
+
+    def views(self) -> Mapping[Relation, Sequence[Write]]:
+        """The record of each view that exists in the project's schemas, by its name in lower case."""
+        return {}
