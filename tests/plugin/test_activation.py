@@ -48,7 +48,12 @@ def test_a_project_without_settings_loads_almost_nothing(tmp_path):
             [sys.executable, "-c", script, "clean", "-q", *project.options], text=True
         )
     assert shown.splitlines()[-1] == str(
-        ["dbt_grounded", "dbt_grounded.plugin", "dbt_grounded.plugin.activation"]
+        [
+            "dbt_grounded",
+            "dbt_grounded.plugin",
+            "dbt_grounded.plugin.activation",
+            "dbt_grounded.plugin.variables",
+        ]
     )
 
 

@@ -10,7 +10,7 @@ import pytest
 from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Report, Verdict
 from dbt_grounded.loading import catalog_for
-from dbt_grounded.plugin.gate import Gate
+from dbt_grounded.plugin.lifecycle.gate import Gate
 from dbt_grounded.project.settings import Settings, WriteBack
 from dbt_grounded.reports import publish
 from tests.dbt_project import DbtProject, raw_catalog

@@ -1,12 +1,13 @@
 """Decides whether a dbt command concerns us."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 from dbt.plugins.manager import dbtPlugin
+
+from dbt_grounded.plugin.variables import variables
 
 
 class Grounded(dbtPlugin):
@@ -18,19 +19,12 @@ class Grounded(dbtPlugin):
             return
         project, flags = command.obj["project"], command.obj["flags"]
         if "grounded" in variables(project, flags.VARS) or _retries_our_run(project, flags):
-            from dbt_grounded.plugin.command import gated
+            from dbt_grounded.plugin.lifecycle.command import gated
 
             # Undone as the command ends, so that the next one in this process starts clean.
             command.with_resource(gated(flags.WHICH))
         else:
             _refuse_misnamed_settings(project)
-
-
-def variables(project: Any, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """What `var()` sees in the root project."""
-    declared = project.vars.to_dict()
-    scoped = declared.get(project.project_name)
-    return {**declared, **(scoped if isinstance(scoped, dict) else {}), **overrides}
 
 
 def _refuse_misnamed_settings(project: Any) -> None:

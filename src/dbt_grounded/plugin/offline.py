@@ -10,10 +10,10 @@ from dbt.cli.main import dbtRunner
 from dbt.task.list import ListTask
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.plugin.intercept.adapter import intercepted
 from dbt_grounded.plugin.internals import moved, wrapped
 from dbt_grounded.plugin.project import project_of, settings_of
-from dbt_grounded.plugin.rendering import Renderer
-from dbt_grounded.plugin.wiretap import tapped
+from dbt_grounded.plugin.rendering.renderer import Renderer
 from dbt_grounded.project.model import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.sql.dialects import dialect_named
@@ -55,7 +55,10 @@ def _compile(task: Any) -> CompiledProject:
     config = task.config
     settings = settings_of(config)
     dialect = dialect_named(settings.dialect or config.credentials.type)
-    with tapped(get_adapter(config)), closing(Renderer(config, task.manifest, dialect, True)) as renderer:
+    with (
+        intercepted(get_adapter(config)),
+        closing(Renderer(config, task.manifest, dialect, True)) as renderer,
+    ):
         project = project_of(task, renderer)
         rendered = {id_: renderer(node) for id_, node in project.nodes.items() if node.kind != "source"}
     project.compile = lambda node: rendered[node.id]

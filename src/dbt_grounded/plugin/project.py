@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from dbt_grounded.loading import ARTIFACTS
-from dbt_grounded.plugin.activation import variables
-from dbt_grounded.project import artifact
+from dbt_grounded.plugin.variables import variables
 from dbt_grounded.project.config import parse_settings, read_project_file
+from dbt_grounded.project.manifest import artifact
 from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from
 from dbt_grounded.project.relationships import relationships_in

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.project.artifact import Config, DeferRelation, ManifestColumn, ManifestNode
+from dbt_grounded.project.manifest.artifact import Config, DeferRelation, ManifestColumn, ManifestNode
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Kind, Node, Placement
 
 _SECTIONS = {"model": "models", "snapshot": "snapshots", "seed": "seeds"}

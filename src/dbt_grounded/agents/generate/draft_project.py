@@ -13,9 +13,9 @@ from dbt_grounded.findings import Verdict
 from dbt_grounded.lineage.table import Table
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.project.artifact import Manifest, ManifestNode, read_manifest
-from dbt_grounded.project.drafts import Drafts
-from dbt_grounded.project.manifest import target_folder
+from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode, read_manifest
+from dbt_grounded.project.manifest.drafts import Drafts
+from dbt_grounded.project.manifest.reader import target_folder
 from dbt_grounded.project.model import Compiled, Node, Project
 from dbt_grounded.project.settings import Settings
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dbt_grounded.project.artifact import Manifest
-from dbt_grounded.project.drafts import Drafts
+from dbt_grounded.project.manifest.artifact import Manifest
+from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.model import Compiled, Node, Project
 
 _READ_BY_DBT = (".sql", ".py", ".yml", ".yaml", ".csv")

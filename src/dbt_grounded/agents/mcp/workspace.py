@@ -11,9 +11,9 @@ from dbt_grounded.agents.mcp.edits import Edits
 from dbt_grounded.findings import Verdict
 from dbt_grounded.lineage.prefetch import prefetch
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.files.files import compile_file, sql_node
-from dbt_grounded.project.manifest import target_folder
+from dbt_grounded.project.manifest.artifact import read_manifest
+from dbt_grounded.project.manifest.reader import target_folder
 
 _SERVER_FACTS_LAST = 60
 """Seconds. A label newly set in DataHub is seen after this long at most."""

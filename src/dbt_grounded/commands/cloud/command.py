@@ -59,7 +59,7 @@ def command(
     from dbt_grounded.commands.cloud.judge import judge
     from dbt_grounded.commands.cloud.steps import compiled_steps
     from dbt_grounded.loading import ARTIFACTS, ProjectOptions, catalog_for, load_settings
-    from dbt_grounded.project.manifest import target_folder
+    from dbt_grounded.project.manifest.reader import target_folder
     from dbt_grounded.reports import publish
 
     if bool(job) == bool(run_id) or (latest and not job):

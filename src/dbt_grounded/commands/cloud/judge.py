@@ -10,7 +10,7 @@ from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report, Verdict, worst
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.config import emergency_switch
-from dbt_grounded.project.manifest import project_from
+from dbt_grounded.project.manifest.reader import project_from
 from dbt_grounded.project.settings import Settings
 
 

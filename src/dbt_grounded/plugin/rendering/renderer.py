@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from dbt.adapters.factory import get_adapter
 from msgspec.structs import replace
 
-from dbt_grounded.plugin.rehearsal import Reach, Rehearsal, UnrenderableError
-from dbt_grounded.plugin.render_cache import RenderCache
-from dbt_grounded.plugin.wiretap import listening
+from dbt_grounded.plugin.intercept.adapter import listening
+from dbt_grounded.plugin.rendering.cache_keys import RenderCache
+from dbt_grounded.plugin.rendering.dry_render import DryRender, Reach, UnrenderableError
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import without_ephemerals
 
@@ -66,46 +66,46 @@ class Renderer:
 
     def _complete(self, node: Node, entry: Any, queries: tuple[str, ...]) -> Compiled:
         """Add the other branch and the hooks. What will not render now is judged when it runs."""
-        rehearsal = cache(partial(self._rehearsal, entry))
+        dry_render = cache(partial(self._dry_render, entry))
         if queries and _has_branches(entry):
             with suppress(UnrenderableError):
-                other = rehearsal().render(node.code, Reach.METADATA, not rehearsal().runs_incrementally())
+                other = dry_render().render(node.code, Reach.METADATA, not dry_render().runs_incrementally())
                 queries += () if other == queries[0] else (other,)
-        return self._with_hooks(entry, rehearsal, queries, [])
+        return self._with_hooks(entry, dry_render, queries, [])
 
     def _rehearse(self, node: Node, entry: Any) -> Compiled:
         queries: dict[str, None] = {}
         unread: list[str] = []
         try:
-            rehearsal = self._rehearsal(entry)
+            dry_render = self._dry_render(entry)
         except Exception as error:  # A generic test's arguments are rendered with its context.
             return Compiled(missing=f"it cannot be compiled without running it: {error}")
         if node.kind == "operation":
-            after = self._render_hooks([node.code], entry, lambda: rehearsal, unread)
+            after = self._render_hooks([node.code], entry, lambda: dry_render, unread)
             return Compiled(after=after, unread=tuple(unread))
         for incremental in () if node.kind == "seed" or node.python else _branches(entry):
             try:
-                queries[rehearsal.render(node.code, Reach.QUERIES, incremental)] = None
+                queries[dry_render.render(node.code, Reach.QUERIES, incremental)] = None
             except UnrenderableError as error:
                 if not queries:
                     return Compiled(missing=f"it cannot be compiled without running it: {error}")
                 unread.append(f"its incremental branch cannot be compiled without running it: {error}")
-        compiled = self._with_hooks(entry, lambda: rehearsal, tuple(queries), unread)
-        if rehearsal.repeatable and not self._thorough:
-            self._cache.put(entry, rehearsal.environment, compiled)
+        compiled = self._with_hooks(entry, lambda: dry_render, tuple(queries), unread)
+        if dry_render.repeatable and not self._thorough:
+            self._cache.put(entry, dry_render.environment, compiled)
         return compiled
 
     def _with_hooks(
-        self, entry: Any, rehearsal: Callable[[], Rehearsal], queries: tuple[str, ...], unread: list[str]
+        self, entry: Any, dry_render: Callable[[], DryRender], queries: tuple[str, ...], unread: list[str]
     ) -> Compiled:
-        before = self._render_hooks(_hooks(entry, "pre_hook"), entry, rehearsal, unread)
-        after = self._render_hooks(_hooks(entry, "post_hook"), entry, rehearsal, unread)
+        before = self._render_hooks(_hooks(entry, "pre_hook"), entry, dry_render, unread)
+        after = self._render_hooks(_hooks(entry, "post_hook"), entry, dry_render, unread)
         header = "" if entry.is_ephemeral_model else (entry.config.get("sql_header") or "").strip()
         unseen = tuple(unread) if self._thorough else ()
         return Compiled(queries, (*before, header) if header else before, after, unread=unseen)
 
     def _render_hooks(
-        self, hooks: Iterable[str], entry: Any, rehearsal: Callable[[], Rehearsal], unread: list[str]
+        self, hooks: Iterable[str], entry: Any, dry_render: Callable[[], DryRender], unread: list[str]
     ) -> tuple[str, ...]:
         # The warehouse will have changed by the time that a hook runs, so its answers now would mislead.
         reach = Reach.QUERIES if self._thorough else Reach.NOTHING
@@ -113,7 +113,7 @@ class Renderer:
         for hook in hooks:
             try:
                 forms = (
-                    [rehearsal().render(hook, reach, b) for b in _branches(entry)] if "{" in hook else [hook]
+                    [dry_render().render(hook, reach, b) for b in _branches(entry)] if "{" in hook else [hook]
                 )
             except UnrenderableError as error:
                 unread.append(f"the hook `{' '.join(hook.split())[:60]}` cannot be rendered ahead: {error}")
@@ -121,8 +121,8 @@ class Renderer:
                 rendered += dict.fromkeys(form.strip() for form in forms if form.strip())
         return tuple(rendered)
 
-    def _rehearsal(self, entry: Any) -> Rehearsal:
-        return Rehearsal(entry, self._config, self._manifest, self._dialect)
+    def _dry_render(self, entry: Any) -> DryRender:
+        return DryRender(entry, self._config, self._manifest, self._dialect)
 
     def _on_the_side(self, work: Callable[[], Outcome]) -> Outcome:
         def connected() -> Outcome:

@@ -14,8 +14,8 @@ from dbt.clients.jinja import get_rendered
 from dbt.compilation import Compiler
 from dbt.contracts.graph.nodes import BatchContext
 
-from dbt_grounded.plugin.command import JinjaView
-from dbt_grounded.plugin.wiretap import Listener, listening
+from dbt_grounded.plugin.intercept.adapter import Listener, listening
+from dbt_grounded.plugin.jinja_view import JinjaView
 from dbt_grounded.project.config import emergency_switch
 
 _NEEDS_NO_WAREHOUSE = re.compile(r"quote|convert_type$|escape_|behavior$|render_|valid_incremental")
@@ -37,7 +37,7 @@ class UnrenderableError(Exception):
     pass
 
 
-class Rehearsal(Listener):
+class DryRender(Listener):
     def __init__(self, node: Any, config: Any, manifest: Any, dialect: str) -> None:
         super().__init__()
         self.environment: set[str] = set()

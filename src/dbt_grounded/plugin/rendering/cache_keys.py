@@ -58,7 +58,7 @@ class RenderCache:
         )
         return (
             [version(name) for name in ("dbt-core", "dbt-adapters")],
-            [Path(__file__).with_name(name).read_bytes() for name in ("rehearsal.py", "rendering.py")],
+            [Path(__file__).with_name(name).read_bytes() for name in ("dry_render.py", "renderer.py")],
             {id_: macro.macro_sql for id_, macro in self._manifest.macros.items()},
             repr(settings),
         )

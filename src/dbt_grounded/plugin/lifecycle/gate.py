@@ -14,9 +14,9 @@ from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.plugin.console import StoppedError, warnings_are_errors
+from dbt_grounded.plugin.intercept.statements import StatementChecker
 from dbt_grounded.plugin.project import project_of, sender_of, settings_of
-from dbt_grounded.plugin.rendering import Renderer
-from dbt_grounded.plugin.statements import Sentry
+from dbt_grounded.plugin.rendering.renderer import Renderer
 from dbt_grounded.policy.verdicts import amended, blank
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.reports.text import describe
@@ -59,9 +59,9 @@ class Gate:
         self.interrupted = True
         self.verifier.catalog.store.hang_up()
 
-    def sentry(self, running: Any) -> Sentry:
+    def checker(self, running: Any) -> StatementChecker:
         node = self.verifier.project.nodes.get(running.unique_id) or sender_of(running)
-        return Sentry(
+        return StatementChecker(
             node,
             running,
             self.verifier,
@@ -69,24 +69,24 @@ class Gate:
             would_stop=lambda findings: self.stops(amended(blank(node), findings)),
         )
 
-    def admit(self, running: Any, sentry: Sentry) -> None:
+    def admit(self, running: Any, checker: StatementChecker) -> None:
         """Judge a node that dbt has compiled and is about to run."""
         node = self.verifier.project.nodes.get(running.unique_id)
         if running.resource_type == "function" and running.language == "sql":
-            self.check(sender_of(running), partial(sentry.returned, running.compiled_code, running.name))
+            self.check(sender_of(running), partial(checker.returned, running.compiled_code, running.name))
         elif node and node.runs_sql:
-            self._admit(node, sentry, partial(self._compiled, node, running, sentry))
-        sentry.start()
+            self._admit(node, checker, partial(self._compiled, node, running, checker))
+        checker.start()
 
-    def admit_ahead(self, id_: str, sentry: Sentry) -> None:
+    def admit_ahead(self, id_: str, checker: StatementChecker) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
         node = self.verifier.project.nodes[id_]
         if not self.renderer(node).missing:
-            self._admit(node, sentry, lambda: None)
+            self._admit(node, checker, lambda: None)
 
-    def admit_hook(self, id_: str, sql: str, sentry: Sentry) -> None:
+    def admit_hook(self, id_: str, sql: str, checker: StatementChecker) -> None:
         self._admit(
-            self.verifier.project.nodes[id_], sentry, lambda: Compiled((), tuple(sentry.setup), (sql,))
+            self.verifier.project.nodes[id_], checker, lambda: Compiled((), tuple(checker.setup), (sql,))
         )
 
     def check(self, node: Node, findings: Callable[[], Iterable[Finding]]) -> None:
@@ -127,16 +127,16 @@ class Gate:
             if id_ not in self.verdicts and node.kind in ("model", "snapshot") and not node.ephemeral
         ]
 
-    def _admit(self, node: Node, sentry: Sentry, compiled: Callable[[], Compiled | None]) -> None:
+    def _admit(self, node: Node, checker: StatementChecker, compiled: Callable[[], Compiled | None]) -> None:
         self._enforce(self._record(self._judge(node, compiled)), "refused it")
         with suppress(Exception):  # Only the emergency switch gets this far after a crash.
-            sentry.cleared(self.verifier.trace(node.id))
+            checker.cleared(self.verifier.trace(node.id))
 
-    def _compiled(self, node: Node, running: Any, sentry: Sentry) -> Compiled:
+    def _compiled(self, node: Node, running: Any, checker: StatementChecker) -> Compiled:
         for cte in getattr(running, "extra_ctes", ()):
             if cte.sql:
                 self.verifier.verdict(cte.id, self.renderer.as_inlined(cte))
-        return self.renderer.as_compiled(node, running, sentry.setup)
+        return self.renderer.as_compiled(node, running, checker.setup)
 
     def _judge(self, node: Node, compiled: Callable[[], Compiled | None]) -> Verdict:
         try:

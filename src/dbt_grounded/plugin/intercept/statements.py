@@ -15,7 +15,7 @@ from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Finding, Verdict
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.plugin.wiretap import MAY_MOVE_DATA, Listener
+from dbt_grounded.plugin.intercept.adapter import MAY_MOVE_DATA, Listener
 from dbt_grounded.project.model import Compiled, Node
 
 JINJA = "jinja"
@@ -32,7 +32,7 @@ _QUOTED = r"""["`\[]?{}["`\]]?"""
 Check = Callable[[], Iterable[Finding]]
 
 
-class Sentry(Listener):
+class StatementChecker(Listener):
     """`enforce` runs a check, and raises if its findings stop the node. `running` is dbt's node."""
 
     def __init__(

@@ -15,7 +15,7 @@ from dbt_grounded.common.files import write_whole
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
-from dbt_grounded.plugin.gate import Gate, explain
+from dbt_grounded.plugin.lifecycle.gate import Gate, explain
 from dbt_grounded.plugin.project import our_folder
 from dbt_grounded.policy.last_build import LastBuild
 from dbt_grounded.reports import json, publish
@@ -41,7 +41,7 @@ def require_evidence_folder(gate: Gate) -> None:
             raise GroundedError(f"Evidence cannot be written to {folder}: {error.strerror}.") from None
 
 
-def conclude(gate: Gate, task: Any, notices: Iterable[str]) -> None:
+def finalize(gate: Gate, task: Any, notices: Iterable[str]) -> None:
     """Only evidence that was asked for and not sealed fails the build."""
     sealed = False
     report = Report((), tuple(notices))

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.config import render
-from dbt_grounded.project.hooks import ManifestHooks
+from dbt_grounded.project.manifest.artifact import Manifest
+from dbt_grounded.project.manifest.hooks import ManifestHooks
 from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from, own_query
 from dbt_grounded.project.relationships import relationships_in

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.artifact import DependsOn, Manifest, ManifestNode, UnrenderedConfig
+from dbt_grounded.project.manifest.artifact import DependsOn, Manifest, ManifestNode, UnrenderedConfig
+from dbt_grounded.project.manifest.templating import Renderer
 from dbt_grounded.project.model import Compiled, Node, Project
 from dbt_grounded.project.nodes import node_from
-from dbt_grounded.project.templating import Renderer
 
 _ONLY_DBT_RENDERS = {"pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header"}
 

@@ -74,7 +74,7 @@ def listen(listener: Listener) -> None:
 
 
 @contextmanager
-def tapped(adapter: Any) -> Iterator[None]:
+def intercepted(adapter: Any) -> Iterator[None]:
     builtin = frozenset(get_adapter_package_names(adapter.type()))
 
     def call_macro(call: Callable[..., Any], generator: Any, /, *arguments: Any, **options: Any) -> Any:

@@ -16,8 +16,8 @@ from msgspec import Struct
 
 from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.artifact import Manifest, ManifestNode
 from dbt_grounded.project.config import DBT_FILTERS, env_var, project_vars
+from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode
 from dbt_grounded.project.model import EPHEMERAL_PREFIX
 from dbt_grounded.project.nodes import relation_of
 

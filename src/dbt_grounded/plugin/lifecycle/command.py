@@ -3,34 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.plugin.internals import moved, wrapped
+from dbt_grounded.plugin.jinja_view import JinjaView
 from dbt_grounded.project.config import Switch, emergency_switch
-
-if TYPE_CHECKING:
-    from dbt_grounded.findings import Report
 
 _LEAVE_THEIR_FIRST_MANIFEST = ("parse", "list", "ls")
 """Other commands write manifest.json again as they end."""
-
-
-class JinjaView:
-    """`grounded_plugin` in Jinja: how macros know that the plugin is here, and what it found."""
-
-    def __init__(self, mode: Switch, report: "Callable[[bool], Report] | None" = None) -> None:
-        self.mode, self._report = mode, report
-
-    def report(self, ahead: bool = False) -> Any:
-        """The JSON report so far. `ahead` first judges the selected models that have yet to run."""
-        import msgspec
-
-        from dbt_grounded.findings import Report
-        from dbt_grounded.reports.json import as_data
-
-        data = as_data(self._report(ahead) if self._report else Report(()))
-        return msgspec.json.decode(msgspec.json.encode(data))
 
 
 @contextmanager
@@ -72,12 +53,12 @@ class _Command:
         from dbt.task.list import ListTask
         from dbt.task.run import RunTask
 
-        from dbt_grounded.plugin.test_nodes import offer_tests
+        from dbt_grounded.plugin.lifecycle.test_nodes import offer_tests
 
         construct(task, *arguments, **options)
         self._lists_tests = True
         if isinstance(task, RunTask):
-            from dbt_grounded.plugin.task import guard
+            from dbt_grounded.plugin.lifecycle.task import guard
 
             self._view = JinjaView(self._mode, guard(task, self._mode, retry=self._which == "retry"))
         elif isinstance(task, ListTask) and self._mode != "off":
@@ -85,7 +66,7 @@ class _Command:
 
     def write_manifest(self, write: Callable[..., None], manifest: Any, path: str) -> None:
         """Every command's manifest.json has our tests, for the tools that join run results to it."""
-        from dbt_grounded.plugin.test_nodes import tests_added
+        from dbt_grounded.plugin.lifecycle.test_nodes import tests_added
 
         with tests_added(manifest) if self._lists_tests and self._mode != "off" else nullcontext():
             write(manifest, path)

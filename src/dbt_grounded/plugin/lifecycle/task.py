@@ -20,13 +20,13 @@ from dbt.task.test import TestTask
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
-from dbt_grounded.plugin.activation import variables
 from dbt_grounded.plugin.console import StoppedError
-from dbt_grounded.plugin.ending import conclude, report_file, require_evidence_folder
-from dbt_grounded.plugin.gate import Gate, explain
+from dbt_grounded.plugin.intercept.adapter import Listener, intercepted, listen, listening
 from dbt_grounded.plugin.internals import wrap
-from dbt_grounded.plugin.test_nodes import hide_from_jinja, is_ours, offer_tests
-from dbt_grounded.plugin.wiretap import Listener, listen, listening, tapped
+from dbt_grounded.plugin.lifecycle.finalize import finalize, report_file, require_evidence_folder
+from dbt_grounded.plugin.lifecycle.gate import Gate, explain
+from dbt_grounded.plugin.lifecycle.test_nodes import hide_from_jinja, is_ours, offer_tests
+from dbt_grounded.plugin.variables import variables
 from dbt_grounded.project.config import Switch
 
 
@@ -57,7 +57,7 @@ class _Guarded:
         self._task, self._mode = task, mode
         self._gate: Gate | None = None
         self._notices: list[str] = []
-        self._taps = ExitStack()
+        self._cleanup = ExitStack()
         self._held_back: set[str] = set()
         self._opened = False
         wrap(task, "run", self._run)
@@ -91,11 +91,11 @@ class _Guarded:
 
     def _run(self, run: Callable[[], Any]) -> Any:
         try:
-            with _collecting_less(), self._taps:
+            with _collecting_less(), self._cleanup:
                 return run()
         finally:
             if self._gate and self._opened:
-                conclude(self._gate, self._task, self._notices)
+                finalize(self._gate, self._task, self._notices)
             else:
                 for notice in self._notices:
                     console.warn(notice)
@@ -112,8 +112,8 @@ class _Guarded:
                 self._cannot_run(error)
             else:
                 self._opened = True
-                self._taps.enter_context(tapped(get_adapter(self._task.config)))
-                self._taps.callback(gate.renderer.close)
+                self._cleanup.enter_context(intercepted(get_adapter(self._task.config)))
+                self._cleanup.callback(gate.renderer.close)
         return execute(selected)
 
     def _run_hooks(self, run: Callable[..., Any], *arguments: Any) -> Any:
@@ -124,11 +124,11 @@ class _Guarded:
     def _render_hook(self, render: Callable[..., str], adapter: Any, hook: Any, *arguments: Any) -> str:
         if not self._gate:
             return render(adapter, hook, *arguments)
-        listen(sentry := self._gate.sentry(hook))
+        listen(checker := self._gate.checker(hook))
         try:
             sql = render(adapter, hook, *arguments)
             if sql.strip():
-                self._gate.admit_hook(hook.unique_id, sql, sentry)
+                self._gate.admit_hook(hook.unique_id, sql, checker)
         except StoppedError as error:
             # Raised here it would end dbt without results. Raised as the hook is sent, it fails the hook.
             listen(_Refusal(error))
@@ -159,17 +159,17 @@ class _Guarded:
         if any(parent in gate.refused or parent in self._held_back for parent in node.depends_on_nodes):
             self._held_back.add(node.unique_id)
             runner.do_skip(runner.skip_cause)
-        sentry = gate.sentry(node)
+        checker = gate.checker(node)
 
         def run(original: Callable[..., Any], compiled: Any, manifest: Any) -> Any:
             if isinstance(runner, MicrobatchModelRunner) and getattr(runner, "batch_idx", None) is None:
-                gate.admit_ahead(node.unique_id, sentry)
+                gate.admit_ahead(node.unique_id, checker)
             else:
-                gate.admit(compiled, sentry)
+                gate.admit(compiled, checker)
             return original(compiled, manifest)
 
         wrap(runner, "run", run)
-        with listening(sentry):
+        with listening(checker):
             result = call(runner)
         if node.is_ephemeral_model and result.status == "success":
             # It never runs, and its test would otherwise have it rendered again.

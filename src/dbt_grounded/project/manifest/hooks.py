@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from dbt_grounded.common.cache_file import CacheFile, digest
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
+from dbt_grounded.project.manifest.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.model import Compiled
 from dbt_grounded.project.nodes import own_query
 
 if TYPE_CHECKING:
-    from dbt_grounded.project.templating import Renderer
+    from dbt_grounded.project.manifest.templating import Renderer
 
 _ONLY_FILTERS = re.compile(
     r"{%-?\s*if\s+is_incremental\(\)[^%]*%}(\s|--[^\n]*\n)*(where|and|or)\b"
@@ -106,7 +106,7 @@ class ManifestHooks:
 
     @cached_property
     def _renderer(self) -> "Renderer":
-        from dbt_grounded.project.templating import Renderer
+        from dbt_grounded.project.manifest.templating import Renderer
 
         return Renderer(self._manifest, self._config, *self._target)
 

@@ -1,0 +1,1 @@
+"""Renders nodes with dbt, without running them."""

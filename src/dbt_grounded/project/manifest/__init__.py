@@ -1,0 +1,1 @@
+"""A compiled dbt project, read from its manifest.json without importing dbt."""
