@@ -10,7 +10,7 @@ from dbt_grounded.errors import SettingsError
 from dbt_grounded.sql.analyse import analyse
 from dbt_grounded.sql.dialects import dialect_named
 from dbt_grounded.sql.facts import Context, Flow, is_scalar
-from tests.sql.harness import analysed, shape_of
+from tests.sql.harness import all_flows, analysed, shape_of
 
 
 def asked(sql, dialect):
@@ -227,3 +227,90 @@ def test_a_result_says_whether_its_columns_are_new():
 )
 def test_only_a_type_without_members_is_scalar(native_type, expected):
     assert is_scalar(native_type) is expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "tables"),
+    [
+        ("duckdb", "select id, count(*) from leads where exists (select * from orders)", ""),
+        ("duckdb", "select email from leads join stores using (email)", ""),
+        ("duckdb", "insert into archive (key) select id from leads", ""),
+        (
+            "duckdb",
+            "merge into archive using leads on key = id when matched then update set note = email",
+            "",
+        ),
+        ("duckdb", "with l as (select * from leads) select id from l, orders", "leads"),
+        ("duckdb", "select l.* exclude (email) from leads l, orders", "leads"),
+        ("duckdb", "select * from leads join stores using (email)", "leads stores"),
+        ("duckdb", "from leads", "leads"),
+        ("duckdb", "select max(columns('e.*')) from leads", "leads"),
+        ("duckdb", "select to_json(l) from leads l, orders", "leads"),
+        ("duckdb", "select #2 from leads", "leads"),
+        ("duckdb", "select 1 from leads natural join stores, orders", "leads stores"),
+        ("duckdb", "select b from leads l(a, b)", "leads"),
+        ("duckdb", "select id from leads unpivot (v for k in (channel))", "leads"),
+        ("duckdb", "pivot leads on channel in ('a') using max(id)", "leads"),
+        ("duckdb", "insert into archive select id, email, channel from leads", "archive"),
+        ("duckdb", "copy leads to 'f.csv'", "leads"),
+        ("postgres", "select l.to_json from leads l", "leads"),
+        ("postgres", "create table t (like leads)", "leads"),
+        ("postgres", "delete from leads returning *", "leads"),
+        ("postgres", "alter table leads rename to t", "leads"),
+        ("snowflake", "create table t clone leads", "leads"),
+        ("snowflake", "select l.$2, hash(o.*) from leads l, orders o", "leads orders"),
+        ("snowflake", "alter table leads swap with archive", "leads archive"),
+        (
+            "spark",
+            "merge into archive using leads on key = id when not matched then insert *",
+            "archive leads",
+        ),
+        ("spark", "select email from table_changes('leads', 1)", "leads"),
+        ("trino", 'select 1 from "leads$files"', "leads"),
+        ("clickhouse", "select id in stores from leads", "stores"),
+    ],
+)
+def test_tables_whose_full_column_list_matters_are_expanded(dialect, sql, tables):
+    analysis = analysed(sql, dialect)
+
+    assert not analysis.failure
+    assert [analysis.tables[index].name for index in analysis.expanded] == tables.split()
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("duckdb", "select contact_of(id) from leads"),
+        ("duckdb", 'select "shop"."main"."Contact_Of"(id) from leads'),
+        ("duckdb", "select shop.contact_of(id) from leads"),
+        ("duckdb", "select id.contact_of() from leads"),
+        ("duckdb", "select f.x from leads, main.contact_of(id) f"),
+        ("postgres", "select x from leads, lateral shop.main.contact_of(id) f(x)"),
+        ("postgres", "select upper(main.contact_of(id)) from leads"),
+        ("snowflake", "select f.x from leads, table(shop.main.contact_of(id)) f"),
+        ("snowflake", "select identifier('main.contact_of')(id) from leads"),
+        ("bigquery", "select `shop.main.contact_of`(id) from leads"),
+        ("bigquery", "select `shop`.`main`.`contact_of`(id) from leads"),
+        ("bigquery", "select f.x from leads, `shop.main.contact_of`(id) f"),
+        ("databricks", "select `shop`.`main`.`contact_of`(id) from leads"),
+        ("tsql", "select f.x from leads cross apply main.contact_of(id) f"),
+    ],
+)
+def test_a_reading_function_returns_its_relations_whole_row(dialect, sql):
+    analysis = analysed(sql, dialect, reading_functions=frozenset({Relation("shop", "main", "contact_of")}))
+    flows = all_flows(analysis.results[0].columns[0])
+
+    assert {(analysis.tables[f.table].name.lower(), f.path) for f in flows} == {
+        ("leads", ("id",)),
+        ("contact_of", ()),
+    }
+    assert (analysis.mistakes, analysis.gaps) == ((), ())
+
+
+def test_a_function_of_the_same_name_in_another_schema_reads_nothing():
+    functions = frozenset({Relation("shop", "main", "contact_of")})
+
+    assert analysed("select other.contact_of()", "postgres", reading_functions=functions).tables == ()
+    assert (
+        analysed("select contact_of()", "postgres", reading_functions=functions).results[0].columns[0].flows
+    )

@@ -155,12 +155,12 @@ def _merge(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
         seen = scope if when.args.get("matched") else alone if when.args.get("source") else unmatched
         if condition := when.args.get("condition"):
             use("filter", condition, seen)
-        written = overlaid(written, _merge_action(when.args["then"], target, incoming.star(), seen))
+        written = overlaid(written, _merge_action(when.args["then"], target, incoming, seen))
     write(node.this, written, scope)
     return target, written
 
 
-def _merge_action(action: exp.Expr, target: Source, incoming: Rows, scope: Scope) -> Rows:
+def _merge_action(action: exp.Expr, target: Source, source: Scope, scope: Scope) -> Rows:
     if type(action) is exp.Update:
         listed = action.args.get("expressions")
         if isinstance(listed, list) and listed and all(type(item) is exp.EQ for item in listed):
@@ -176,7 +176,8 @@ def _merge_action(action: exp.Expr, target: Source, incoming: Rows, scope: Scope
             values_rows(exp.Values(expressions=[action.expression.copy()]), scope), names, target, scope
         )
     # `*`, ROW and the bare forms take the whole incoming row: by name where the names fit.
-    fits = all(incoming.named(column.name.lower()) for column in target.rows.columns)
+    incoming = source.star()
+    fits = all(incoming.named(column.name.lower()) for column in scope.expand(target).columns)
     if fits and target.rows.rest is None and action.find(exp.Star):
         return Rows([c for c in incoming.columns if target.rows.named(c.name.lower())])
     return incoming if action.find(exp.Star) else placed(incoming, [], target, scope)

@@ -163,7 +163,7 @@ def _not_a_column(parts: Parts, lower: str, aliases: dict[str, Col] | None, leve
     if len(parts) == 1 and lower in level.named:
         source = level.named[lower][-1]
         if source.value or script.dialect.whole_rows:
-            row = source.value or source.rows.as_struct()
+            row = source.value or level.expand(source).as_struct()
             return _fields(either([row, alias.value]) if alias else row, parts, 1, "local", script)
     if alias and alias.spelling in (None, script.spelling(parts[0])):
         return _fields(alias.value, parts, 1, "local", script)
@@ -192,7 +192,7 @@ def _qualified(parts: Parts, level: Scope) -> Value | None:
         if _is_pseudo_column(name.name.lower(), sources, script):
             return NOTHING
         if name.name.lower() in _ROW_FUNCTIONS and script.dialect.whole_rows:
-            return computed(sources[0].rows.mixed())
+            return computed(level.expand(sources[0]).mixed())
         if (value := sources[0].value) and (value.fields or value.flows or script.dialect.dotted_fields):
             return _fields(value, parts, at, "local", script)
         if unsure := [source for source in sources if source.rows.rest is not None]:

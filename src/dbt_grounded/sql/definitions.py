@@ -98,9 +98,9 @@ def alter(node: exp.Expr, scope: Scope) -> None:
                     this=new.this.copy(), db=old[-2].copy(), catalog=old[-3].copy() if old[2:] else None
                 )
             temporary = bool(old and is_temporary(own_key(old, script), script))
-            define(new, target_source(table, scope).rows, temporary, scope)
+            define(new, scope.expand(target_source(table, scope)), temporary, scope)
         elif type(action) is exp.SwapTable:
-            one, other = target_source(table, scope).rows, target_source(action.this, scope).rows
+            one, other = (scope.expand(target_source(each, scope)) for each in (table, action.this))
             define(table, other, False, scope)
             define(action.this, one, False, scope)
         elif type(action) is exp.RenameColumn:

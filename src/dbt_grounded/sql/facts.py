@@ -48,6 +48,8 @@ class Context(Struct, frozen=True):
     """Lower case. A flow says which of these it passed through."""
     keep_steps: bool = False
     """Fill `Flow.steps`, which costs time."""
+    reading_functions: frozenset[Relation] = frozenset()
+    """SQL functions that return table data, in lower case. A call reads the whole row of that relation."""
 
 
 class Flow(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -149,3 +151,5 @@ class Analysis(Struct, frozen=True, array_like=True, gc=False):
     joins: tuple[Join, ...] = ()
     failure: Gap | None = None
     """Set when the script could not be analysed. `tables` then holds those that it seems to read."""
+    expanded: tuple[int, ...] = ()
+    """The indexes in `tables` of those whose full list of columns, or its order, affected the result."""

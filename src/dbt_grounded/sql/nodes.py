@@ -29,7 +29,7 @@ from dbt_grounded.sql.lambdas import comprehension, lambda_body
 from dbt_grounded.sql.scope import Scope
 from dbt_grounded.sql.script import UseKind
 from dbt_grounded.sql.structs import cast, element, numbered_field, struct
-from dbt_grounded.sql.tables import table_source
+from dbt_grounded.sql.tables import read_by_function, table_source
 from dbt_grounded.sql.values import NOTHING, Value, computed, masked
 
 Rules = dict[type[exp.Expr], Callable[[Any, Scope], Value]]
@@ -98,6 +98,10 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
         return field(evaluate(left, scope), right, scope.script)
     if not isinstance(right, exp.Func):
         return numbered_field(evaluate(left, scope), right, scope)
+    return _qualified_call(left, right, scope).plus(read_by_function(node, scope.script))
+
+
+def _qualified_call(left: exp.Expr, right: exp.Expr, scope: Scope) -> Value:
     name, args, prefix = function_name(right), arguments(right), dotted_name(left)
     if prefix is None or _is_receiver(prefix, right, scope):
         return apply(name, [left, *args], scope)
@@ -131,7 +135,10 @@ def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
 
 def _identifier_call(node: exp.Expr, scope: Scope) -> Value:
     """`IDENTIFIER('name')` is a column, or a function where arguments follow."""
-    return users_function(node.expressions, scope) if node.expressions else named_by_text([node.this], scope)
+    read = read_by_function(node, scope.script)
+    if read or node.expressions:
+        return users_function(node.expressions, scope).plus(read)
+    return named_by_text([node.this], scope)
 
 
 def _in(node: exp.In, scope: Scope) -> Value:
@@ -139,7 +146,7 @@ def _in(node: exp.In, scope: Scope) -> Value:
     name = node.args.get("field")
     parts = name and scope.script.dialect.has("in a table") and dotted_name(name)
     if parts and not find(parts, scope):
-        return computed(gather([node.this], scope) | table_source(parts, scope).rows.mixed())
+        return computed(gather([node.this], scope) | scope.expand(table_source(parts, scope)).mixed())
     return computed(gather(node.iter_expressions(), scope))
 
 
@@ -156,7 +163,8 @@ def _table(node: exp.Table, scope: Scope) -> Value:
 
 
 def _call(node: exp.Expr, scope: Scope) -> Value:
-    return apply(function_name(node), arguments(node), scope)
+    value = apply(function_name(node), arguments(node), scope)
+    return value.plus(read_by_function(node, scope.script))
 
 
 def _case(node: exp.Case, scope: Scope) -> Value:

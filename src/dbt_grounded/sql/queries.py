@@ -79,7 +79,10 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
         scope.subquery_aliases = aliases
     if (group := args.get("group")) and dialect.has("time windows"):
         scope = _with_time_windows(group, scope)
-    rows = select_list(node.expressions, scope, aliases, named or bool(args.get("order") or args.get("kind")))
+    items = node.expressions
+    if type(node.parent) is exp.Exists and items == [exp.Star()]:
+        items = []  # EXISTS (SELECT * ...) reads no column.
+    rows = select_list(items, scope, aliases, named or bool(args.get("order") or args.get("kind")))
     scope.subquery_aliases = None
     if excluded := args.get("exclude"):
         rows = stars.without(rows, excluded, scope)

@@ -45,7 +45,7 @@ def aliased(source: Source, alias: exp.Expr | None, scope: Scope) -> Source:
     if not alias:
         return source
     if names := alias.args.get("columns"):
-        source.rows, source.table = renamed(source.rows, names, scope.script), -1
+        source.rows, source.table = renamed(scope.expand(source), names, scope.script), -1
     if name := alias.this:
         source.name, source.spelling, source.relation = name.name, scope.script.spelling(name), None
     return source

@@ -84,4 +84,9 @@ class Scope(Struct, eq=False):
         self.add(source)
 
     def star(self) -> Rows:
-        return side_by_side([source.rows for source in self.sources])
+        return self.expand(*self.sources)
+
+    def expand(self, *sources: Source) -> Rows:
+        """All columns of the sources. Anything that depends on the full list must get it here."""
+        self.script.expanded.update(source.table for source in sources)
+        return side_by_side([source.rows for source in sources])

@@ -66,6 +66,7 @@ class Script:
         self.offset = 0
         """Of the latest reference: the place for facts whose own nodes have none."""
         self.tables: list[Relation] = []
+        self.expanded: set[int] = set()
         self.results: list[Result] = []
         # Keyed by place, since recursive CTEs and COLUMNS(...) visit an expression more than once.
         self.references: dict[int, Reference] = {}
@@ -156,6 +157,7 @@ class Script:
             tuple(self.gaps),
             tuple(uses),
             tuple(self.joins),
+            expanded=tuple(sorted(self.expanded - {-1})),
         )
 
     def _output(self, column: Col, offset: int) -> Output:

@@ -85,7 +85,7 @@ def add_join(join: exp.Expr, scope: Scope, conditions: Conditions) -> None:
     left, right = scope.sources[comma:first_right], scope.sources[first_right:]
     names = [(dotted_name(name) or [name])[-1] for name in args.get("using") or ()]
     if args.get("method") == "NATURAL":
-        names = common_names(left, right)
+        names = common_names(left, right, scope)
     if names:
         before = scope.sources[:comma]
         strict = script.dialect.commas_bind_loosely or script.dialect.implicit_lateral

@@ -69,7 +69,7 @@ def chosen(node: exp.Expr, scope: Scope) -> Rows:
 
 def at_position(position: int, table: Parts, scope: Scope) -> Col:
     """`$2` or `#2`, counted from one."""
-    rows = side_by_side([s.rows for s in sources_named(table, scope)]) if table else scope.star()
+    rows = scope.expand(*sources_named(table, scope)) if table else scope.star()
     if rows.rest is not None:
         return Col(f"#{position}", computed(rows.mixed()))
     if 0 < position <= len(rows.columns):
@@ -105,8 +105,9 @@ def _owners(parts: Parts, star: exp.Expr, scope: Scope) -> list[Source]:
 def _modified(sources: list[Source], star: exp.Expr, scope: Scope) -> Rows:
     script, args = scope.script, star.args
     script.span(star, star)
+    rows = scope.expand(*sources)
     if not any(args.values()):
-        return side_by_side([source.rows for source in sources])
+        return rows
     rows = _without(sources, args.get("except_") or [], scope)
     if pattern := args.get("ilike"):
         rows = _filtered(rows, exp.ILike(this=exp.Star(), expression=pattern.copy()), script)

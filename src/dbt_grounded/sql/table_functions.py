@@ -11,7 +11,7 @@ from dbt_grounded.sql.expressions import Arguments, evaluate, gather
 from dbt_grounded.sql.renaming import aliased
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.stars import spelled_out, without
-from dbt_grounded.sql.tables import table_source
+from dbt_grounded.sql.tables import read_by_function, table_source
 from dbt_grounded.sql.unnesting import unnested, unnested_value
 from dbt_grounded.sql.values import NOTHING, Col, Rows, computed, either, side_by_side
 
@@ -94,7 +94,9 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
     if name == "exclude_columns" and len(args) == 2:
         table, dropped = (arguments(arg.expression if type(arg) is exp.Kwarg else arg) for arg in args)
         parts = dotted_name(table[0])
-        rows = table_source(parts, scope).rows if parts else scope.script.rows_of(table[0], scope, True)
+        rows = (
+            scope.expand(table_source(parts, scope)) if parts else scope.script.rows_of(table[0], scope, True)
+        )
         return without(rows, dropped, scope)
     if args and name in _SAME_COLUMNS:
         return _same_columns(args, _SAME_COLUMNS[name], scope)
@@ -109,7 +111,7 @@ def _same_columns(args: Arguments, added: tuple[str, ...], scope: Scope) -> Rows
     table, *options = args
     gather(options, scope)
     if table.is_string:
-        rows = table_source(spelled_out(table, scope.script), scope).rows
+        rows = scope.expand(table_source(spelled_out(table, scope.script), scope))
     else:
         rows = scope.script.rows_of(table.find(exp.Query, exp.Table) or table, scope, True)
     return rows.having(rows.columns + [Col(name, NOTHING) for name in added])
@@ -145,11 +147,16 @@ def unknown_rows(call: exp.Expr | None, scope: Scope, names: Sequence[exp.Expr])
     script.forgive(mistakes, tables_too=False)  # A bare word may be a format, a server or anything.
     name = ""
     if call:
-        call = (arguments(call) or [call])[0] if function_name(call) == "table" else call
+        call = _unwrapped(call)
         name = function_name(call) or call.name or call.key
         script.span(call, call)
     script.gap(f"What `{name}` reads, and the columns that it returns, cannot be known")
     return Rows([Col("", computed(flows))] * len(names), flows)
+
+
+def _unwrapped(call: exp.Expr) -> exp.Expr:
+    """The `f()` of `TABLE(f())`."""
+    return (arguments(call) or [call])[0] if function_name(call) == "table" else call
 
 
 def _generated(name: str, args: list[exp.Expr], scope: Scope, wanted: int) -> Rows:
@@ -189,6 +196,9 @@ def function_source(node: exp.Expr, scope: Scope) -> Source:
         type(call) is exp.Dot and (dotted_name(call.this) or [call])[-1].name.lower() == "information_schema"
     ):
         rows = Rows([], {})
+    elif call and (read := read_by_function(_unwrapped(call), script)):
+        flows = gather([call], scope) | read
+        rows = Rows([Col("", computed(flows))] * len(names), flows)
     else:
         qualified = node.args.get("db") and node.text("db").lower() not in ("pg_catalog", "main", "system")
         rows = (not qualified and function_rows(call, scope, len(names))) or unknown_rows(call, scope, names)

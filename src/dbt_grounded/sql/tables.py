@@ -5,14 +5,14 @@ import re
 from sqlglot import exp
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.sql.calls import arguments, function_name
-from dbt_grounded.sql.facts import Bucket, Mistake, Reference
+from dbt_grounded.sql.calls import arguments, dotted_name, function_name
+from dbt_grounded.sql.facts import Bucket, Flow, Mistake, Reference
 from dbt_grounded.sql.pipes import PIPE_INPUT
 from dbt_grounded.sql.renaming import as_subquery
 from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.script import Script
 from dbt_grounded.sql.stars import spelled_out
-from dbt_grounded.sql.values import Rows
+from dbt_grounded.sql.values import Flows, Rows
 
 _SESSION = "#"
 """The schema of the temporary tables that have none."""
@@ -103,6 +103,7 @@ def _stored(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[
     if script.dialect.has("metadata tables") and "$" in relation.name:
         # Metadata such as `orders$files` shows the table's least and greatest values.
         index, rows = script.input(relation._replace(name=relation.name.rpartition("$")[0]))
+        script.expanded.add(index)
         return "unchecked", -1, Rows([], rows.mixed())
     index, rows = _input(parts, relation, script)
     if not rows.orphaned:
@@ -121,6 +122,28 @@ def _input(parts: list[exp.Expr], relation: Relation, script: Script) -> tuple[i
             if not other[1].orphaned:
                 return other
     return found
+
+
+def read_by_function(call: exp.Expr, script: Script) -> Flows:
+    """The table data that a call returns, if it calls one of `Context.reading_functions`."""
+    if not script.context.reading_functions:
+        return {}
+    if type(call) is exp.Dot:
+        qualifier = dotted_name(call.this) or []
+    elif type(call.parent) is exp.Table:
+        qualifier = [part for key in ("catalog", "db") if (part := call.parent.args.get(key))]
+    else:
+        qualifier = []
+    name = call.name if type(call) is exp.DynamicIdentifier else function_name(call)
+    # BigQuery may have the whole path in one pair of backticks.
+    names = ".".join([*(part.name for part in qualifier), name]).replace('"', "").split(".")
+    candidates = [relation_of([exp.Identifier(this=each) for each in names], script)]
+    if script.dialect.catalog_dot_table and len(names) == 2:
+        candidates += [Relation(names[0], schema, names[1]) for schema in (script.schema, "main")]
+    if script.dialect.methods and qualifier:  # `column.f()`
+        candidates.append(relation_of([exp.Identifier(this=names[-1])], script))
+    found = next((each for each in candidates if each.folded() in script.context.reading_functions), None)
+    return {Flow(script.input(found)[0], ()): ()} if found else {}
 
 
 def _is_file(parts: list[exp.Expr], script: Script) -> bool:

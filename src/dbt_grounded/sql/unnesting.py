@@ -99,7 +99,12 @@ def array_join(arrays: list[exp.Expr], scope: Scope) -> None:
             nested = [c for c in scope.star().columns if c.name.startswith(prefix)]
             members = Rows([Col(c.name.removeprefix(prefix), c.value) for c in nested])
             value = members.as_struct() if nested else resolve(parts, scope)
-        if parts and value and not name and not scope.star().named(parts[-1].name.lower()):
+        if (
+            parts
+            and value
+            and not name
+            and not any(s.rows.named(parts[-1].name.lower()) for s in scope.sources)
+        ):
             name = parts[-1]
         if name and value:
             column = scope.script.col(name, value.picked())

@@ -9,11 +9,10 @@ from dbt_grounded.sql.scope import Scope, Source
 from dbt_grounded.sql.values import Col, Rows, either
 
 
-def common_names(left: list[Source], right: list[Source]) -> list[exp.Expr]:
-    names = {c.name.lower(): c.name for source in left for c in source.rows.columns}
-    return [
-        exp.Identifier(this=name) for lower, name in names.items() if any(s.rows.named(lower) for s in right)
-    ]
+def common_names(left: list[Source], right: list[Source], scope: Scope) -> list[exp.Expr]:
+    names = {column.name.lower(): column.name for column in scope.expand(*left).columns}
+    others = scope.expand(*right)
+    return [exp.Identifier(this=name) for lower, name in names.items() if others.named(lower)]
 
 
 def joined_using(

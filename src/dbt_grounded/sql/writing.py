@@ -73,7 +73,7 @@ def placed(rows: Rows, names: list[exp.Expr], target: Source, scope: Scope) -> R
             resolve(dotted_name(name) or [name], own)
         names = [(dotted_name(name) or [name])[-1] for name in names]
         return Rows(renamed(rows, names, scope.script).columns[: len(names)])
-    columns = target.rows.columns
+    columns = scope.expand(target).columns
     if target.rows.rest is not None or len(rows.columns) > len(columns):
         return rows
     if rows.rest is not None:
