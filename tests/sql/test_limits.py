@@ -1,14 +1,14 @@
 """Large SQL is ordinary, SQL past the limits is refused, and nothing crashes."""
 
-import gc
 import random
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dbt_grounded.sql import blocks
-from dbt_grounded.sql.parse import MAX_CHARACTERS, MAX_NESTING, MAX_WORDS
+from dbt_grounded.sql.parsing import blocks
+from dbt_grounded.sql.parsing.parse import MAX_CHARACTERS, MAX_NESTING, MAX_WORDS
 from tests.sql.harness import all_flows, analysed, described
 from tests.sql.test_fixtures import cases
 
@@ -87,13 +87,15 @@ def test_a_long_with_gives_the_same_facts_when_it_is_read_in_parts(dialect, monk
     assert {"unknown-column emial", "unknown-table a"} <= {*described(whole)}
 
 
-def test_threads_get_the_same_answers_and_leave_the_collector_running():
+def test_threads_get_the_same_answers_and_restore_the_recursion_limit():
     jobs = [case.values[:2] for case in cases()][::5]
+    jobs[::40] = [(ORDINARY["calls"], "duckdb")] * len(jobs[::40])
+    limit = sys.getrecursionlimit()
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(lambda job: analysed(*job), jobs))
 
     assert together == [analysed(*job) for job in jobs]
-    assert gc.isenabled()
+    assert sys.getrecursionlimit() == limit < 10_000
 
 
 def damaged(sql, dice):

@@ -1,13 +1,13 @@
-"""SQL and its inputs' columns in; references, output columns and what each is made of out.
+"""Analyses SQL: which names it refers to, which columns it returns, and where their values come from.
 
-Start at `analyse`, which takes and gives `facts`. It walks each tree once and changes no name in it.
+Call `analyse.analyse`. It takes and returns the plain data in `facts`. Each folder below imports only
+the ones after it.
 
-    text to trees   parse, with blocks, batches, pipes, rewrites, repairs and tokens
-    what is held    script (one analysis), scope (one query), values (one expression)
-    statements      statements, changes, definitions, writing, harmless
-    queries         queries, ctes, set_operations, items, clauses
-    FROM            sources, tables, using, table_functions, unnesting, pivots
-    expressions     expressions, nodes, functions, calls, structs, documents, lambdas
-    names           columns, stars, patterns, naming, renaming
-    engines' rules  dialects
+    statements/    INSERT, CREATE, GRANT, procedures and the rest
+    queries/       SELECT, WITH, FROM and set operations
+    expressions/   functions, structs, JSON and stars
+    names/         resolving tables and columns
+    state/         the script, the scope and the values that the folders above share
+    parsing/       text to trees
+    dialects/      each engine's rules
 """

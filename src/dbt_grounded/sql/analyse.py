@@ -6,65 +6,42 @@
 ('email',)
 """
 
-import gc
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from sqlglot import exp
 
-from dbt_grounded.sql.ctes import with_ctes
 from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
+from dbt_grounded.sql.expressions.handlers import handlers_for
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
-from dbt_grounded.sql.harmless import is_statement, moves_no_data
-from dbt_grounded.sql.nodes import rules_for
-from dbt_grounded.sql.parse import Statement, parse, quietly
-from dbt_grounded.sql.scope import Scope
-from dbt_grounded.sql.script import Script
-from dbt_grounded.sql.statements import rows_of, run
-from dbt_grounded.sql.tables import is_system, relation_of
-from dbt_grounded.sql.tokens import word
+from dbt_grounded.sql.names.tables import is_system, relation_of
+from dbt_grounded.sql.parsing.parse import Statement, parse, quietly
+from dbt_grounded.sql.parsing.stack import recursion_limit
+from dbt_grounded.sql.parsing.tokens import word
+from dbt_grounded.sql.queries.ctes import with_ctes
+from dbt_grounded.sql.state.scope import Scope, Visitor
+from dbt_grounded.sql.state.script import ScriptState
+from dbt_grounded.sql.statements.maintenance import is_statement, moves_no_data
+from dbt_grounded.sql.statements.run import rows_of, run
 
 _QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
 
-_LARGE = 500_000
 
 _PART = r'"[^"\n]{1,255}"|`[^`\n]{1,1024}`|\[[^\[\]\n]{1,128}\]|[\w$]+'
 _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
 
 
-_pausing = threading.Lock()
-
-
 def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     """Never raises for bad SQL. What `shape_of` raises passes through."""
     try:
-        with _collector_paused(), quietly():
+        with recursion_limit.restored(), quietly():
             return _analyse(sql, context, shape_of)
     except ShapeOfError as carried:
         error = carried.error
     raise error
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A tree is many small objects and no garbage, so collecting while it grows is wasted."""
-    if gc.isenabled() and _pausing.acquire(blocking=False):
-        gc.disable()
-        try:
-            yield
-        finally:
-            gc.enable()
-            _pausing.release()
-    else:
-        yield
-        if _pausing.locked():  # Inside another analysis, whose end may be many trees away.
-            gc.collect(0)
-
-
 def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
-    script = Script(sql, context, shape_of, rows_of, rules_for(context.masking_functions))
+    script = ScriptState(sql, context, shape_of)
     try:
         _run_all(script)
         return script.analysis()
@@ -82,19 +59,17 @@ def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     return Analysis(tuple(script.tables), failure=failure)
 
 
-def _run_all(script: Script) -> None:
+def _run_all(script: ScriptState) -> None:
     count, statements = parse(script.sql, script.dialect)
-    scope = Scope(script)
+    visitor = Visitor(rows_of, handlers_for(script.context.masking_functions))
+    scope = Scope(script, visitor)
     for statement in statements:
         script.names_read.clear()
         if statement.is_prelude and statement.tree:
             scope = with_ctes(statement.tree, scope, all_are_read=True)
         else:
             _run(statement, scope, alone=count == 1)
-            scope = Scope(script)
-        if len(script.sql) > _LARGE:
-            del statement
-            gc.collect(0)  # A tree is full of cycles.
+            scope = Scope(script, visitor)
 
 
 def _run(statement: Statement, scope: Scope, alone: bool) -> None:
@@ -113,7 +88,7 @@ def _run(statement: Statement, scope: Scope, alone: bool) -> None:
     script.gap(f"This `{tokens[0].text[:40].upper()}` statement may move data, and cannot be read")
 
 
-def _ask_for_likely_tables(sql: str, script: Script) -> None:
+def _ask_for_likely_tables(sql: str, script: ScriptState) -> None:
     """Without a tree: the names after FROM and JOIN, and those in a list that a FROM starts."""
     ctes = {name.strip('"`[]').lower() for name in re.findall(rf"(?i)(?<![\w$])({_PART})\s+as\s*\(", sql)}
     listed = rf"(?i)\b(?:from|join|using)[\s(]+({_NAME}(?:(?:\s+as)?(?:\s+\w+)?\s*,\s*{_NAME})*)"

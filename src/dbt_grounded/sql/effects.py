@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from dbt_grounded.sql.dialects import DIALECTS
-from dbt_grounded.sql.parse import quietly
-from dbt_grounded.sql.tokens import grammar_named
+from dbt_grounded.sql.parsing.parse import quietly
+from dbt_grounded.sql.parsing.tokens import grammar_named
 
 # A function that sqlglot does not know may be a user's, and do anything.
 _MAY_WRITE = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command, exp.Anonymous, exp.NextValueFor)

@@ -14,7 +14,7 @@ from dbt_grounded.findings import Finding, Verdict
 from dbt_grounded.impact.admission import BREAKING
 from dbt_grounded.sql.dialects import DIALECTS
 from dbt_grounded.sql.effects import only_reads
-from dbt_grounded.sql.tokens import tokenize, word
+from dbt_grounded.sql.parsing.tokens import tokenize, word
 
 _SCHEMA_RULES = (*BREAKING, "unverifiable")
 _MORE_THAN_A_QUERY = re.compile(r";|\( (delete|insert|merge|update) (?!\()")

@@ -1,0 +1,1 @@
+"""Works out which input columns an expression's value comes from."""

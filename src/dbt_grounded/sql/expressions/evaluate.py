@@ -1,0 +1,51 @@
+"""What an expression's value is made of. A node with no handler of its own passes on all its children."""
+
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from dbt_grounded.sql.state.scope import Scope
+from dbt_grounded.sql.state.script import UseKind
+from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value, computed
+
+Arguments = list[exp.Expr]
+
+CONSTANTS = frozenset({exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath})
+
+
+def evaluate(node: exp.Expr, scope: Scope) -> Value:
+    handler = scope.visitor.handlers.get(type(node))
+    return handler(node, scope) if handler else computed(gather([node], scope))
+
+
+def gather(nodes: Iterable[exp.Expr], scope: Scope) -> Flows:
+    """All that these expressions are made of. Not recursive: `a || b || ...` is as deep as it is long."""
+    flows: Flows = {}
+    handlers, stack = scope.visitor.handlers, [*nodes]
+    stack.reverse()
+    while stack:
+        node = stack.pop()
+        kind = type(node)
+        if kind in CONSTANTS:
+            continue
+        if kind in handlers:
+            flows |= handlers[kind](node, scope).mixed()
+        else:
+            stack += node.iter_expressions(True)
+    return flows
+
+
+def use(kind: UseKind, node: exp.Expr, scope: Scope) -> Value:
+    """Reads an expression that decides which rows come out, or in what order."""
+    before, scope.deciding = scope.deciding, True
+    value = evaluate(node, scope)
+    scope.deciding = before
+    scope.script.use(kind, value)
+    return value
+
+
+def assign(name: str, value: Value, scope: Scope) -> None:
+    """A session's variable outlives the script, so what is put in one is a result."""
+    scope.script.variables[name.lower()] = value
+    if value.mixed():
+        scope.script.result(Rows([NamedValue(name, value)]), f"the variable {name}")

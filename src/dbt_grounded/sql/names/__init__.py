@@ -1,0 +1,1 @@
+"""Resolves the names of tables and columns, and works out the names that a query gives them."""

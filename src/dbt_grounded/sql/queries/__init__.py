@@ -1,0 +1,1 @@
+"""Works out the columns that a query returns."""

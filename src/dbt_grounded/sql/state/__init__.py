@@ -1,0 +1,1 @@
+"""What the analysis keeps track of: one script, one query's scope and one expression's value."""

@@ -1,0 +1,181 @@
+"""The state of one analysis: the tables that the script knows, and the facts gathered so far."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
+from typing import Literal
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_grounded.common.names import FieldPath, Relation
+from dbt_grounded.sql.dialects import DIALECTS
+from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
+from dbt_grounded.sql.facts import (
+    Analysis,
+    Column,
+    Context,
+    Flow,
+    Gap,
+    Join,
+    Mistake,
+    Output,
+    Reference,
+    Result,
+    Shape,
+    ShapeOf,
+    Use,
+)
+from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value
+
+UseKind = Literal["filter", "join", "group", "order"]
+
+
+class ScriptState:
+    def __init__(self, sql: str, context: Context, shape_of: ShapeOf) -> None:
+        self.sql = sql
+        self.context = context
+        self.dialect = DIALECTS[context.dialect]
+        self.database = context.database if self.dialect.has_databases else ""
+        self.schema = context.schema
+        self.created: dict[Relation, Rows] = {}
+        self.temporary: set[Relation] = set()
+        """Those of the created tables that end with the session."""
+        self.added: dict[Relation, Rows] = {}
+        """The columns that the script adds to inputs."""
+        self.variables: dict[str, Value] = {}
+        self.functions: dict[str, bool] = {}
+        """Those that the script defines, and whether each seems to read a table."""
+        self.names_read: dict[int, list[str]] = {}
+        """The table names in a query, by its node's id: a recursive CTE within another is read many times."""
+        self.reads_open_table = False
+        self.offset = 0
+        """Of the latest reference: the place for facts whose own nodes have none."""
+        self.tables: list[Relation] = []
+        self.expanded: set[int] = set()
+        self.results: list[Result] = []
+        # Keyed by place, since recursive CTEs and COLUMNS(...) visit an expression more than once.
+        self.references: dict[int, Reference] = {}
+        self.mistakes: dict[object, Mistake] = {}
+        self.gaps: dict[Gap, None] = {}
+        self.joins: dict[Join, None] = {}
+        self._uses: dict[UseKind, dict[Value, int]] = {"filter": {}, "join": {}, "group": {}, "order": {}}
+        self._inputs: dict[Relation, tuple[int, Rows]] = {}
+        self._shape_of = shape_of
+        self._queries_left = 5_000 + len(sql)
+
+    def input(self, relation: Relation) -> tuple[int, Rows]:
+        """A table's index and columns. The rows of a missing table are `orphaned`."""
+        key = relation.folded()
+        if key not in self._inputs:
+            try:
+                shape = self._shape_of(relation)
+            except Exception as error:
+                raise ShapeOfError(error) from None
+            index = len(self.tables)
+            self.tables.append(relation)
+            self._inputs[key] = index, _input_rows(shape, index)
+        return self._inputs[key]
+
+    def spelling(self, name: exp.Expr) -> str | None:
+        """The name as the engine stores it, in a dialect where case can matter."""
+        folds = self.dialect.folds
+        if folds is None:
+            return None
+        if folds == "never" or name.args.get("quoted"):
+            return name.name
+        return name.name.upper() if folds == "upper" else name.name.lower()
+
+    def key(self, name: exp.Expr) -> str:
+        return self.spelling(name) or name.name.lower()
+
+    def column(self, name: exp.Expr, value: Value) -> NamedValue:
+        text = name.args["this"] if type(name) is exp.Identifier else name.name
+        return NamedValue(
+            text, value, self.dialect.folds and self.spelling(name), name.meta.get("start") or self.offset
+        )
+
+    def span(self, first: exp.Expr, last: exp.Expr) -> tuple[int, int]:
+        start, end = first.meta.get("start"), last.meta.get("end")
+        if start is not None:
+            self.offset = start
+        return self.offset, self.offset if end is None else max(end + 1, self.offset)
+
+    def forgive(self, keep: int, tables_too: bool) -> None:
+        """Takes back the mistakes after the first `keep`, which the engine would never come to."""
+        for key, mistake in list(self.mistakes.items())[keep:]:
+            reference = mistake.reference
+            if tables_too or not (reference.kind == "table" and reference.table >= 0):
+                del self.mistakes[key]
+                self.references[reference.offset] = replace(reference, bucket="unchecked")
+
+    def count_query(self) -> None:
+        """Nested recursive CTEs are each read several times, which multiplies."""
+        self._queries_left -= 1
+        if self._queries_left < 0:
+            raise UnreadableError("The SQL takes too long to analyse", self.offset)
+
+    def gap(self, reason: str) -> None:
+        self.gaps[Gap(reason, self.offset)] = None
+
+    def use(self, kind: UseKind, value: Value) -> None:
+        self._uses[kind].setdefault(value, self.offset)
+
+    def result(self, rows: Rows, target: Relation | str | None = None, defines: bool = False) -> None:
+        columns = tuple(self._output(column, column.offset or self.offset) for column in rows.columns)
+        self.results.append(
+            Result(columns, rows.rest is not None, self._flows(rows.rest or {}), target, defines)
+        )
+
+    def analysis(self) -> Analysis:
+        uses = []
+        for kind, values in self._uses.items():
+            first: dict[Flow, int] = {}
+            for value, offset in values.items():
+                for flow in value.mixed() if value.fields else value.flows:
+                    first.setdefault(flow, offset)
+            uses += [Use(kind, flow, offset) for flow, offset in first.items()]
+        return Analysis(
+            tuple(self.tables),
+            tuple(self.results),
+            tuple(sorted(self.references.values(), key=attrgetter("offset"))),
+            tuple(sorted(self.mistakes.values(), key=attrgetter("reference.offset"))),
+            tuple(self.gaps),
+            tuple(uses),
+            tuple(self.joins),
+            expanded=tuple(sorted(self.expanded - {-1})),
+        )
+
+    def _output(self, column: NamedValue, offset: int) -> Output:
+        value = column.value
+        if value.fields is None:
+            return Output(column.name, self._flows(value.flows), (), offset)
+        if value.fields.rest is not None or not value.fields.columns:
+            return Output(column.name, self._flows(value.mixed()), (), offset)
+        fields = tuple(self._output(field, offset) for field in value.fields.columns)
+        return Output(column.name, self._flows(value.flows), fields, offset)
+
+    def _flows(self, flows: Flows) -> tuple[Flow, ...]:
+        if not self.context.keep_steps:
+            return tuple(flows)
+        return tuple(Flow(f.table, f.path, f.copied, f.masks, steps) for f, steps in flows.items())
+
+
+@lru_cache(maxsize=128)
+def _input_rows(shape: Shape | None, table: int) -> Rows:
+    """Models that follow one another mostly read the same tables."""
+    rest: Flows | None = {Flow(table, (), True): ()} if shape is None or shape.open else None
+    return Rows(_input_columns(shape.columns, table, ()) if shape else [], rest, orphaned=shape is None)
+
+
+def _input_columns(columns: Iterable[Column], table: int, parent: FieldPath) -> list[NamedValue]:
+    found = []
+    for column in columns:
+        flow = Flow(table, (*parent, column.name.lower()), True)
+        if column.fields:
+            fields = _input_columns(column.fields, table, flow.path)
+            value = Value({}, Rows(fields), flow, size=1 + sum(field.value.size for field in fields))
+        else:
+            value = Value({flow: ()}, None, flow, is_scalar=column.is_scalar)
+        found.append(NamedValue(column.name, value))
+    return found

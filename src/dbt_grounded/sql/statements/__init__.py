@@ -1,0 +1,1 @@
+"""Works out what each statement returns, writes or grants."""

@@ -1,0 +1,179 @@
+"""What each kind of statement returns or writes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlglot import exp
+
+from dbt_grounded.sql.expressions.evaluate import assign, evaluate
+from dbt_grounded.sql.names.columns import resolve
+from dbt_grounded.sql.names.tables import name_parts
+from dbt_grounded.sql.queries.ctes import with_ctes
+from dbt_grounded.sql.queries.query import query_rows
+from dbt_grounded.sql.queries.select_list import select_list
+from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, either
+from dbt_grounded.sql.statements.ddl import alter, cache_table, create, drop
+from dbt_grounded.sql.statements.dml import CHANGES, multiple_inserts
+from dbt_grounded.sql.statements.targets import define, overlaid, placed, target_source, unlisted, write
+
+_QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Table, exp.Summarize)
+
+
+def run(statement: exp.Expr, scope: Scope) -> bool:
+    """False for a statement that has no handler here."""
+    if isinstance(statement, _QUERIES):
+        _query(statement, scope)
+    elif type(statement) in CHANGES:
+        rows, returning = rows_of(statement, scope, True), statement.args.get("returning")
+        if returning and not returning.args.get("into"):
+            scope.script.result(rows)
+    elif handler := _OTHERS.get(type(statement)):
+        handler(statement, scope)
+    else:
+        return False
+    return True
+
+
+def rows_of(node: exp.Expr, scope: Scope, named: bool) -> Rows:
+    """A query's rows, or those that a change returns: Postgres lets one stand in a CTE."""
+    change = CHANGES.get(type(node))
+    if not change:
+        return query_rows(node, scope, named)
+    scope = with_ctes(node, scope).child()
+    target, written = change(node, scope)
+    returning = node.args.get("returning")
+    if not returning:
+        return Rows([])
+    after = overlaid(target.rows, written)
+    inner = scope.over(Source(target.name, after, table=target.table))
+    inner.sources += [
+        source for source in scope.sources if source is not target and type(node) is not exp.Insert
+    ]
+    for name in ("inserted", "new", "deleted", "old"):
+        inner.add(Source(name, after, table=target.table), qualified_only=True)
+    rows = select_list(returning.expressions, inner, {})
+    if into := returning.args.get("into"):
+        # T-SQL's `OUTPUT ... INTO log (a, b)` is parsed as a call.
+        is_call = type(into) is exp.Anonymous
+        table = exp.Table(this=exp.to_identifier(into.name) if is_call else into.copy())
+        write(
+            table,
+            placed(rows, into.expressions if is_call else [], target_source(table, scope), scope),
+            scope,
+        )
+    return rows
+
+
+def _query(query: exp.Expr, scope: Scope) -> None:
+    rows = rows_of(query, scope, True)
+    first = query
+    while isinstance(first, exp.SetOperation):
+        first = first.this
+    into = first.args.get("into")
+    variables = [
+        item.this for item in first.expressions if type(item) is exp.EQ and type(item.this) is exp.Parameter
+    ]
+    if scope.script.dialect.has("select assigns") and variables and len(variables) == len(rows.columns):
+        for variable, column in zip(variables, rows.columns, strict=True):
+            assign(variable.name, column.value, scope)
+    elif type(into) is not exp.Into:
+        scope.script.result(rows)
+    elif names := list(into.find_all(exp.Parameter, exp.Placeholder)):
+        for name in names:
+            assign(name.name, computed(rows.mixed()), scope)
+    else:
+        define(into.this, rows, bool(into.args.get("temporary")), scope)
+
+
+def _copy(node: exp.Expr, scope: Scope) -> None:
+    script, files = scope.script, node.args.get("files") or []
+    table = unlisted(node.this)
+    names = node.this.expressions if type(node.this) is exp.Schema else []
+    if not node.args.get("kind"):  # COPY ... TO
+        rows = rows_of(table, scope, True)
+        inner = scope.over(Source("", rows))
+        rows = Rows([script.column(name, resolve([name], inner)) for name in names]) if names else rows
+        script.result(rows, files[0].name if files else "a file")
+    elif not name_parts(table, script):  # COPY INTO a stage or a location
+        for source in files:
+            script.result(rows_of(source, scope, True), table.name)
+    else:
+        target = target_source(table, scope)
+        placed(Rows([], {}), names, target, scope)
+        for source in files:
+            if any(name_parts(read, script) for read in source.find_all(exp.Table)):
+                write(table, placed(rows_of(source, scope, True), names, target, scope), scope)
+
+
+def _export(node: exp.Expr, scope: Scope) -> None:
+    options = node.args["options"].expressions
+    place = next((option.text("value") for option in options if option.name.lower() == "uri"), "a file")
+    scope.script.result(rows_of(node.this, scope, True), place)
+
+
+def _set(node: exp.Expr, scope: Scope) -> None:
+    for item in node.expressions:
+        if type(item.this) is exp.EQ:
+            left = item.this.this
+            _assign_all(left.expressions if type(left) is exp.Tuple else [left], item.this.expression, scope)
+
+
+def _declare(node: exp.Expr, scope: Scope) -> None:
+    for item in node.expressions:
+        names = item.this if isinstance(item.this, list) else [item.this]
+        if type(columns := item.args.get("kind")) is exp.Schema:
+            rows = Rows(
+                [
+                    NamedValue(column.name, NOTHING)
+                    for column in columns.expressions
+                    if type(column) is exp.ColumnDef
+                ]
+            )
+            define(exp.Table(this=names[0].copy()), rows, True, scope)
+        else:
+            _assign_all(names, item.args.get("default") or exp.Null(), scope)
+
+
+def _assign_all(names: list[exp.Expr], expression: exp.Expr, scope: Scope) -> None:
+    # Outside a query a bare word is a setting's value or another variable, not a column.
+    values: list[Value] = []
+    for node in expression.walk(prune=lambda node: isinstance(node, exp.Query)):
+        if isinstance(node, exp.Query):
+            values.append(evaluate(node, scope))
+        elif isinstance(node, exp.Parameter | exp.Column | exp.Var | exp.Literal):
+            values.append(scope.script.variables.get(node.name.lower(), NOTHING))
+    for name in names:
+        assign(name.name, computed(either([NOTHING, *values]).mixed()), scope)
+
+
+def _use(node: exp.Expr, scope: Scope) -> None:
+    script, kind = scope.script, node.text("kind").lower()
+    parts = [part.name for part in name_parts(node.this, script) or ()] if node.this else []
+    database_first = script.dialect.has("use names a database")
+    if kind not in ("", "database", "schema", "catalog") or not parts:
+        return
+    if len(parts) > 1:
+        script.database, script.schema = parts[-2:]
+    elif (
+        kind == "catalog"
+        or (database_first and kind != "schema")
+        or parts[0].lower() == script.database.lower()
+    ):
+        script.database = parts[0]
+    else:
+        script.schema = parts[0]
+
+
+_OTHERS: dict[type[exp.Expr], Callable[[Any, Scope], None]] = {
+    exp.Create: create,
+    exp.Cache: cache_table,
+    exp.MultitableInserts: multiple_inserts,
+    exp.Copy: _copy,
+    exp.Export: _export,
+    exp.Alter: alter,
+    exp.Drop: drop,
+    exp.Set: _set,
+    exp.Declare: _declare,
+    exp.Use: _use,
+}
