@@ -23,7 +23,9 @@ READ = {
         "logicalParent",
         "deprecation",
         "upstreamLineage",
+        "viewProperties",
     ),
+    "query": ("queryProperties",),
     "schemaField": ("status", *_LABELS, "businessAttributes", "logicalParent", "deprecation"),
     "businessAttribute": ("businessAttributeInfo",),
     "glossaryTerm": ("glossaryTermKey", "status", "glossaryTermInfo", "glossaryRelatedTerms"),
@@ -170,6 +172,22 @@ class Upstream(Record):
 class FineGrainedLineage(Record):
     upstreams: tuple[str, ...] | None = None
     downstreams: tuple[str, ...] | None = None
+    transform_operation: str | None = None
+    query: str | None = None
+
+
+class ViewProperties(Record):
+    view_logic: str = ""
+    formatted_view_logic: str | None = None
+    view_language: str = ""
+
+
+class QueryStatement(Struct, frozen=True):
+    value: str = ""
+
+
+class QueryProperties(Record):
+    statement: QueryStatement = QueryStatement()
 
 
 class UpstreamLineage(Record):

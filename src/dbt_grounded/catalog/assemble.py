@@ -40,7 +40,7 @@ class Assembler:
         self._graph = graph
         self._labels = labels
         self._instance = source.platform_instance
-        self._is_flat = source.platform in _WITHOUT_STRUCTS
+        self._platform = source.platform
 
     def dataset(self, group: Sequence[Entity]) -> Dataset:
         """The first entity that has a schema gives the columns. All give labels."""
@@ -74,10 +74,12 @@ class Assembler:
             return Field(own, name, native_type, descriptions.get(path, ""), labels, deprecations.get(path))
 
         listed = next(filter(None, (each[aspects.SchemaMetadata].fields for each in group)), ())
-        schema = _outline(listed, self._is_flat)
+        name = parse_dataset(group[0].urn, self._instance)
+        platform = self._platform if name.platform == "dbt" else name.platform
+        schema = _outline(listed, platform in _WITHOUT_STRUCTS)
         return Dataset(
             urn=group[0].urn,
-            relation=parse_dataset(group[0].urn, self._instance).relation,
+            relation=name.relation,
             fields=tuple(field(path, *named) for path, named in schema.items()),
             stray_labels=tuple(
                 field(path, path[-1])

@@ -11,6 +11,7 @@ from msgspec import Raw, json
 from dbt_grounded.catalog import lineage, search
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.assemble import Assembler
+from dbt_grounded.catalog.derivation import Derivation, describe, query_urns, upstream_urns
 from dbt_grounded.catalog.file import FileStore
 from dbt_grounded.catalog.graph import Graph
 from dbt_grounded.catalog.labels import Labels
@@ -59,6 +60,8 @@ class Catalog:
         self._assembled: dict[tuple[Entity, ...], Dataset] = {}
         self._upstreams: dict[str, dict[FieldPath, tuple[ColumnRef, ...]]] = {}
         self._undefined_labels: list[str] = []
+        self._derivations: dict[str, Derivation] = {}
+        self._traced: set[str] = set()
 
     def fetch(self, relations: Iterable[Relation], models: Mapping[str, Relation] = {}) -> None:
         """Load in batches. `models` maps dbt's unique ids to their relations in this run. Never raises."""
@@ -79,6 +82,41 @@ class Catalog:
                     found += self._graph.model(unique_id)
             self._graph.follow(dataset.urn for dataset in found)
             self._fetched.update(wanted)
+
+    def fetch_upstream(self, datasets: Iterable[Dataset]) -> None:
+        """Load all that these datasets are made from, one level of lineage at a time. Never raises."""
+        with self._lock:
+            level = [self._group(dataset) for dataset in datasets] if self.store.remote else []
+            while level := [group for group in level if group and group[0].urn not in self._traced]:
+                urns: list[str] = []
+                queries: list[str] = []
+                for group in level:
+                    self._traced.add(group[0].urn)
+                    with suppress(CatalogError):
+                        urns += upstream_urns(group)
+                        queries += query_urns(group)
+                self._locator.prepare_urns(urns)
+                self._graph.follow([*urns, *queries])
+                level = []
+                for urn in dict.fromkeys(urns):
+                    with suppress(CatalogError):
+                        level.append(self._locator.at(urn))
+                self._graph.follow(member.urn for group in level for member in group)
+
+    def derivation(self, dataset: Dataset) -> Derivation:
+        """The datasets, the column lineage and the SQL that a dataset is made from, one step up."""
+        with self._lock:
+            if dataset.urn not in self._derivations:
+                group = self._group(dataset)
+                found = {urn: self._assemble(self._locator.at(urn)) for urn in upstream_urns(group)}
+                own = {member.urn for member in group}
+                upstreams = {urn: each for urn, each in found.items() if each and each.urn not in own}
+                self._derivations[dataset.urn] = describe(self._graph, group, upstreams)
+            return self._derivations[dataset.urn]
+
+    def interrupt(self) -> None:
+        """Make no further request. Any thread may call this, also while another one is reading."""
+        self.store.hang_up()
 
     def require_file(self) -> None:
         """Fail now on a catalog file that cannot be read, rather than once for each model."""

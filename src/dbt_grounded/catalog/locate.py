@@ -54,6 +54,28 @@ class Locator:
                 return dataset
         return None
 
+    def prepare_urns(self, urns: Sequence[str]) -> None:
+        """Read in one batch nearly all that `at` will look at."""
+        twins = (
+            twin
+            for urn in urns
+            if (name := self._name_at(urn))
+            for twin in twin_candidates(name, self._source)
+        )
+        self._graph.read([*urns, *twins])
+
+    def at(self, urn: str) -> list[Entity]:
+        """The dataset that lineage names, on any platform."""
+        dataset = self._graph[urn]
+        if (name := self._name_at(urn)) and (dataset.live or not dataset.aspects):
+            return self._with_twin(name, dataset if dataset.live else None)
+        return self.with_siblings([dataset]) if dataset.live else []
+
+    def _name_at(self, urn: str) -> Relation | None:
+        """None for a dataset outside this warehouse."""
+        name = parse_dataset(urn, self._source.platform_instance).relation
+        return name if urn in warehouse_candidates(name, self._source) else None
+
     def model(self, unique_id: str) -> list[Entity]:
         """Where several datasets claim a model, all are merged: a label too many beats one too few."""
         instance = self._source.platform_instance
@@ -78,6 +100,9 @@ class Locator:
         own = self._first(warehouse_candidates(relation, self._source))
         if own and not own.live:
             return []
+        return self._with_twin(relation, own)
+
+    def _with_twin(self, relation: Relation, own: Entity | None) -> list[Entity]:
         if own and own[Siblings].siblings:
             return self.with_siblings([own])
         # A server links siblings some time after ingestion, and a file from a recipe never has the link.

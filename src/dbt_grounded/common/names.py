@@ -7,7 +7,7 @@ from typing import NamedTuple
 FieldPath = tuple[str, ...]
 """A column, then the struct fields inside it, in lower case. The empty path is the whole row."""
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 
 
 class Relation(NamedTuple):
@@ -23,6 +23,11 @@ class Relation(NamedTuple):
     def folded(self) -> "Relation":
         """The form to compare by: catalogs do not keep a warehouse's letter case."""
         return Relation(self.database.lower(), self.schema.lower(), self.name.lower())
+
+
+def split_words(name: str) -> list[str]:
+    """The words of a name in lower case: `customerID_v2` has `customer`, `id`, `v` and `2`."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:
@@ -45,8 +50,7 @@ def _likeness(one: str, other: str) -> float:
         abbreviates = LCSseq.similarity(word, another) == min(len(word), len(another)) > 2
         return word[0] == another[0] and (abbreviates or OSA.normalized_similarity(word, another) >= 0.75)
 
-    fewer, more = sorted((_WORD.findall(one), _WORD.findall(other)), key=len)
-    fewer, more = [word.lower() for word in fewer], [word.lower() for word in more]
+    fewer, more = sorted((split_words(one), split_words(other)), key=len)
     letters = 100 * OSA.normalized_similarity("".join(fewer), "".join(more))
     if fewer and all(any(alike(word, another) for another in more) for word in fewer):
         return max(letters, 70 + letters / 4)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
+from dbt_grounded.errors import CatalogError
 from dbt_grounded.project.model import Node, Project
 
 _PART = r"""(?:[\w$*-]+|"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\])"""
@@ -23,6 +25,13 @@ def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
         ],
         {node.id: node.relation for node in tables if node.declared != node.relation},
     )
+    # Another project's model, as dbt-loom adds it, has no code here.
+    outside = []
+    for node in tables if catalog.store.remote else ():
+        if node.kind == "source" or (node.kind == "model" and not node.code):
+            with suppress(CatalogError):
+                outside.append(catalog.dataset(node.relation))
+    catalog.fetch_upstream(filter(None, outside))
 
 
 def mentioned_relations(project: Project) -> set[Relation]:

@@ -88,6 +88,16 @@ class Allow(Section, frozen=True):
             raise ValueError(f"`{self.rule}` findings have no `classification`")
 
 
+class PersonalNameList(Section, frozen=True):
+    """Changes to the built-in list of column names that suggest personal data."""
+
+    include: Annotated[Globs, Meta(description="More names, as `column` or `table.column`.")] = ()
+    exclude: Annotated[Globs, Meta(description="Names that do not count, written the same way.")] = ()
+    people: Annotated[
+        tuple[str, ...], Meta(description="More words for a person: `tenant` finds `tenants.name`.")
+    ] = ()
+
+
 class WriteBack(Section, frozen=True):
     """What a build tells DataHub."""
 
@@ -124,6 +134,7 @@ class Settings(Section, frozen=True):
     masking_functions: Annotated[
         tuple[str, ...], Meta(description="SQL functions whose result is not sensitive.")
     ] = ()
+    personal_names: PersonalNameList = PersonalNameList()
     allow: tuple[Allow, ...] = ()
     rules: dict[RuleName, Severity] = {}
     baseline: Annotated[str, Meta(description="The file of known findings.")] = "grounded_baseline.jsonl"
