@@ -14,8 +14,9 @@ import re
 import yaml
 
 from dbt_grounded.commands.main import run
-from dbt_grounded.loading import ProjectOptions, open_project, select
+from dbt_grounded.loading import ProjectOptions, open_project
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.selection import select
 from tests.catalog_files import CatalogFile
 
 CALL = re.compile(r"\{\{ (?:ref\('(\w+)'\)|source\('raw', '(\w+)'\)|this) \}\}")

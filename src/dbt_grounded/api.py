@@ -7,6 +7,7 @@ from pathlib import Path
 from dbt_grounded import loading
 from dbt_grounded.findings import Report
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project import selection
 
 AnyPath = str | PathLike[str]
 
@@ -40,5 +41,5 @@ def verify(
     )
     project, opened, settings = loading.open_project(options, [Path(file) for file in files])
     patterns = [select] if isinstance(select, str) else select
-    selected = None if patterns is None else loading.select(project, patterns)
+    selected = None if patterns is None else selection.select(project, patterns)
     return Verifier(project, opened, settings, selected=selected).verify()

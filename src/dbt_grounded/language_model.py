@@ -13,6 +13,7 @@ def language_model(name: str, base_url: str | None = None) -> "Model":
     """`anthropic:NAME`, `openai:NAME`, or any name with the `base_url` of an OpenAI-compatible endpoint.
 
     A bare name never sends `OPENAI_API_KEY` to that endpoint: its key is `DBT_GROUNDED_MODEL_KEY`.
+    The provider's library retries a 429, a 5xx or a timeout twice, and honours `Retry-After`.
     """
     provider, _, model = name.partition(":")
     is_hosted = provider in ("anthropic", "openai") and bool(model)
@@ -26,7 +27,7 @@ def language_model(name: str, base_url: str | None = None) -> "Model":
 
         pydantic_ai.BANNER_ENABLED = False
         if not is_hosted:
-            return _openai(name, base_url, os.environ.get("DBT_GROUNDED_MODEL_KEY") or "no-key")
+            return _compatible(name, base_url, os.environ.get("DBT_GROUNDED_MODEL_KEY") or "no-key")
         return _anthropic(model, base_url) if provider == "anthropic" else _openai(model, base_url)
     except ImportError as error:
         raise MissingExtraError("llm") from error
@@ -42,7 +43,20 @@ def _anthropic(name: str, base_url: str | None) -> "Model":
     return AnthropicModel(name, provider=AnthropicProvider(base_url=base_url))
 
 
-def _openai(name: str, base_url: str | None, key: str | None = None) -> "Model":
+def _openai(name: str, base_url: str | None) -> "Model":
+    """OpenAI's reasoning models accept tools only on the Responses API, which local servers often lack."""
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    # Unlike Chat Completions, this API stores every conversation unless it is told not to.
+    settings = OpenAIResponsesModelSettings(openai_store=False)
+    model = OpenAIResponsesModel(name, provider=OpenAIProvider(base_url=base_url), settings=settings)
+    if base_url and not model.profile.get("openai_supports_reasoning"):
+        return _compatible(name, base_url)
+    return model
+
+
+def _compatible(name: str, base_url: str | None, key: str | None = None) -> "Model":
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 

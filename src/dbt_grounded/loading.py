@@ -1,7 +1,6 @@
 """Puts a verifier together from what is on disk. The plugin brings its own project."""
 
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ from msgspec.structs import force_setattr, replace
 
 from dbt_grounded.catalog.catalog import Catalog, open_catalog
 from dbt_grounded.catalog.source import CatalogSource, platform_of
-from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.files.files import compile_file, read_files
@@ -119,20 +117,3 @@ def open_project(options: ProjectOptions, files: Iterable[Path] = ()) -> tuple[P
     catalog = catalog_for(settings, project.directory, project.dialect)
     catalog.require_file()
     return project, catalog, settings
-
-
-def select(project: Project, patterns: Iterable[str]) -> set[str]:
-    """The ids of the nodes with these names, or in these files. Globs work."""
-    names = {
-        id_: (node.title, node.name, node.file, id_) for id_, node in project.nodes.items() if node.runs_sql
-    }
-    selected: set[str] = set()
-    for pattern in patterns:
-        found = {id_ for id_, known in names.items() if any(fnmatchcase(name, pattern) for name in known)}
-        if not found:
-            close = nearest(pattern, (known[0] for known in names.values()), limit=1)
-            raise GroundedError(
-                f"No model matches `{pattern}`." + (f" Did you mean `{close[0]}`?" if close else "")
-            )
-        selected |= found
-    return selected

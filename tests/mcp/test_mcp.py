@@ -51,7 +51,9 @@ def test_every_tool_answers_over_stdio(shop):
 
     async def converse():
         command = str(Path(sys.executable).with_name("dbt-grounded"))
-        server = StdioServerParameters(command=command, args=["mcp"], cwd=shop.directory)
+        server = StdioServerParameters(
+            command=command, args=["mcp"], cwd=shop.directory, env=dict(os.environ)
+        )
         async with stdio_client(server) as streams, ClientSession(*streams) as client:
             await client.initialize()
             assert {tool.name for tool in (await client.list_tools()).tools} == set(calls)

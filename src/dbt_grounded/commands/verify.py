@@ -13,7 +13,7 @@ from dbt_grounded.reports import FORMATS, render
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
 @project_options
 @naming_options
-@click.option("--select", "-s", "patterns", multiple=True, help="Only these models, by name, file or glob.")
+@click.option("--select", "-s", "patterns", multiple=True, help="Only these models, in dbt's syntax.")
 @report_options(FORMATS)
 @click.option("--evidence", type=click.Path(file_okay=False, path_type=Path), help="Seal the run below here.")
 def command(
@@ -28,9 +28,10 @@ def command(
 
     Or check FILES: SQL files, Airflow DAGs, PySpark jobs, LookML views, or folders of them.
     """
-    from dbt_grounded.loading import ProjectOptions, open_project, select
+    from dbt_grounded.loading import ProjectOptions, open_project
     from dbt_grounded.pipeline import Verifier
     from dbt_grounded.project.config import emergency_switch
+    from dbt_grounded.project.selection import select
 
     project, catalog, settings = open_project(ProjectOptions(**options), files)
     selected = select(project, patterns) if patterns else None

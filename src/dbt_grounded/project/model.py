@@ -64,6 +64,9 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     code: str = ""
     parents: tuple[str, ...] = ()
     version: str = ""
+    fqn: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    """All of its dbt tags, for `--select`. Policy reads only those in `placement`."""
     ephemeral: bool = False
     python: bool = False
     columns: tuple[DeclaredColumn, ...] = ()
@@ -119,6 +122,8 @@ class Project(Struct, kw_only=True):
     cache_file: Path | None = None
     relationships: dict[str, list[Relationship]] = {}
     """By the id of the tested node."""
+    column_tests: dict[str, dict[str, list[str]]] = {}
+    """The names of the generic tests on each column, by node id and lower-case column name."""
 
     def children(self) -> dict[str, list[str]]:
         children: dict[str, list[str]] = {}

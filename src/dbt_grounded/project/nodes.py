@@ -41,6 +41,8 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
         code=node.raw_code or "",
         parents=tuple(node.depends_on.nodes) if node.depends_on else (),
         version="" if node.version is None else str(node.version),
+        fqn=tuple(node.fqn),
+        tags=tuple(node.tags),
         ephemeral=ephemeral,
         python=node.language == "python",
         columns=tuple(map(_declared, node.columns.values())) if node.columns else (),

@@ -9,7 +9,8 @@ from dbt_grounded.agents.mcp.workspace import Workspace
 from dbt_grounded.answers import verify_data_grounding
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Verdict
-from dbt_grounded.loading import ProjectOptions, select
+from dbt_grounded.loading import ProjectOptions
+from dbt_grounded.project.selection import select
 from dbt_grounded.reports.explain.explain import explain_with
 from dbt_grounded.reports.explain.search import describe_search
 from dbt_grounded.reports.text import describe

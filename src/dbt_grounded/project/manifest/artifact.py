@@ -40,6 +40,8 @@ class Labelled(Struct, gc=False):
 
 class ManifestColumn(Labelled, gc=False):
     name: str = ""
+    description: str | None = None
+    data_type: str | None = None
     config: Labelled | None = None
     policy_tags: list[str] | None = None
 
@@ -72,7 +74,10 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     name: str
     package_name: str = ""
     original_file_path: str = ""
+    patch_path: str | None = None
     fqn: list[str] = []
+    tags: list[str] = []
+    description: str | None = None
     database: str | None = None
     schema: str | None = None
     alias: str | None = None

@@ -14,7 +14,7 @@ from dbt_grounded.project.manifest.artifact import Manifest
 from dbt_grounded.project.manifest.hooks import ManifestHooks
 from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
 from dbt_grounded.project.nodes import matters, node_from, own_query
-from dbt_grounded.project.relationships import relationships_in
+from dbt_grounded.project.relationships import column_tests_in, relationships_in
 
 
 def target_folder(directory: Path, config: Mapping[str, Any]) -> Path:
@@ -49,6 +49,7 @@ def project_from(
         compile=partial(_compiled, manifest, hooks, directory, compiled_at),
         cache_file=cache_folder / ANALYSES if cache_folder else None,
         relationships=relationships_in(manifest.nodes.values()),
+        column_tests=column_tests_in(manifest.nodes.values()),
     )
 
 
