@@ -1,4 +1,4 @@
-"""Decides whether a dbt command concerns us."""
+"""Decides whether to gate a dbt command."""
 
 import re
 from pathlib import Path
@@ -28,7 +28,7 @@ class Grounded(dbtPlugin):
 
 
 def _refuse_misnamed_settings(project: Any) -> None:
-    """Under the name of the distribution they would leave every build unchecked, and green."""
+    """Settings under a name such as `dbt_grounded` would be ignored, leaving every build unchecked."""
     for key, value in variables(project, {}).items():
         is_ours = re.fullmatch(r"(dbt[-_]?)?grounded", str(key), re.IGNORECASE)
         if is_ours and isinstance(value, dict) and key != project.project_name:

@@ -1,4 +1,4 @@
-"""Speaks through dbt's log, so that its formats, levels and files apply."""
+"""Writes to dbt's log, so that its formats, levels and files apply."""
 
 import click
 from dbt.flags import get_flags
@@ -31,6 +31,6 @@ def warn(text: str) -> None:
 
 
 def warnings_are_errors() -> bool:
-    """As dbt decides it for its own tests."""
+    """Whether dbt turns a test's warning into an error."""
     flags = get_flags()  # type: ignore[no-untyped-call]
     return bool(flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"))

@@ -1,4 +1,4 @@
-"""What we need of dbt beyond its public interface, and the one way that we change it."""
+"""The parts of dbt that we use beyond its public interface, and how we wrap them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,27 +12,25 @@ _TASK = "dbt.task.run:RunTask"
 _NEEDED = {
     "dbt.task.base:ConfiguredTask.__init__": ("args", "config", "manifest"),
     f"{_TASK}.run": (),
-    f"{_TASK}.compile_manifest": (),
+    "dbt.task.base:ConfiguredTask.compile_manifest": (),
     f"{_TASK}.execute_with_hooks": ("selected_uids",),
     f"{_TASK}.execute_nodes": (),
-    f"{_TASK}._cancel_connections": (),
+    f"{_TASK}.run_queue": (),
     f"{_TASK}.call_runner": ("runner",),
     f"{_TASK}.safe_run_hooks": ("adapter", "hook_type"),
     f"{_TASK}.get_hook_sql": ("adapter", "hook"),
     "dbt.task.run:ModelRunner.run": ("compiled_node", "manifest"),
     "dbt.task.run:ModelRunner.do_skip": (),
-    "dbt.task.run:MicrobatchModelRunner.run": ("compiled_node", "manifest"),
     "dbt.task.test:TestRunner.run_with_hooks": ("manifest",),
     "dbt.task.test:TestRunner.print_result_line": ("result",),
-    "dbt.task.list:ListTask.compile_manifest": (),
-    "dbt.compilation:Compiler._create_node_context": ("node", "manifest", "extra_context"),
+    "dbt.context.providers:generate_runtime_model_context": ("config", "manifest"),
     "dbt.context.manifest:ManifestContext.to_dict": (),
     "dbt.contracts.graph.manifest:Manifest.write": ("path",),
     "dbt.adapters.base.impl:BaseAdapter.execute": (),
     "dbt.adapters.base.impl:BaseAdapter.execute_macro": ("macro_name",),
     "dbt_common.clients.jinja:BaseMacroGenerator.call_macro": (),
 }
-"""Each function, with its first parameters."""
+"""Each function, with the parameters that follow its first."""
 
 
 class Probe(NamedTuple):
@@ -67,7 +65,7 @@ def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
 
 @contextmanager
 def wrapped(owner: object, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """`wrap`, for something that outlives the command."""
+    """Like `wrap`, but undone afterwards. Use it for classes and objects that outlive the command."""
     own = vars(owner).get(name)
     wrap(owner, name, wrapper)
     try:

@@ -10,10 +10,11 @@ from dbt.cli.main import dbtRunner
 from dbt.task.list import ListTask
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.intercept.adapter import intercepted
 from dbt_grounded.plugin.internals import moved, wrapped
 from dbt_grounded.plugin.project import project_of, settings_of
-from dbt_grounded.plugin.rendering.renderer import Renderer
+from dbt_grounded.plugin.rendering.run_sql import RunSql
 from dbt_grounded.project.model import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.sql.dialects import dialect_named
@@ -29,7 +30,7 @@ class CompiledProject(NamedTuple):
 
 
 def compile_project(directory: Path, arguments: Sequence[str] = ()) -> CompiledProject:
-    """Render both branches and the hooks of every node, sending the warehouse only what provably reads.
+    """Render both branches and the hooks of every node, sending the warehouse only read-only queries.
 
     `arguments` are dbt's, such as `--target` and `--vars`.
     """
@@ -55,11 +56,10 @@ def _compile(task: Any) -> CompiledProject:
     config = task.config
     settings = settings_of(config)
     dialect = dialect_named(settings.dialect or config.credentials.type)
-    with (
-        intercepted(get_adapter(config)),
-        closing(Renderer(config, task.manifest, dialect, True)) as renderer,
-    ):
-        project = project_of(task, renderer)
-        rendered = {id_: renderer(node) for id_, node in project.nodes.items() if node.kind != "source"}
+    adapter = get_adapter(config)
+    with intercepted(adapter), closing(SideConnection(adapter)) as connection:
+        sql = RunSql(config, task.manifest, dialect, connection, building=False)
+        project = project_of(task, sql.of)
+        rendered = {id_: sql.of(node) for id_, node in project.nodes.items() if node.kind != "source"}
     project.compile = lambda node: rendered[node.id]
     return CompiledProject(project, task.manifest, settings)

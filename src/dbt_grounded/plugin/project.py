@@ -53,7 +53,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
 
 
 def sender_of(node: Any) -> Node:
-    """For a node that makes no table, and can still send SQL: a test, a unit test, a function."""
+    """A `Node` for something that makes no table but can send SQL, such as a test or a unit test."""
     file = node.original_file_path.replace("\\", "/")
     parents = tuple(node.depends_on.nodes)
     return Node(id=node.unique_id, name=node.name, kind="operation", path=file, file=file, parents=parents)
@@ -65,16 +65,14 @@ def _stores_failures(test: Any, flags: Any) -> bool:
 
 
 def _source_yaml(node: Any) -> list[object]:
-    """A source that was pointed at another table is no longer production's."""
+    """A source's name as written. If it differs from production's, the source is another table now."""
     return [vars(node).get(key) for key in ("unrendered_database", "unrendered_schema", "identifier")]
 
 
 def _entry(node: Any, production: Any) -> artifact.ManifestNode:
-    """What manifest.json would say of it."""
+    """The node as manifest.json would have it."""
     config, fields = node.config, vars(node)
-    # The keys that an adapter defines, `sql_header` among them, are not attributes.
-    configured = vars(config) | config._extra
-    snapshot_columns = configured.get("snapshot_meta_column_names")
+    snapshot_columns = config.get("snapshot_meta_column_names")
     depends_on = fields.get("depends_on")
     has_table = production and production.relation_name and _source_yaml(production) == _source_yaml(node)
     return artifact.ManifestNode(
@@ -96,17 +94,17 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
         group=fields.get("group"),
         access=str(fields.get("access", "")),
         config=artifact.Config(
-            materialized=configured.get("materialized"),
-            database=configured.get("database"),
-            schema=configured.get("schema"),
-            sql_header=configured.get("sql_header"),
-            pre_hook=[hook.sql for hook in configured.get("pre_hook", ())],
-            post_hook=[hook.sql for hook in configured.get("post_hook", ())],
-            delimiter=configured.get("delimiter"),
+            materialized=config.get("materialized"),
+            database=config.get("database"),
+            schema=config.get("schema"),
+            sql_header=config.get("sql_header"),
+            pre_hook=[hook.sql for hook in config.get("pre_hook", ())],
+            post_hook=[hook.sql for hook in config.get("post_hook", ())],
+            delimiter=config.get("delimiter"),
             store_failures=node.resource_type == "test",
-            unique_key=configured.get("unique_key"),
-            updated_at=configured.get("updated_at"),
-            hard_deletes=configured.get("hard_deletes"),
+            unique_key=config.get("unique_key"),
+            updated_at=config.get("updated_at"),
+            hard_deletes=config.get("hard_deletes"),
             snapshot_meta_column_names=snapshot_columns and snapshot_columns.to_dict(),
         ),
         unrendered_config=msgspec.convert(node.unrendered_config, artifact.UnrenderedConfig),

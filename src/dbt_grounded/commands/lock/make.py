@@ -27,7 +27,7 @@ from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.config import project_vars
-from dbt_grounded.project.manifest.hooks import is_our_hook
+from dbt_grounded.project.manifest.engine import is_our_hook
 from dbt_grounded.project.model import OUR_PACKAGE, Node, Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.outages import refuse_outages

@@ -1,4 +1,4 @@
-"""Hears every statement that Jinja sends to the warehouse, and knows who wrote it."""
+"""Intercepts each statement that Jinja sends through the adapter, and tells dbt's own from the project's."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -10,40 +10,35 @@ from dbt.adapters.factory import get_adapter_package_names
 from dbt_common.clients.jinja import BaseMacroGenerator
 
 from dbt_grounded.plugin.internals import wrapped
-
-MAY_MOVE_DATA = re.compile(
-    r"\b(select|from|table|create|insert|merge|update|alter|rename|copy|unload|export|put|call|exec|execute"
-    r"|do|use|set|declare|pivot|unpivot|summarize|pragma|attach)\b|;\s*\S",
-    re.IGNORECASE,
-)
-"""A statement with none of these words, such as COMMIT or VACUUM, is not worth parsing."""
+from dbt_grounded.sql.classification import may_move_data
 
 _LOOKS_UP = re.compile(r"(get|list|check)_")
 
 
 class Listener:
-    """Follows the macros of one node, in one thread."""
+    """Is told of the statements that one node sends, in one thread."""
 
     def __init__(self) -> None:
         self.macros: dict[str, str] = {}
-        """The source of each macro that has run, but for dbt's own."""
+        """The source of each macro that has run, except dbt's own."""
         self.materializing = False
-        """Until then, a macro that starts has been called by a model's or a hook's own Jinja."""
+        """False while the node compiles, when every macro call comes from the project's own Jinja."""
         self._callers: list[bool] = []
-        """For each macro under way, whether what it sends is dbt's own doing."""
+        """The macro call stack: for each macro, whether it is dbt's own and dbt called it."""
         self._fragments: set[str] = set()
 
     def sending(self, sql: str) -> None:
         """Raise to stop a statement that is not dbt's own."""
 
-    def fetched(self, sql: str, table: Any) -> None:
-        """Raise to keep its rows from Jinja. Without a table they are read from a cursor, unseen."""
+    def fetched(self, sql: str, table: Any) -> Any:
+        """The table to hand to Jinja. There is none when Jinja gets a cursor and reads the rows itself."""
+        return table
 
     def suspect(self, value: object) -> None:
-        """Text from the project that dbt's macros may paste into statements of theirs."""
+        """Note text from the project. A statement of dbt's that contains it is checked like the project's."""
         if isinstance(value, str):
-            # One word, such as `merge`, is only a name. White space goes because dbt trims and indents.
-            if MAY_MOVE_DATA.search(value) and not re.fullmatch(r"\s*[\w+.-]+\s*", value):
+            # One word, such as `merge`, is only a name. White space is dropped because dbt reindents.
+            if may_move_data(value) and not re.fullmatch(r"\s*[\w+.-]+\s*", value):
                 self._fragments.add("".join(value.split())[:200])
         elif isinstance(value, Mapping | list | tuple):
             for item in value.values() if isinstance(value, Mapping) else value:
@@ -69,7 +64,7 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 
 def listen(listener: Listener) -> None:
-    """Until the enclosing `listening` ends."""
+    """Replace the listener until the enclosing `listening` ends."""
     _listener.set(listener)
 
 
@@ -100,7 +95,7 @@ def intercepted(adapter: Any) -> Iterator[None]:
         stack.enter_context(wrapped(BaseMacroGenerator, "call_macro", call_macro))
         stack.enter_context(wrapped(adapter, "execute_macro", _execute_macro))
         for name in ("pre_model_hook", "post_model_hook"):
-            stack.enter_context(wrapped(adapter, name, _unheard))
+            stack.enter_context(wrapped(adapter, name, _without_listener))
         for name, send in _SENDS.items():
             if hasattr(adapter, name):
                 stack.enter_context(wrapped(adapter, name, send))
@@ -108,7 +103,7 @@ def intercepted(adapter: Any) -> Iterator[None]:
 
 
 def _execute_macro(execute: Callable[..., Any], macro_name: str, *arguments: Any, **options: Any) -> Any:
-    """The adapter's own look-ups, such as `get_columns_in_relation`, are dbt's whoever asks."""
+    """The adapter's own look-ups, such as `get_columns_in_relation`, count as dbt's whoever calls them."""
     listener = _listener.get()
     if not listener or not _LOOKS_UP.match(macro_name):
         return execute(macro_name, *arguments, **options)
@@ -119,27 +114,37 @@ def _execute_macro(execute: Callable[..., Any], macro_name: str, *arguments: Any
         listener._callers = callers
 
 
-def _unheard(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _without_listener(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     with listening(None):
         return work(*arguments, **options)
 
 
-def _sender(rows_of: Callable[[Any], Any] | None) -> Callable[..., Any]:
-    def send(original: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
-        listener = _listener.get()
-        if not listener or listener._is_dbts(str(sql)):
-            return original(sql, *arguments, **options)
-        listener.sending(str(sql))
-        reply = _unheard(original, sql, *arguments, **options)  # One of these methods may call another.
-        if rows_of:
-            listener.fetched(str(sql), rows_of(reply))
-        return reply
-
-    return send
+def _execute(original: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
+    listener, (response, table) = _send(original, sql, arguments, options)
+    return response, listener.fetched(str(sql), table) if listener else table
 
 
-_SENDS = {
-    "execute": _sender(lambda reply: reply[1]),
-    "add_query": _sender(lambda reply: None),
-    "get_column_schema_from_query": _sender(None),
-}
+def _add_query(original: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
+    listener, reply = _send(original, sql, arguments, options)
+    if listener:
+        listener.fetched(str(sql), None)
+    return reply
+
+
+def _describe(original: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
+    return _send(original, sql, arguments, options)[1]
+
+
+def _send(
+    original: Callable[..., Any], sql: str, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> tuple[Listener | None, Any]:
+    """The listener that was told of the statement, if any, and the adapter's reply."""
+    listener = _listener.get()
+    if not listener or listener._is_dbts(str(sql)):
+        return None, original(sql, *arguments, **options)
+    listener.sending(str(sql))
+    # One of these methods may call another.
+    return listener, _without_listener(original, sql, *arguments, **options)
+
+
+_SENDS = {"execute": _execute, "add_query": _add_query, "get_column_schema_from_query": _describe}

@@ -1,7 +1,7 @@
-"""Judges the SQL that macros, hooks and materializations send while a node compiles or runs.
+"""Checks the SQL that macros, hooks and materializations send while a node compiles or runs.
 
-A wrong name there fails in the warehouse anyway, and most of it works on scratch tables that no catalog
-lists. So only what may leak counts.
+Only possible leaks are reported. A wrong name fails in the warehouse anyway, and most of this SQL works on
+scratch tables that no catalog lists.
 """
 
 import re
@@ -15,17 +15,21 @@ from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Finding, Verdict
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.plugin.intercept.adapter import MAY_MOVE_DATA, Listener
+from dbt_grounded.plugin.intercept.adapter import Listener
+from dbt_grounded.plugin.intercept.rows import without_values
 from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.sql.classification import (
+    is_plain_query,
+    may_be_script,
+    may_define_names,
+    may_move_data,
+    may_shadow_names,
+)
 
 JINJA = "jinja"
 """The target, in findings and in `allow`, of rows that a macro fetches."""
 
 _NEVER_PASTED = frozenset({"pre_hook", "post_hook", "sql_header", "meta", "docs", "description", "_extra"})
-_SETS_UP = re.compile(r"\b(create|use|declare|search_path|set\s+schema)\b|\binto\s+(temp|#)", re.IGNORECASE)
-_RENAMES = re.compile(r"\b(temp|temporary|volatile|use|search_path|set\s+schema)\b|\s#\w", re.IGNORECASE)
-_QUERY = re.compile(r"(\s|--[^\n]*\n)*(select|with)\b", re.IGNORECASE)
-_CHANGES = re.compile(r"\b(into|insert|update|delete|merge)\b|;\s*\S", re.IGNORECASE)
 _OPENING_COMMENT = re.compile(r"\A\s*/\*.*?\*/", re.DOTALL)
 _QUOTED = r"""["`\[]?{}["`\]]?"""
 
@@ -45,11 +49,11 @@ class StatementChecker(Listener):
     ) -> None:
         super().__init__()
         self.setup: list[str] = []
-        """The statements since one changed what names mean, as a temporary table or USE does."""
+        """Statements that the node's query may depend on: a temporary table or USE, and what followed."""
         self._node, self._running, self._verifier, self._enforce = node, running, verifier, enforce
         self._would_stop = would_stop
         self._own: Trace | None = None
-        """The facts about the node, once it has passed."""
+        """The node's trace, once it has passed."""
         self._judged: set[str] = set()
         self._earlier: list[str] = []
         """The statements so far that a later one may read from."""
@@ -57,42 +61,54 @@ class StatementChecker(Listener):
         self._last: Trace | None = None
 
     def cleared(self, trace: Trace) -> None:
-        """The node passed with this SQL, which need not be judged again as it is sent."""
+        """The node passed with this SQL, so its hooks need no second check when they are sent."""
         self._own, compiled = trace, trace.compiled
         self._judged.update(sql.strip() for sql in (*compiled.before, *compiled.after))
-        self._earlier += [sql for sql in compiled.before if _SETS_UP.search(sql) and sql not in self._earlier]
+        self._earlier += [
+            sql for sql in compiled.before if may_define_names(sql) and sql not in self._earlier
+        ]
 
     def start(self) -> None:
-        """The node's materialization is next."""
+        """Call this just before the node's materialization runs."""
         self._catch_up()
         config = self._running.config
         self.suspect(
             [value for key, value in (vars(config) | config._extra).items() if key not in _NEVER_PASTED]
         )
         code = getattr(self._running, "compiled_code", None) or ""
-        if not self._own and re.search(r";\s*\S", code):
+        if not self._own and may_be_script(code):
             self.suspect(code)
         self.materializing = True
 
     def sending(self, sql: str) -> None:
         self._last = None
         if sql.strip() in self._judged:
-            if _SETS_UP.search(sql) and sql.strip() not in self._earlier:
+            if may_define_names(sql) and sql.strip() not in self._earlier:
                 self._earlier.append(sql.strip())
-        elif MAY_MOVE_DATA.search(sql) and not self._can_wait(sql):
+        elif may_move_data(sql) and not self._can_wait(sql):
             self._catch_up()
             self._enforce(partial(self._written, sql))
 
-    def fetched(self, sql: str, table: Any) -> None:
-        """Jinja can disguise a value before it pastes it into SQL, so reading one is what counts."""
+    def fetched(self, sql: str, table: Any) -> Any:
+        """Jinja can disguise a value before pasting it into SQL, so reading a sensitive value is refused."""
         has_rows = table is None or bool(table.rows)
         if self._can_wait(sql):
             self._postponed.append(lambda: [*self._written(sql), *(self._fetched(sql) if has_rows else ())])
         elif has_rows:
-            self._enforce(partial(self._withheld, sql, table))
+            findings: list[Finding] = []
+
+            def check() -> list[Finding]:
+                findings.extend(self._fetched(sql))
+                return [] if table is not None and self._would_stop(findings) else findings
+
+            self._enforce(check)
+            if findings and self._would_stop(findings):
+                # The macro may want only the column names or the number of rows.
+                return without_values(table, partial(self._enforce, lambda: findings))
+        return table
 
     def returned(self, query: str, target: str) -> list[Finding]:
-        """What is sensitive in the rows of a query."""
+        """Findings for the sensitive columns in a query's result."""
         receiver = replace(self._stand_in(), kind="test", relation=Relation("", "", target))
         compiled = Compiled((query,), self._prelude(query))
         verdict, _ = self._verifier.try_out(
@@ -101,24 +117,14 @@ class StatementChecker(Listener):
         return _noted(verdict, query)
 
     def _can_wait(self, sql: str) -> bool:
-        """An incremental model asks its own table for a watermark, before its SQL says what that holds."""
+        """A model that reads a watermark from its own table is checked once its SQL is known."""
         node = self._node
         compiling = node.kind == "model" and not node.ephemeral and not self._running.compiled
-        return compiling and node.relation.name in sql and _is_query(sql)
+        return compiling and node.relation.name in sql and is_plain_query(sql)
 
     def _catch_up(self) -> None:
         while self._postponed:
             self._enforce(self._postponed.pop(0))
-
-    def _withheld(self, sql: str, table: Any) -> list[Finding]:
-        """A macro may want only the columns' names or the number of rows, so only a value stops it."""
-        findings = self._fetched(sql)
-        if table is None or not self._would_stop(findings):
-            return findings
-        stop = partial(self._enforce, lambda: findings)
-        for row in table.rows:
-            row._values = _Withheld(len(row), stop)  # Every way to a value in agate leads here.
-        return []
 
     def _fetched(self, sql: str) -> list[Finding]:
         if not self._last or not any(table.taints for table in self._last.inputs):
@@ -131,12 +137,12 @@ class StatementChecker(Listener):
         findings, self._last = self._try(sql)
         analysis = self._last.scripts[-1].analysis
         sensitive = any(table.taints for table in self._last.inputs)
-        if analysis.failure or _is_query(sql) or not (sensitive or _SETS_UP.search(sql)):
+        if analysis.failure or is_plain_query(sql) or not (sensitive or may_define_names(sql)):
             return findings
         self._earlier.append(sql)
-        if any(map(_RENAMES.search, self._earlier)):
+        if any(map(may_shadow_names, self._earlier)):
             self.setup.append(sql)
-            if query := self._own_query:  # It was judged without this.
+            if query := self._own_query:  # The query was checked before this statement existed.
                 findings += self._try(f"create table {self._running.relation_name} as\n{query}")[0]
         return findings
 
@@ -149,7 +155,7 @@ class StatementChecker(Listener):
         return _noted(verdict, sql), trace
 
     def _already_holds(self, finding: Finding) -> bool:
-        """A materialization moves a model's rows between its own tables. Readers know only their columns."""
+        """Whether the data goes into a column of the node's own table that is known to hold it."""
         if not self._own or not finding.paths or finding.target.lower() != str(self._node.relation).lower():
             return False
         column = finding.name.lower()
@@ -161,7 +167,7 @@ class StatementChecker(Listener):
         return tuple(earlier for earlier in self._earlier if earlier != sql)
 
     def _stand_in(self) -> Node:
-        """To it the node's own table is one like any other, with all the labels that it is going to have."""
+        """A node for one statement. It sees the sender's table as an input, with the labels it will have."""
         node = self._node
         return Node(
             id=f"{node.id} (sent)",
@@ -175,7 +181,7 @@ class StatementChecker(Listener):
         )
 
     def _simplified(self, sql: str) -> str:
-        """The model's query, and dbt's scratch copies of its table, are all the model."""
+        """Replace the model's query, and the names of dbt's scratch copies of its table, with the table."""
         if not self._own or self._node.kind not in ("model", "snapshot", "seed"):
             return sql
         own = self._running.relation_name
@@ -197,23 +203,6 @@ class StatementChecker(Listener):
         return re.compile(rf"""({temporary})?(?<![\w.'"`\[#])({home})?{table}""", re.IGNORECASE)
 
 
-class _Withheld(list[Any]):
-    """In place of a row's values. It is a list so that `tojson` tries to read it too."""
-
-    def __init__(self, length: int, stop: Callable[[], None]) -> None:
-        super().__init__()
-        self._length, self._stop = length, stop
-
-    def __len__(self) -> int:
-        return self._length
-
-    def _read(self, *_: object) -> Any:
-        self._stop()
-
-    __getitem__ = __iter__ = __reversed__ = __contains__ = __repr__ = __eq__ = __ne__ = _read
-    __add__ = __radd__ = __mul__ = index = count = _read
-
-
 def _may_leak(finding: Finding, trace: Trace) -> bool:
     analysis = trace.scripts[-1].analysis
     sensitive = any(table.taints for table in trace.inputs)
@@ -230,10 +219,6 @@ def _may_leak(finding: Finding, trace: Trace) -> bool:
         case "unverifiable":
             return finding.outage or (sensitive if analysis.failure else bool(writes or finding.spot))
     return finding.rule == "sensitive-output"
-
-
-def _is_query(sql: str) -> bool:
-    return bool(_QUERY.match(sql)) and not _CHANGES.search(sql)
 
 
 def _noted(verdict: Verdict, sql: str) -> list[Finding]:

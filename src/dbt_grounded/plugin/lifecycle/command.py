@@ -1,4 +1,4 @@
-"""Attaches us to one dbt command. All else that we wrap belongs to its task, and ends with it."""
+"""Attaches the plugin to one dbt command, and detaches it when the command ends."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext

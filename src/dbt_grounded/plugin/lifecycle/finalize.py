@@ -1,4 +1,4 @@
-"""What follows a run: the report, the write-back and the last words."""
+"""Ends a run: writes the report and the evidence, writes back to DataHub, and prints the summary."""
 
 import sys
 from collections import Counter
@@ -32,7 +32,7 @@ def report_file(config: Any) -> Path:
 
 
 def require_evidence_folder(gate: Gate) -> None:
-    """Before anything is built that could then not be accounted for."""
+    """Fail before anything is built if the evidence could not be written afterwards."""
     if gate.settings.evidence and not gate.verifier.warn_only:
         folder = gate.verifier.project.directory.absolute() / gate.settings.evidence
         try:
@@ -49,7 +49,7 @@ def finalize(gate: Gate, task: Any, notices: Iterable[str]) -> None:
     if gate.verdicts:
         with _never_failing("The report was not written"):
             report = gate.report()
-            # Below a refusal, the refusal says it all. Without one, half a run must not read as a pass.
+            # A run that stopped early must not read as a pass. After a refusal it fails anyway.
             unchecked = () if gate.refused else gate.never_reached()
             report = replace(report, models=(*report.models, *unchecked), notices=(*notices, *report.notices))
             if report.models:

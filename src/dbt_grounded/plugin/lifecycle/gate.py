@@ -1,4 +1,4 @@
-"""Keeps one run's verdicts, and refuses what they stop."""
+"""Judges each node before it runs, refuses those that fail, and keeps the run's verdicts."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable
@@ -8,15 +8,17 @@ from importlib import import_module
 from typing import Any
 
 import click
+from dbt.adapters.factory import get_adapter
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.console import StoppedError, warnings_are_errors
 from dbt_grounded.plugin.intercept.statements import StatementChecker
 from dbt_grounded.plugin.project import project_of, sender_of, settings_of
-from dbt_grounded.plugin.rendering.renderer import Renderer
+from dbt_grounded.plugin.rendering.run_sql import RunSql
 from dbt_grounded.policy.verdicts import amended, blank
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.reports.text import describe
@@ -31,7 +33,8 @@ class Gate:
         self._strict = warnings_are_errors() and not warn_only
         self.settings = settings_of(config)
         dialect = dialect_named(self.settings.dialect or config.credentials.type)
-        self.renderer = Renderer(config, task.manifest, dialect)
+        self._connection = SideConnection(get_adapter(config))
+        self.sql = RunSql(config, task.manifest, dialect, self._connection)
         self._lock = threading.Lock()
         self.verifier: Verifier
         self.verdicts: dict[str, Verdict] = {}
@@ -42,7 +45,7 @@ class Gate:
 
     def open(self, selected: Collection[str]) -> None:
         """`selected` are the nodes that will run or be tested."""
-        project = project_of(self._task, self.renderer)
+        project = project_of(self._task, self.sql.of)
         catalog = catalog_for(self.settings, project.directory, project.dialect)
         # An ephemeral model runs wherever its reader does.
         running = [id_ for id_ in selected if id_ in project.nodes]
@@ -53,6 +56,10 @@ class Gate:
         )
         if any(project.nodes[id_].runs_sql for id_ in running):
             threading.Thread(target=self._warm_up, daemon=True).start()
+
+    def close(self) -> None:
+        self._connection.close()
+        self.sql.save()
 
     def interrupt(self) -> None:
         """dbt cancels the queries under way, but not a node that is still waiting for its verdict."""
@@ -81,7 +88,7 @@ class Gate:
     def admit_ahead(self, id_: str, checker: StatementChecker) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
         node = self.verifier.project.nodes[id_]
-        if not self.renderer(node).missing:
+        if not self.sql.of(node).missing:
             self._admit(node, checker, lambda: None)
 
     def admit_hook(self, id_: str, sql: str, checker: StatementChecker) -> None:
@@ -100,7 +107,7 @@ class Gate:
             self._enforce(self._record(verdict), "stopped it")
 
     def verdict(self, id_: str) -> Verdict:
-        """For a model's test, whether or not the model ran."""
+        """The verdict that a model's test reports, whether or not the model ran."""
         if id_ not in self.verdicts:
             self._record(self._judge(self.verifier.project.nodes[id_], lambda: None))
         return self.verdicts[id_]
@@ -117,7 +124,7 @@ class Gate:
         return self.verifier.report([*filter(None, in_order), *verdicts.values()])
 
     def never_reached(self) -> list[Verdict]:
-        """For the selected models that have no verdict, as after an interrupt or a parent's failure."""
+        """Verdicts for the selected models that were not checked, as after an interrupt or a failure."""
         summary = "the run did not get as far as checking it"
         return [
             amended(
@@ -135,8 +142,8 @@ class Gate:
     def _compiled(self, node: Node, running: Any, checker: StatementChecker) -> Compiled:
         for cte in getattr(running, "extra_ctes", ()):
             if cte.sql:
-                self.verifier.verdict(cte.id, self.renderer.as_inlined(cte))
-        return self.renderer.as_compiled(node, running, checker.setup)
+                self.verifier.verdict(cte.id, self.sql.as_inlined(cte))
+        return self.sql.as_compiled(node, running, checker.setup)
 
     def _judge(self, node: Node, compiled: Callable[[], Compiled | None]) -> Verdict:
         try:
@@ -179,7 +186,7 @@ class Gate:
         )
 
     def _warm_up(self) -> None:
-        """While dbt waits for the warehouse. What fails here fails again where it is reported."""
+        """Runs while dbt waits for the warehouse. A failure here recurs later, and is reported then."""
         with suppress(Exception):
             self.verifier.prefetch()
             cache = self.verifier.project.cache_file

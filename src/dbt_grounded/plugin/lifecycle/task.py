@@ -1,11 +1,9 @@
-"""Puts the gate in the way of one of dbt's tasks: `build`, `run`, `snapshot`, `seed` or `test`."""
+"""Attaches the gate to one of dbt's tasks: `build`, `run`, `snapshot`, `seed` or `test`."""
 
-import gc
-import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -31,7 +29,7 @@ from dbt_grounded.project.config import Switch
 
 
 def guard(task: Any, mode: Switch, retry: bool) -> Callable[[bool], Report]:
-    """Gives a way to the run's report."""
+    """Returns a function that gives the run's report so far."""
     config = task.config
     if config.args.which != "freshness":
         with suppress(OSError):  # The last run's report must not pass for this one's.
@@ -65,11 +63,11 @@ class _Guarded:
         wrap(task, "safe_run_hooks", self._run_hooks)
         wrap(task, "get_hook_sql", self._render_hook)
         wrap(task, "execute_nodes", self._execute_nodes)
-        wrap(task, "_cancel_connections", self._cancel)
+        wrap(task, "run_queue", self._run_queue)
         wrap(task, "call_runner", self._call_runner)
 
     def announce(self, notice: str) -> None:
-        """Now, and again at the end, where people look."""
+        """Warn now, and again at the end of the run."""
         console.warn(notice)
         self._notices.append(notice)
 
@@ -91,7 +89,7 @@ class _Guarded:
 
     def _run(self, run: Callable[[], Any]) -> Any:
         try:
-            with _collecting_less(), self._cleanup:
+            with self._cleanup:
                 return run()
         finally:
             if self._gate and self._opened:
@@ -113,7 +111,7 @@ class _Guarded:
             else:
                 self._opened = True
                 self._cleanup.enter_context(intercepted(get_adapter(self._task.config)))
-                self._cleanup.callback(gate.renderer.close)
+                self._cleanup.callback(gate.close)
         return execute(selected)
 
     def _run_hooks(self, run: Callable[..., Any], *arguments: Any) -> Any:
@@ -143,10 +141,13 @@ class _Guarded:
                 results[index] = self._answer(result.node)
         return results
 
-    def _cancel(self, cancel: Callable[..., None], *arguments: Any) -> None:
-        if self._gate and isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
-            self._gate.interrupt()
-        cancel(*arguments)
+    def _run_queue(self, run: Callable[..., None], *arguments: Any) -> None:
+        try:
+            run(*arguments)
+        except (KeyboardInterrupt, SystemExit):
+            if self._gate:
+                self._gate.interrupt()
+            raise
 
     def _call_runner(self, call: Callable[[Any], Any], runner: Any) -> Any:
         node, gate = runner.node, self._gate
@@ -173,7 +174,7 @@ class _Guarded:
             result = call(runner)
         if node.is_ephemeral_model and result.status == "success":
             # It never runs, and its test would otherwise have it rendered again.
-            gate.renderer.as_compiled(gate.verifier.project.nodes[node.unique_id], node)
+            gate.sql.as_compiled(gate.verifier.project.nodes[node.unique_id], node)
         return result
 
     def _test(self, runner: Any, run: Callable[[Any], Any], manifest: Any) -> Any:
@@ -219,22 +220,6 @@ class _Refusal(Listener):
 
     def sending(self, sql: str) -> None:
         raise self._error
-
-
-@contextmanager
-def _collecting_less() -> Iterator[None]:
-    """What we allocate sets off collections, which would walk dbt's manifest and our facts in vain."""
-    if gc.get_freeze_count():  # The host program has its own plan.
-        yield
-        return
-    thresholds = gc.get_threshold()
-    gc.freeze()
-    gc.set_threshold(20_000, 20)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-        gc.unfreeze()
 
 
 def _now() -> datetime:

@@ -1,22 +1,23 @@
-"""Renders a node's Jinja on the side: nothing is written, logged or changed, in dbt or in the warehouse."""
+"""Renders a node's Jinja without side effects: nothing is logged or changed, in dbt or in the warehouse."""
 
 import re
 from collections import ChainMap
 from collections.abc import Callable
 from copy import copy
 from datetime import UTC, datetime, timedelta
-from enum import IntEnum
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from dbt.clients.jinja import get_rendered
-from dbt.compilation import Compiler
-from dbt.contracts.graph.nodes import BatchContext
+from dbt.clients.jinja import add_rendered_test_kwargs, get_rendered
+from dbt.context.providers import generate_runtime_model_context
+from dbt.contracts.graph.nodes import BatchContext, GenericTestNode
 
+from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.intercept.adapter import Listener, listening
 from dbt_grounded.plugin.jinja_view import JinjaView
 from dbt_grounded.project.config import emergency_switch
+from dbt_grounded.project.rendering.engine import Access, RenderError
 
 _NEEDS_NO_WAREHOUSE = re.compile(r"quote|convert_type$|escape_|behavior$|render_|valid_incremental")
 _LOOKS_UP = re.compile(r"get_|list_|check_|is_|already_exists$|catalog_|location_exists$")
@@ -25,33 +26,29 @@ _READS_THE_RUN = re.compile(
 )
 
 
-class Reach(IntEnum):
-    """What a rendering may ask of the warehouse."""
-
-    NOTHING = 0
-    METADATA = 1
-    QUERIES = 2
-
-
-class UnrenderableError(Exception):
-    pass
+class _ForbiddenError(Exception):
+    """The template did something that a dry render does not allow."""
 
 
 class DryRender(Listener):
-    def __init__(self, node: Any, config: Any, manifest: Any, dialect: str) -> None:
+    def __init__(
+        self, node: Any, config: Any, manifest: Any, dialect: str, connection: SideConnection
+    ) -> None:
         super().__init__()
         self.environment: set[str] = set()
         """The environment variables that it read."""
         self._asked_warehouse = False
         self._texts: list[str] = []
-        self._dialect, self._reach = dialect, Reach.NOTHING
-        self._node = _understudy(node)
+        self._dialect, self._connection, self._access = dialect, connection, Access.NOTHING
+        self._node = _copy_for_rendering(node)
         with listening(self):
-            self._context = context = Compiler(config)._create_node_context(self._node, manifest, {})
+            self._context = context = generate_runtime_model_context(self._node, config, manifest)
+            if isinstance(node, GenericTestNode):
+                add_rendered_test_kwargs(context, self._node)
         self._is_incremental, self._incremental = context["is_incremental"], False
         branch = {"is_incremental": lambda: self._incremental}
         context.update(branch, dbt=ChainMap(branch, context["dbt"]))
-        context["adapter"]._adapter = _CarefulAdapter(context["adapter"]._adapter, self._permit)
+        context["adapter"]._adapter = _ReadOnlyAdapter(context["adapter"]._adapter, self._permit)
         silenced = dict.fromkeys(("log", "print", "write"), _nothing)
         replaced = silenced | {
             "env_var": self._recording(context["env_var"]),
@@ -63,46 +60,47 @@ class DryRender(Listener):
             # Packages render a stub under the commands that build nothing.
             replaced["flags"] = SimpleNamespace(**vars(context["flags"]) | {"WHICH": "build"})
             replaced["invocation_args_dict"] = context["invocation_args_dict"] | {"which": "build"}
-        # Since dbt 1.12 a context is a chain, and `var()` renders with its last link alone.
+        # Since dbt 1.12 the context is a ChainMap, and `var()` renders with only its last map.
         for members in (context, context["builtins"], getattr(context, "maps", [context])[-1]):
             members.update(replaced)
 
     @property
-    def repeatable(self) -> bool:
-        """Whether the project's files and the environment alone decide what was rendered."""
+    def cacheable(self) -> bool:
         texts = (*self._texts, *self.macros.values())
         return not self._asked_warehouse and not any(map(_READS_THE_RUN.search, texts))
 
-    def runs_incrementally(self) -> bool:
-        self._reach = Reach.METADATA
+    def is_incremental(self) -> bool:
+        self._access = Access.METADATA
         return bool(self._guarded(self._is_incremental))
 
-    def render(self, text: str, reach: Reach, incremental: bool = False) -> str:
-        self._texts.append(text)
-        self._reach = reach
+    def render(self, template: str, incremental: bool, access: Access) -> tuple[str]:
+        self._texts.append(template)
+        self._access = access
         self._incremental = incremental
-        return str(self._guarded(lambda: get_rendered(text, self._context, self._node)))
+        return (str(self._guarded(lambda: get_rendered(template, self._context, self._node))),)
 
     def sending(self, sql: str) -> None:
         from dbt_grounded.sql.effects import only_reads
 
-        self._permit(Reach.QUERIES)
+        self._permit(Access.QUERIES)
         if not only_reads(sql, self._dialect):
-            raise UnrenderableError(f"it sends `{' '.join(sql.split())[:60]}`, which may write")
+            raise _ForbiddenError(f"it sends `{' '.join(sql.split())[:60]}`, which may write")
 
-    def _permit(self, reach: Reach) -> None:
+    def _permit(self, access: Access) -> None:
         self._asked_warehouse = True
-        if reach > self._reach:
-            raise UnrenderableError("it asks the warehouse")
+        if access > self._access:
+            raise _ForbiddenError("it asks the warehouse")
 
     def _guarded(self, work: Callable[[], object]) -> object:
-        try:
+        def listened() -> object:
             with listening(self):
                 return work()
+
+        try:
+            return self._connection.run(listened)
         except Exception as error:  # A project's Jinja can raise anything.
             self._asked_warehouse = True
-            cause = str(getattr(error, "msg", error))
-            raise UnrenderableError(" ".join(cause.split())[:200]) from None
+            raise unrenderable(error) from None
 
     def _recording(self, env_var: Callable[..., str]) -> Callable[..., str]:
         def read(var: str, default: str | None = None) -> str:
@@ -112,29 +110,34 @@ class DryRender(Listener):
         return read
 
 
-class _CarefulAdapter:
-    """Not all that an adapter does goes through SQL, so only the methods that read are let through."""
+def unrenderable(error: Exception) -> RenderError:
+    cause = " ".join(str(getattr(error, "msg", error)).split())[:200]
+    return RenderError(f"cannot be compiled without running it: {cause}")
 
-    def __init__(self, adapter: Any, permit: Callable[[Reach], None]) -> None:
+
+class _ReadOnlyAdapter:
+    """Some adapter methods write without sending SQL, so only those that are known to read are allowed."""
+
+    def __init__(self, adapter: Any, permit: Callable[[Access], None]) -> None:
         self._adapter, self._permit = adapter, permit
 
     def __getattr__(self, name: str) -> Any:
         if name in self._adapter._available_ and name != "execute" and not _NEEDS_NO_WAREHOUSE.match(name):
             if not _LOOKS_UP.match(name):
-                raise UnrenderableError(f"it calls `adapter.{name}`, which may write")
-            self._permit(Reach.METADATA)
+                raise _ForbiddenError(f"it calls `adapter.{name}`, which may write")
+            self._permit(Access.METADATA)
         return getattr(self._adapter, name)
 
     def get_columns_in_relation(self, relation: Any) -> Any:
-        """SQL that is made from the columns of a table that is not there yet is not what will run."""
-        self._permit(Reach.METADATA)
+        """If the table is not built yet, SQL generated from its columns would differ from what will run."""
+        self._permit(Access.METADATA)
         if columns := self._adapter.get_columns_in_relation(relation):
             return columns
-        raise UnrenderableError(f"it asks for the columns of {relation}, which is not built")
+        raise _ForbiddenError(f"it asks for the columns of {relation}, which is not built")
 
 
-def _understudy(node: Any) -> Any:
-    """A copy of all that rendering changes."""
+def _copy_for_rendering(node: Any) -> Any:
+    """Rendering changes a node, so it gets a copy of the parts that it changes."""
     twin = copy(node)
     twin.depends_on = copy(node.depends_on)
     twin.depends_on.macros = list(node.depends_on.macros)
@@ -149,7 +152,7 @@ def _understudy(node: Any) -> Any:
 
 def _load_result(load: Callable[[str], object], name: str) -> object:
     if name == "main":
-        raise UnrenderableError("it reads the result of building the model")
+        raise _ForbiddenError("it reads the result of building the model")
     return load(name)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.manifest.artifact import DependsOn, Manifest, ManifestNode, UnrenderedConfig
-from dbt_grounded.project.manifest.templating import Renderer
+from dbt_grounded.project.manifest.jinja import ManifestJinja
 from dbt_grounded.project.model import Compiled, Node, Project
 from dbt_grounded.project.nodes import node_from
 
@@ -19,7 +19,7 @@ class Drafts:
     def __init__(self, manifest: Manifest, config: Mapping[str, Any], project: Project) -> None:
         self._manifest, self._config, self._project = manifest, config, project
         self._compile = project.compile
-        self._renderer = Renderer(manifest, config, project.database, project.schema)
+        self._jinja = ManifestJinja(manifest, config, project.database, project.schema)
 
     def announce(self, path: str) -> None:
         """Let `ref()` find the model in this file, which the manifest may not have."""
@@ -30,7 +30,11 @@ class Drafts:
         """The model that this code would be in this file, with the hooks that dbt last gave it."""
         entry = replace(self._entry(path), raw_code=code)
         try:
-            rendering = self._renderer.render(code, entry)
+            rendering = self._jinja.render(code, entry)
+            queries, parents = [rendering.text], rendering.parents
+            if rendering.config.get("materialized", entry.config.materialized) == "incremental":
+                other = self._jinja.render(code, entry, incremental=True)
+                queries, parents = [*queries, other.text], [*parents, *other.parents]
             if not _ONLY_DBT_RENDERS.isdisjoint(rendering.config):
                 raise GroundedError("has hooks in its config(), which only `dbt compile` can render")
         except GroundedError as error:
@@ -45,11 +49,11 @@ class Drafts:
                 unrendered_config=UnrenderedConfig(own["schema"])
                 if "schema" in own
                 else entry.unrendered_config,
-                depends_on=DependsOn(list(dict.fromkeys(rendering.parents))),
+                depends_on=DependsOn(list(dict.fromkeys(parents))),
             )
         )
         hooks = self._compile(node) if node.has_hooks else Compiled()
-        return node, replace(hooks, queries=tuple(rendering.texts), missing="", unread_branch="")
+        return node, replace(hooks, queries=tuple(dict.fromkeys(queries)), missing="", unread_branch="")
 
     def _node(self, entry: ManifestNode) -> Node:
         return node_from(entry, self._project.name, self._config)

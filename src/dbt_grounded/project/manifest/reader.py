@@ -1,8 +1,8 @@
-"""A compiled project, read from its manifest without importing dbt."""
+"""Builds a `Project` from a manifest."""
 
 import os
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.config import render
 from dbt_grounded.project.manifest.artifact import Manifest
-from dbt_grounded.project.manifest.hooks import ManifestHooks
+from dbt_grounded.project.manifest.engine import ManifestEngine
 from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
-from dbt_grounded.project.nodes import matters, node_from, own_query
+from dbt_grounded.project.nodes import matters, node_from
 from dbt_grounded.project.relationships import column_tests_in, relationships_in
+from dbt_grounded.project.rendering.renderer import Renderer
 
 
 def target_folder(directory: Path, config: Mapping[str, Any]) -> Path:
@@ -38,35 +39,62 @@ def project_from(
     models = [node for node in entries.values() if node.resource_type == "model"]
     home = next((node for node in models if not node.config.schema), models[0] if models else None)
     database, schema = (home.database or "", home.schema or "") if home else ("", "")
-    hooks = ManifestHooks(manifest, config, (database, schema), cache_folder and cache_folder / "hooks.cache")
+    nodes = {id_: node_from(node, name, config) for id_, node in entries.items()}
+    engine = ManifestEngine(manifest, config, (database, schema))
+    sql = _ManifestSql(manifest, nodes, engine, cache_folder, directory, compiled_at)
     return Project(
         name=name,
         directory=directory,
         dialect=manifest.metadata.adapter_type,
         database=database,
         schema=schema,
-        nodes={id_: node_from(node, name, config) for id_, node in entries.items()},
-        compile=partial(_compiled, manifest, hooks, directory, compiled_at),
+        nodes=nodes,
+        compile=sql.of,
         cache_file=cache_folder / ANALYSES if cache_folder else None,
         relationships=relationships_in(manifest.nodes.values()),
         column_tests=column_tests_in(manifest.nodes.values()),
     )
 
 
-def _compiled(
-    manifest: Manifest, hooks: ManifestHooks, directory: Path, compiled_at: float | None, node: Node
-) -> Compiled:
-    entry = manifest.nodes[node.id]
-    compiled = hooks.of(entry)
-    if node.kind in ("operation", "seed") or node.python:
+class _ManifestSql:
+    def __init__(
+        self,
+        manifest: Manifest,
+        nodes: Mapping[str, Node],
+        engine: ManifestEngine,
+        cache_folder: Path | None,
+        directory: Path,
+        compiled_at: float | None,
+    ) -> None:
+        self._manifest, self._nodes, self._engine = manifest, dict(nodes), engine
+        self._directory, self._compiled_at = directory, compiled_at
+        self._renderer = Renderer(engine, cache_folder and cache_folder / "manifest.cache")
+
+    def of(self, node: Node) -> Compiled:
+        entry = self._manifest.nodes[node.id]
+        if node.kind == "operation" and entry.compiled_code is not None:
+            return Compiled(after=(entry.compiled_code,))
+        templates = self._engine.templates(self._nodes.get(node.id, node))
+        compiled = self._rendered.get(node.id) if templates.need_rendering else None
+        compiled = compiled or self._renderer.render_uncached(node, templates)
+        if node.kind in ("operation", "seed") or node.python:
+            return compiled
+        if entry.compiled_code is None:
+            return replace(compiled, missing="the manifest has no compiled SQL for it; run `dbt compile`")
+        since = self._compiled_at
+        if node.kind == "model" and since and _edited(self._directory / node.file, node.code, since):
+            missing = "its file has changed since it was compiled; run `dbt compile`"
+            return replace(compiled, queries=(), missing=missing)
         return compiled
-    if entry.compiled_code is None:
-        return replace(compiled, missing="the manifest has no compiled SQL for it; run `dbt compile`")
-    if node.kind == "model" and compiled_at and _edited(directory / node.file, node.code, compiled_at):
-        return replace(
-            compiled, queries=(), missing="its file has changed since it was compiled; run `dbt compile`"
-        )
-    return replace(compiled, queries=(own_query(entry), *compiled.queries))
+
+    @cached_property
+    def _rendered(self) -> dict[str, Compiled]:
+        """Every node with Jinja left in it is rendered at once, so that the cache is written once."""
+        nodes = (node for node in self._nodes.values() if node.kind != "source")
+        pending = [node for node in nodes if self._engine.templates(node).need_rendering]
+        rendered = {node.id: self._renderer.render(node) for node in pending}
+        self._renderer.save(rendered.__contains__)
+        return rendered
 
 
 def _edited(file: Path, code: str, since: float) -> bool:
@@ -77,5 +105,5 @@ def _edited(file: Path, code: str, since: float) -> bool:
 
 
 def _lines(code: str) -> list[list[str]]:
-    """Of white space, only a line break can matter: it ends a comment."""
+    """The words of each line. Line breaks are kept because they end comments."""
     return [words for line in code.split("\n") if (words := line.split())]

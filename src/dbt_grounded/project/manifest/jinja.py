@@ -1,6 +1,6 @@
-"""Renders a hook or a draft of a model where there is no dbt to do it.
+"""The part of dbt's Jinja context that needs neither dbt nor a warehouse.
 
-This is the part of dbt's context that needs no warehouse. Jinja that asks for more is an error, not a guess.
+A template that asks for more is an error, never a guess.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -15,24 +15,23 @@ from jinja2.sandbox import SandboxedEnvironment
 from msgspec import Struct
 
 from dbt_grounded.common.names import nearest
-from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.config import DBT_FILTERS, env_var, project_vars
 from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode
 from dbt_grounded.project.model import EPHEMERAL_PREFIX
 from dbt_grounded.project.nodes import relation_of
+from dbt_grounded.project.rendering.engine import RenderError
 
 _REQUIRED = object()
 
 
 class Rendering(Struct):
-    texts: list[str] = []
-    """Both sides of `is_incremental()` where they differ, since either may run."""
+    text: str = ""
     parents: list[str] = []
     config: dict[str, Any] = {}
     """What it passed to `config()`."""
 
 
-class UnknownParentError(GroundedError):
+class UnknownParentError(RenderError):
     """A `ref()` or a `source()` names nothing."""
 
 
@@ -47,7 +46,7 @@ class _Returned(Exception):
 
 
 class _TargetName:
-    """A manifest does not hold it. It can be compared, and keeps the names that it was compared with."""
+    """Stands for `target.name`, which a manifest lacks. It remembers the names that it is compared with."""
 
     def __init__(self) -> None:
         self.assumed: object = None
@@ -76,7 +75,7 @@ class _Table:
         return self._text
 
 
-class Renderer:
+class ManifestJinja:
     def __init__(self, manifest: Manifest, config: Mapping[str, Any], database: str, schema: str) -> None:
         self.environment: set[str] = set()
         """The environment variables that were read."""
@@ -105,40 +104,35 @@ class Renderer:
         self._context: dict[str, Any]
         self._rendering: Rendering
 
-    def render_for_any_target(self, code: str, node: ManifestNode) -> list[str]:
-        """A hook is often for one `target.name` alone."""
+    def render_for_any_target(self, code: str, node: ManifestNode, incremental: bool) -> list[str]:
+        """The text for each `target.name` that the code asks about, and for any other."""
         texts: list[str] = []
         self._globals["target"]["name"] = name = _TargetName()
         try:
             for candidate in name.candidates:
                 name.assumed = candidate
-                texts += self.render(code, node).texts
+                texts.append(self.render(code, node, incremental).text)
         finally:
             del self._globals["target"]["name"]
         return list(dict.fromkeys(texts))
 
-    def render(self, code: str, node: ManifestNode) -> Rendering:
+    def render(self, code: str, node: ManifestNode, incremental: bool = False) -> Rendering:
         self._node, self._context = node, self._names(node.package_name)
         self._rendering = rendering = Rendering()
         this = _Table(node)
         self._context |= {"this": this, "database": this.database, "schema": this.schema}
         self._context["model"] = {"name": node.name, "alias": this.name, "unique_id": node.unique_id}
-        for incremental in (False, True):
-            self._context["is_incremental"] = lambda answer=incremental: answer
-            try:
-                text = str(self._module(code))
-            except UnknownParentError:
-                raise
-            except Exception as error:  # A user's Jinja can raise anything.
-                raise GroundedError(f"needs dbt to render it ({error})") from None
-            if text not in rendering.texts:
-                rendering.texts.append(text)
-            if rendering.config.get("materialized", node.config.materialized) != "incremental":
-                break
+        self._context["is_incremental"] = lambda: incremental
+        try:
+            rendering.text = str(self._module(code))
+        except UnknownParentError:
+            raise
+        except Exception as error:  # A user's Jinja can raise anything.
+            raise RenderError(f"needs dbt to render it ({error})") from None
         return rendering
 
     def _module(self, code: str) -> Any:
-        # `shared` spares a copy of every macro's name.
+        # `shared` avoids copying the context, which holds every macro.
         return self._template(code).make_module(self._context, shared=True)
 
     @cached_property
@@ -188,7 +182,7 @@ class Renderer:
         return self._parent("source", name, by_name.get(name, []), by_name)
 
     def _index(self, of_sources: bool, size: int) -> dict[str, list[ManifestNode]]:
-        """`size` renews it once a draft has joined the manifest."""
+        """`size` is part of the cache key, so that the index is rebuilt when a draft is added."""
         by_name: dict[str, list[ManifestNode]] = {}
         for id_, node in (self._manifest.sources if of_sources else self._manifest.nodes).items():
             if node.resource_type in ("source", "model", "seed", "snapshot"):

@@ -1,0 +1,51 @@
+"""Gives the pipeline each node's SQL: what dbt compiled in this run, or else a dry render."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_grounded.plugin.connection import SideConnection
+from dbt_grounded.plugin.project import our_folder
+from dbt_grounded.plugin.rendering.engine import DbtEngine
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.nodes import without_ephemerals
+from dbt_grounded.project.rendering.renderer import Renderer
+
+
+class RunSql:
+    """`building` is false when no node is going to run."""
+
+    def __init__(
+        self, config: Any, manifest: Any, dialect: str, connection: SideConnection, *, building: bool = True
+    ) -> None:
+        self._manifest = manifest
+        self._engine = DbtEngine(config, manifest, dialect, connection)
+        cache_file = our_folder(config) / "compiled.cache" if building else None
+        self._renderer = Renderer(self._engine, cache_file, building=building)
+        self._known: dict[str, Compiled] = {}
+
+    def of(self, node: Node) -> Compiled:
+        if node.id not in self._known:
+            if getattr(self._manifest.expect(node.id), "is_external_node", False):
+                return Compiled(missing="it belongs to another project")
+            self._known.setdefault(node.id, self._renderer.render(node))
+        return self._known[node.id]
+
+    def as_compiled(self, node: Node, running: Any, setup: Iterable[str] = ()) -> Compiled:
+        """`running` is dbt's node, just compiled. `setup` is what its Jinja sent that the query may need."""
+        templates = self._engine.templates(node)
+        if templates.query:
+            inlined = (cte.sql or "" for cte in running.extra_ctes)
+            templates = replace(templates, compiled=without_ephemerals(running.compiled_code, inlined))
+        compiled = self._renderer.render_uncached(node, templates)
+        self._known[node.id] = compiled = replace(compiled, before=(*setup, *compiled.before))
+        return compiled
+
+    def as_inlined(self, cte: Any) -> Compiled:
+        """An ephemeral model, as dbt pasted it into a model that reads it."""
+        self._known[cte.id] = compiled = Compiled((cte.sql.partition(" as (\n")[2].removesuffix("\n)"),))
+        return compiled
+
+    def save(self) -> None:
+        self._renderer.save(self._manifest.nodes.__contains__)

@@ -1,0 +1,87 @@
+"""Renders the SQL that a manifest holds only as Jinja: hooks, and an incremental model's other branch."""
+
+import os
+import zlib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dbt_grounded.project.manifest.artifact import Hook, Manifest, ManifestNode
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.nodes import own_query
+from dbt_grounded.project.rendering.cache import source_of
+from dbt_grounded.project.rendering.engine import Access, Templates
+
+if TYPE_CHECKING:
+    from dbt_grounded.project.manifest.jinja import ManifestJinja
+
+
+class ManifestEngine:
+    """`target` is the target's database and schema."""
+
+    def __init__(self, manifest: Manifest, config: Mapping[str, Any], target: tuple[str, str]) -> None:
+        self._manifest, self._config, self._target = manifest, config, target
+
+    def templates(self, node: Node) -> Templates:
+        entry = self._manifest.nodes[node.id]
+        if node.kind == "operation":
+            is_pending = entry.compiled_code is None and not is_our_hook(node.code)
+            return Templates(post_hooks=(node.code,) if is_pending else ())
+        has_query = entry.compiled_code is not None and node.kind != "seed" and not node.python
+        return Templates(
+            query=node.code if has_query else "",
+            compiled=own_query(entry) if has_query else None,
+            incremental=entry.config.materialized == "incremental",
+            header=entry.config.sql_header or "",
+            pre_hooks=_texts(entry.config.pre_hook),
+            post_hooks=_texts(entry.config.post_hook),
+        )
+
+    def context(self, node: Node) -> "_ManifestContext":
+        return _ManifestContext(self._jinja, self._manifest.nodes[node.id])
+
+    def project_key(self) -> object:
+        macros = memoryview(self._manifest.macros)
+        variables = repr(self._config.get("vars"))
+        return source_of(__file__), len(macros), zlib.crc32(macros), variables, self._target
+
+    def node_key(self, node: Node) -> object:
+        manifest = self._manifest
+        parents = (manifest.nodes.get(id_) or manifest.sources.get(id_) for id_ in node.parents)
+        return manifest.nodes[node.id], [parent and parent.relation_name for parent in parents]
+
+    def getenv(self, name: str) -> str | None:
+        return os.environ.get(name)
+
+    @cached_property
+    def _jinja(self) -> "ManifestJinja":
+        # A run that finds everything in the cache does not import Jinja.
+        from dbt_grounded.project.manifest.jinja import ManifestJinja
+
+        return ManifestJinja(self._manifest, self._config, *self._target)
+
+
+class _ManifestContext:
+    cacheable = True
+
+    def __init__(self, jinja: "ManifestJinja", node: ManifestNode) -> None:
+        self._jinja, self._node = jinja, node
+        self.environment = jinja.environment
+
+    def is_incremental(self) -> None:
+        return None
+
+    def render(self, template: str, incremental: bool, access: Access) -> Sequence[str]:
+        if self._node.resource_type != "operation" and template == self._node.raw_code:
+            return [self._jinja.render(template, self._node, incremental).text]
+        # A hook is often written for one target, and the manifest does not say which target it is for.
+        return self._jinja.render_for_any_target(template, self._node, incremental)
+
+
+def is_our_hook(code: str) -> bool:
+    """Whether it is a run hook of our dbt package. Those send no SQL, and only dbt can render them."""
+    return "".join(code.split()) in ("{{grounded.enforce_lock()}}", "{{grounded.record_audit(results)}}")
+
+
+def _texts(hooks: list[Hook | str] | None) -> tuple[str, ...]:
+    return tuple(hook if isinstance(hook, str) else hook.sql for hook in hooks or ())
