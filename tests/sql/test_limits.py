@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dbt_grounded.sql.parsing import blocks
-from dbt_grounded.sql.parsing.parse import MAX_CHARACTERS, MAX_NESTING, MAX_WORDS
+from dbt_grounded.sql.parsing.parse import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS
 from tests.sql.harness import all_flows, analysed, described
 from tests.sql.test_fixtures import cases
 
@@ -35,7 +35,7 @@ ORDINARY = {
 
 REFUSED = {
     "size": ("select 1" + " " * MAX_CHARACTERS, "longer than the limit"),
-    "words": ("select 1" + ",1" * (MAX_WORDS // 2), "words and signs"),
+    "words": ("select 1" + ",1" * (MAX_TOKENS // 2), "tokens"),
     "brackets": ("select " + "(" * 5000 + "1" + ")" * 5000, "deeper than the limit"),
     "prefixes": ("select " + "not " * 5000 + "true", "deeper than the limit"),
     "subscripts": ("select a" + "[1]" * 5000, "deeper than the limit"),

@@ -14,7 +14,7 @@ from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.expressions.handlers import handlers_for
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
 from dbt_grounded.sql.names.tables import is_system, relation_of
-from dbt_grounded.sql.parsing.parse import Statement, parse, quietly
+from dbt_grounded.sql.parsing.parse import ParsedStatement, parse, quietly
 from dbt_grounded.sql.parsing.stack import recursion_limit
 from dbt_grounded.sql.parsing.tokens import word
 from dbt_grounded.sql.queries.ctes import with_ctes
@@ -31,7 +31,7 @@ _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
 
 
 def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
-    """Never raises for bad SQL. What `shape_of` raises passes through."""
+    """Analyses a script. Bad SQL gives a `failure`; only an exception from `shape_of` is raised."""
     try:
         with recursion_limit.restored(), quietly():
             return _analyse(sql, context, shape_of)
@@ -72,7 +72,7 @@ def _run_all(script: ScriptState) -> None:
             scope = Scope(script, visitor)
 
 
-def _run(statement: Statement, scope: Scope, alone: bool) -> None:
+def _run(statement: ParsedStatement, scope: Scope, alone: bool) -> None:
     tokens, script = statement.tokens, scope.script
     script.offset = tokens[0].start
     if statement.tree and run(statement.tree, scope):
@@ -89,7 +89,7 @@ def _run(statement: Statement, scope: Scope, alone: bool) -> None:
 
 
 def _ask_for_likely_tables(sql: str, script: ScriptState) -> None:
-    """Without a tree: the names after FROM and JOIN, and those in a list that a FROM starts."""
+    """Guesses the tables of SQL that did not parse, from the names that follow FROM and JOIN."""
     ctes = {name.strip('"`[]').lower() for name in re.findall(rf"(?i)(?<![\w$])({_PART})\s+as\s*\(", sql)}
     listed = rf"(?i)\b(?:from|join|using)[\s(]+({_NAME}(?:(?:\s+as)?(?:\s+\w+)?\s*,\s*{_NAME})*)"
     for names in re.findall(listed, sql):

@@ -1,4 +1,4 @@
-"""Whether a script is safe to send without anybody having asked for it to run."""
+"""Whether SQL is read-only."""
 
 from sqlglot import exp
 
@@ -6,12 +6,12 @@ from dbt_grounded.sql.dialects import DIALECTS
 from dbt_grounded.sql.parsing.parse import quietly
 from dbt_grounded.sql.parsing.tokens import grammar_named
 
-# A function that sqlglot does not know may be a user's, and do anything.
+# A function that sqlglot does not know may be user-defined and have side effects.
 _MAY_WRITE = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command, exp.Anonymous, exp.NextValueFor)
 
 
 def only_reads(sql: str, dialect: str) -> bool:
-    """True only for plain queries. What cannot be parsed may write."""
+    """True only for plain queries. SQL that cannot be parsed is assumed to write."""
     try:
         with quietly():
             statements = grammar_named(DIALECTS[dialect].grammar).parse(sql)

@@ -1,4 +1,4 @@
-"""What ends an analysis early. Neither leaves `analyse`."""
+"""Internal errors that end an analysis early. `analyse` catches both."""
 
 from dbt_grounded.sql.facts import Gap
 
@@ -11,7 +11,7 @@ class UnreadableError(Exception):
 
 
 class ShapeOfError(Exception):
-    """Carries the caller's own exception past the net that catches ours."""
+    """Wraps an exception from the caller's `shape_of`, so that it is not reported as bad SQL."""
 
     def __init__(self, error: Exception) -> None:
         self.error = error

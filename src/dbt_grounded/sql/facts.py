@@ -1,4 +1,4 @@
-"""What goes into an analysis and what comes out. Plain data: importing this does not import sqlglot."""
+"""The input and output of an analysis. Importing this does not import sqlglot."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ class Column(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
     name: str
     fields: tuple["Column", ...] = ()
     is_scalar: bool = False
-    """Its type is known to have no members, as JSON or a map may."""
+    """The column's type is known to have no fields, unlike JSON or a map."""
 
 
 def is_scalar(native_type: str) -> bool:
@@ -28,7 +28,7 @@ def is_scalar(native_type: str) -> bool:
 
 
 class Shape(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
-    """An input table's columns, in order. An `open` table may have others that nobody can name."""
+    """An input table's columns, in order. An `open` table may have more, whose names are unknown."""
 
     columns: tuple[Column, ...]
     open: bool = False
@@ -45,23 +45,23 @@ class Context(Struct, frozen=True):
     database: str = ""
     schema: str = ""
     masking_functions: frozenset[str] = frozenset()
-    """Lower case. A flow says which of these it passed through."""
+    """Function names in lower case. A flow records which of them it passed through."""
     keep_steps: bool = False
-    """Fill `Flow.steps`, which costs time."""
+    """Whether to fill `Flow.steps`, which takes extra time."""
     reading_functions: frozenset[Relation] = frozenset()
     """SQL functions that return table data, in lower case. A call reads the whole row of that relation."""
 
 
 class Flow(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """The value at `path` of `Analysis.tables[table]`, and all that is nested in it, goes somewhere."""
+    """A value that comes from the column at `path` in `Analysis.tables[table]`, or from a field of it."""
 
     table: int
     path: FieldPath
     copied: bool = False
-    """It arrives unchanged, apart from casts."""
+    """The value arrives unchanged, apart from casts."""
     masks: frozenset[str] = frozenset()
     steps: tuple[str, ...] = ()
-    """The select items that it went through, first to last, without those that only pass it on."""
+    """The select items that changed or renamed the value, in order."""
 
 
 class Output(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -117,7 +117,7 @@ class Mistake(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
 
 
 class Gap(Struct, frozen=True, array_like=True, gc=False):
-    """Something in the SQL itself that could not be checked. An open input is not one: the caller knows."""
+    """A part of the SQL that could not be checked. Open inputs are not reported here."""
 
     reason: str
     offset: int = 0
@@ -142,7 +142,7 @@ class Analysis(Struct, frozen=True, array_like=True, gc=False):
     """The facts about one SQL script. Offsets count characters from its start."""
 
     tables: tuple[Relation, ...] = ()
-    """Every table whose shape was asked for, once each, missing ones too."""
+    """Each table whose shape was requested, including those that do not exist."""
     results: tuple[Result, ...] = ()
     references: tuple[Reference, ...] = ()
     mistakes: tuple[Mistake, ...] = ()

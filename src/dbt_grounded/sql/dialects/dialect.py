@@ -12,7 +12,7 @@ Quirk = Literal[
     "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
     "casts by name",  # a cast of a struct pairs fields by their names
     "dual",  # `dual` is a table with no columns
-    "generators in select",  # `explode` and its kin may give several columns in a select list
+    "generators in select",  # `explode` and similar functions may return several columns in a select list
     "in a table",  # `a IN name` may name a table
     "keys win",  # a USING column is never ambiguous with a later table's
     "metadata tables",  # `orders$files` describes `orders`
@@ -23,10 +23,10 @@ Quirk = Literal[
     "right joins swap",  # RIGHT JOIN ... USING lists the right table first
     "row values",  # `VALUES ROW(1, 2)` is two columns
     "rows before columns",  # a table's name wins over a column of that name
-    "scalars in from",  # any function may stand in FROM, and one column is that function's value
+    "scalars in from",  # any function may appear in FROM, where a single column is that function's value
     "select assigns",  # `SELECT @a = b` sets a variable
     "semi joins keep both",  # the right table of a SEMI or ANTI join stays in scope
-    "sorts by one output",  # ORDER BY prefers an output only as a whole term, and an alias or the only one
+    "sorts by one output",  # ORDER BY prefers an output only for a bare alias or a unique output name
     "temporary in schema",  # a temporary table has a schema, and hides a table of its name there
     "time windows",  # `GROUP BY window(...)` makes a column `window`
     "twins agree",  # a subquery may give one value twice under one name
@@ -36,25 +36,25 @@ Quirk = Literal[
     "use names a database",  # `USE a` does not mean a schema
     "using settles names",  # no name is ambiguous among the tables up to the last USING
 ]
-"""What only one or two engines do."""
+"""A behaviour that only one or two engines have."""
 
 
 class Dialect(Struct, frozen=True, kw_only=True):
     """The defaults are standard SQL, without regard to letter case."""
 
     grammar: str
-    """sqlglot's name for it."""
+    """The name of the sqlglot dialect that parses it."""
 
     has_databases: bool = True
     catalog_dot_table: bool = False
     """`a.b` may be a catalog's table as well as a schema's."""
     reads_files: bool = False
-    """A path may stand where a table does."""
+    """A file path may be used in place of a table."""
     folds: Literal["upper", "lower", "never", None] = None
-    """What happens to an unquoted name. None where case never matters."""
+    """How the case of an unquoted name is folded. None if names are always case-insensitive."""
 
     aliases_in: frozenset[str] = words("order")
-    """The clauses that see select aliases, or `subquery` for those in the select list. A real column wins."""
+    """The clauses that can use select aliases (`subquery`: subqueries in the select list). Columns win."""
     outputs_first_in: frozenset[str] = words("order")
     """The clauses where a result column wins over an input column."""
     bare_aliases_only: bool = False
@@ -63,7 +63,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """Any expression can be named, and the name wins everywhere in the query."""
 
     whole_rows: bool = False
-    """A table's name is a value."""
+    """A table's name can be used as a value, which is its whole row."""
     dotted_fields: bool = False
     """`column.field` needs no parentheses."""
     methods: bool = False
@@ -76,9 +76,9 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """An array of structs gives one column, a column for each field, or a row that is the struct."""
     implicit_lateral: bool = False
     skips_unused_ctes: bool = False
-    """A CTE that nothing reads may hold any mistake."""
+    """The engine does not check a CTE that nothing reads."""
     forward_ctes: bool = False
-    """A CTE may read a later one: under RECURSIVE, or always where aliases are `anywhere`."""
+    """A CTE may read a later one: under RECURSIVE, or always with `aliases_anywhere`."""
     first_column_wins: bool = False
     """Between two tables, or within one, a name is never ambiguous."""
     loose_stars: tuple[str, ...] = ()
@@ -98,23 +98,23 @@ class Dialect(Struct, frozen=True, kw_only=True):
     unnamed: Literal["text", "duckdb", "function", "position"] = "text"
     """How a result column without an alias gets its name."""
     numbered: str = "_col{0}"
-    """The name that goes by position: {0} counts from zero and {1} from one."""
+    """The pattern for a name given by position: {0} counts from zero and {1} from one."""
     values_column: str = "column{1}"
     unpivot_values_first: bool = False
 
     date_part_at: dict[str, int] = {}
-    """The functions that take a bare `day` or `month`, and where."""
+    """The functions that take a bare `day` or `month`, with the position of that argument."""
     pseudo_columns: frozenset[str] = frozenset()
-    """Every stored table has them."""
+    """Hidden columns that every stored table has."""
     pseudo_prefixes: tuple[str, ...] = ()
     niladic: frozenset[str] = frozenset()
-    """Functions without parentheses and the like, beyond the standard's."""
+    """Functions that need no parentheses, besides the standard ones."""
     sequences: bool = False
     """`name.nextval` is a sequence."""
     system_schemas: frozenset[str] = frozenset()
     system_databases: frozenset[str] = frozenset()
     system_prefixes: tuple[str, ...] = ()
-    """Of the system tables that need no schema."""
+    """How the names start of system tables that need no schema."""
 
     quirks: tuple[Quirk, ...] = ()
 

@@ -1,4 +1,4 @@
-"""What an expression's value is made of. A node with no handler of its own passes on all its children."""
+"""Finds the flows into an expression. A node without a handler passes on those of all its children."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def evaluate(node: exp.Expr, scope: Scope) -> Value:
 
 
 def gather(nodes: Iterable[exp.Expr], scope: Scope) -> Flows:
-    """All that these expressions are made of. Not recursive: `a || b || ...` is as deep as it is long."""
+    """All flows into these expressions. Uses a loop, because `a || b || ...` makes a very deep tree."""
     flows: Flows = {}
     handlers, stack = scope.visitor.handlers, [*nodes]
     stack.reverse()
@@ -45,7 +45,7 @@ def use(kind: UseKind, node: exp.Expr, scope: Scope) -> Value:
 
 
 def assign(name: str, value: Value, scope: Scope) -> None:
-    """A session's variable outlives the script, so what is put in one is a result."""
+    """Sets a variable. A session variable outlives the script, so its value is also a result."""
     scope.script.variables[name.lower()] = value
     if value.mixed():
         scope.script.result(Rows([NamedValue(name, value)]), f"the variable {name}")

@@ -1,4 +1,4 @@
-"""What a call gives. A function that is not listed here, in lower case, passes on all its arguments."""
+"""How values flow through function calls. A function not listed here passes on all its arguments."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from dbt_grounded.sql.expressions import objects as documents
 from dbt_grounded.sql.expressions.evaluate import Arguments, evaluate, gather, use
 from dbt_grounded.sql.expressions.structs import element, keyed_struct, struct, tuple_element, updated_struct
 from dbt_grounded.sql.names.columns import resolve
-from dbt_grounded.sql.names.tables import spelled_out
+from dbt_grounded.sql.names.tables import parts_of_string
 from dbt_grounded.sql.parsing.calls import arguments, function_name
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.values import NOTHING, Rows, Value, computed, either, masked, side_by_side
@@ -26,7 +26,7 @@ _COUNTING = words(
     " typeof pg_typeof system$typeof totypename json_type json_typeof jsonb_typeof"
     " isnotnull is_null_value num_nulls num_nonnulls"
 )
-"""They only count their arguments or an array's elements, test them for NULL, or name their type."""
+"""These only count their arguments or an array's elements, test them for NULL, or name their type."""
 
 _PICKING = words(
     "coalesce ifnull nvl isnull greatest least min max any_value arbitrary any anylast first last"
@@ -51,7 +51,7 @@ _BY_ANOTHER = words(
     "arg_max arg_min argmax argmin max_by min_by arg_max_null arg_min_null arg_max_nulls_last"
     " arg_min_nulls_last"
 )
-"""The first argument, from the row that the second one picks."""
+"""These return the first argument, from the row that the second one selects."""
 
 _COMBINATOR = re.compile(r"(if|ornull|ordefault|distinct|merge)$")
 
@@ -61,7 +61,7 @@ _QUERY_RUNNERS = words(
     "query_to_xml query_to_xml_and_xmlschema table_to_xml table_to_xml_and_xmlschema cursor_to_xml"
     " schema_to_xml database_to_xml dblink dblink_exec joinget joingetornull"
 )
-"""They read what a string names."""
+"""These read a table or run a query that is given as a string."""
 
 _STRUCTS = words("struct struct_pack row tuple")
 _KEYED_STRUCTS = words("named_struct object_construct object_construct_keep_null")
@@ -79,7 +79,7 @@ ORDERED_LISTS = words(
     "listagg string_agg group_concat array_agg arrayagg array_unique_agg collect_list json_arrayagg"
     " json_array_agg rank dense_rank percent_rank cume_dist"
 )
-"""WITHIN GROUP only orders their input. For any other function, such as a percentile, it is the input."""
+"""WITHIN GROUP only orders the input of these. For others, such as percentiles, it is the input."""
 
 
 def apply(name: str, args: Arguments, scope: Scope) -> Value:
@@ -98,14 +98,14 @@ def apply(name: str, args: Arguments, scope: Scope) -> Value:
 
 
 def own_function(name: str, args: Arguments, scope: Scope) -> Value:
-    """One that the script defines is neither a built-in nor a mask, whatever its name."""
+    """A function that the script defines hides any built-in or masking function of the same name."""
     if scope.script.functions[name]:
         scope.script.gap(f"The function `{name}` runs a query that is given as a string")
-    return users_function(args, scope)
+    return user_function(args, scope)
 
 
-def users_function(args: Arguments, scope: Scope) -> Value:
-    """It may give structs. That matters where UNNEST makes a column of each field."""
+def user_function(args: Arguments, scope: Scope) -> Value:
+    """A user-defined function may return structs, which matters where UNNEST spreads their fields."""
     flows = gather(args, scope)
     return Value({}, Rows([], flows)) if scope.script.dialect.unnest == "value" else computed(flows)
 
@@ -123,7 +123,7 @@ def combined(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _without_word(at: int) -> Callable[[Arguments, Scope], Value]:
-    """The handler for a function whose argument at this place is a keyword."""
+    """Makes a handler for a function whose argument at this position is a keyword."""
     return lambda args, scope: computed(gather(args[:at] + args[at + 1 :] if args[1:] else args, scope))
 
 
@@ -141,7 +141,7 @@ def counted(args: Arguments, scope: Scope) -> Value:
 
 
 def compared(args: Arguments, scope: Scope) -> Value:
-    """`IS` and its kin, which only test for NULL when that is one side."""
+    """`IS` and null-safe comparisons. With NULL on one side they are only a NULL test."""
     return counted(args, scope) if exp.Null in map(type, args) else computed(gather(args, scope))
 
 
@@ -176,7 +176,7 @@ def _by_another(args: Arguments, scope: Scope) -> Value:
 def named_by_text(args: Arguments, scope: Scope) -> Value:
     """`IDENTIFIER('email')`."""
     if args[0].is_string:
-        return resolve(spelled_out(args[0], scope.script), scope)
+        return resolve(parts_of_string(args[0], scope.script), scope)
     scope.script.gap("IDENTIFIER(...) names a column that is only known when the query runs")
     return computed(scope.star().mixed())
 

@@ -1,4 +1,4 @@
-"""The kinds of expression that do not simply pass on all their children."""
+"""Handlers for the kinds of expression that do not simply pass on all their children."""
 
 from collections.abc import Callable
 from functools import cache
@@ -19,7 +19,7 @@ from dbt_grounded.sql.expressions.functions import (
     named_by_text,
     own_function,
     picked,
-    users_function,
+    user_function,
 )
 from dbt_grounded.sql.expressions.lambdas import comprehension, lambda_body
 from dbt_grounded.sql.expressions.objects import json_object, json_path, minus
@@ -38,7 +38,7 @@ _BUILT_IN_SCHEMAS = ("safe", "pg_catalog", "system")
 
 @cache
 def handlers_for(masking_functions: frozenset[str]) -> Handlers:
-    """A masking function may be one of the few, such as SUBSTRING, that has a node of its own."""
+    """Adds handlers for masking functions that sqlglot parses into a node of their own, like SUBSTRING."""
     own = [exp.FUNCTION_BY_NAME.get(name.upper()) for name in masking_functions]
     return dict.fromkeys(filter(None, own), _call) | _HANDLERS
 
@@ -57,7 +57,7 @@ def _column(node: exp.Column, scope: Scope) -> Value:
 
 
 def _identifier(node: exp.Identifier, scope: Scope) -> Value:
-    """sqlglot leaves a lambda's parameter bare, and every column left of a method call. Others are words."""
+    """sqlglot leaves lambda parameters, and columns to the left of a method call, as bare identifiers."""
     if scope.bound and (value := scope.bound.get(node.name.lower())):
         return value
     is_label = node.arg_key == "alias" or (node.arg_key == "this" and type(node.parent) in _LABELLED)
@@ -112,11 +112,11 @@ def _qualified_call(left: exp.Expr, right: exp.Expr, scope: Scope) -> Value:
         return counted(args, scope)
     # A function in a user's schema is not the built-in one, whatever its name.
     built_in = prefix[-1].name.lower() in _BUILT_IN_SCHEMAS
-    return apply(name, args, scope) if built_in else users_function(args, scope)
+    return apply(name, args, scope) if built_in else user_function(args, scope)
 
 
 def _is_receiver(prefix: list[exp.Expr], call: exp.Expr, scope: Scope) -> bool:
-    """Whether `a.f()` is called on a column, were it a misspelt one, rather than in a schema."""
+    """Whether the `a` of `a.f()` is a column (perhaps misspelt) and not a schema."""
     script = scope.script
     if not script.dialect.methods:
         return False
@@ -134,7 +134,7 @@ def _identifier_call(node: exp.Expr, scope: Scope) -> Value:
     """`IDENTIFIER('name')` is a column, or a function where arguments follow."""
     read = read_by_function(node, scope.script)
     if read or node.expressions:
-        return users_function(node.expressions, scope).plus(read)
+        return user_function(node.expressions, scope).plus(read)
     return named_by_text([node.this], scope)
 
 
@@ -153,7 +153,7 @@ def _extract(node: exp.Extract, scope: Scope) -> Value:
 
 
 def _table(node: exp.Table, scope: Scope) -> Value:
-    """A table as a function's argument. BigQuery's `MODEL m` is none."""
+    """A table passed to a function. BigQuery's `MODEL m` is parsed the same way but is not a table."""
     start = node.parts[0].meta.get("start") or 0
     is_model = scope.script.sql[max(0, start - 20) : start].rstrip("` \t\r\n").lower().endswith("model")
     return NOTHING if is_model else _subquery(node, scope)
@@ -268,7 +268,7 @@ _HANDLERS: Handlers = {
     exp.PropertyEQ: _named_argument,
     exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
     exp.DynamicIdentifier: _identifier_call,
-    exp.ToMap: lambda node, scope: evaluate(node.this, scope).loosened(),
+    exp.ToMap: lambda node, scope: evaluate(node.this, scope).with_open_fields(),
     exp.Map: _call,
     exp.JSONObject: json_object,
     exp.Sub: minus,

@@ -12,13 +12,13 @@ from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.values import NOTHING, Value, computed, mix
 
 _TRANSFORMS = words("transform list_transform array_transform list_apply array_apply apply arraymap zip_with")
-"""An array of what the lambda gives."""
+"""These return an array of the lambda's results."""
 
 _SUMMARIES = words(
     "exists forall any_match all_match none_match arrayexists arrayall arraysum arrayavg arraymin arraymax"
     " array_includes"
 )
-"""One value made of what the lambda gives."""
+"""These combine the lambda's results into one value."""
 
 _FILTERS = words(
     "filter list_filter array_filter arrayfilter arrayfirst arraylast array_sort arraysort arrayreversesort"
@@ -51,7 +51,7 @@ def _count(args: Arguments, scope: Scope) -> Value:
 
 
 def _reduced(args: Arguments, scope: Scope) -> Value:
-    """`reduce(array, start, (sum, element) -> ...)`. DuckDB's has no start, and gives the elements too."""
+    """`reduce(array, start, (sum, element) -> ...)`. DuckDB's has no start, so its elements come out."""
     if len(args) < 3 or type(args[2]) is not exp.Lambda or len(args[2].expressions) != 2:
         return computed(gather(args, scope))
     array, start, step, *finish = args
@@ -61,7 +61,7 @@ def _reduced(args: Arguments, scope: Scope) -> Value:
 
 
 def lambda_body(node: exp.Lambda, scope: Scope) -> Value:
-    """Its parameters carry nothing here: the call passes on the arrays that they range over."""
+    """The parameters carry nothing here, because the call passes on the arrays that they range over."""
     names = node.expressions
     is_path = _is_json_path(node, scope)
     values = {name.name.lower(): resolve([name], scope) if is_path else NOTHING for name in names}
@@ -69,7 +69,7 @@ def lambda_body(node: exp.Lambda, scope: Scope) -> Value:
 
 
 def _is_json_path(node: exp.Expr, scope: Scope) -> bool:
-    """Among arguments, sqlglot takes every `a -> b` for a lambda. An array comes before a real one."""
+    """sqlglot parses every `a -> b` argument as a lambda, but a real lambda comes after an array."""
     call = node.parent
     if not scope.script.dialect.json_arrows or node.args.get("colon") or len(node.expressions) > 1:
         return False

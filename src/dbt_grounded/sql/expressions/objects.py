@@ -29,19 +29,19 @@ _MAX_SCHEMA_NESTING = 20
 
 def _converted(args: Arguments, scope: Scope) -> Value:
     value = evaluate(args[0], scope)
-    return replace(value.picked(), is_object=value.is_object).loosened().plus(gather(args[1:], scope))
+    return replace(value.picked(), is_object=value.is_object).with_open_fields().plus(gather(args[1:], scope))
 
 
 def built(args: Arguments, scope: Scope) -> Value:
-    """From keys and values in turn."""
+    """An object built from alternating keys and values."""
     keys, values = args[::2], args[1::2]
     if len(keys) != len(values) or all(key.is_string for key in keys):
-        return keyed_struct(args, scope).loosened()
+        return keyed_struct(args, scope).with_open_fields()
     return _of_entries(keys, values, scope)
 
 
 def _of_entries(keys: Arguments, values: Arguments, scope: Scope) -> Value:
-    """From keys that are not constants, or from an array of them."""
+    """An object whose keys are not constants, or are given as an array."""
     held = either([NOTHING, *(evaluate(value, scope) for value in values)]).picked()
     return with_keys(Rows([NamedValue("", held)], {}), gather(keys, scope))
 
@@ -56,9 +56,9 @@ def entries(value: Value) -> tuple[Value, Value]:
     """The keys and the values of a map or an object."""
     if not (value.is_object and value.fields):
         return computed(value.mixed()), value.picked()
-    unnamed = value.fields.having([]).mixed()
+    unnamed = value.fields.with_columns([]).mixed()
     held = either([computed(unnamed), *(column.value for column in value.fields.columns)])
-    return computed(value.flows | unnamed), held.picked().loosened()
+    return computed(value.flows | unnamed), held.picked().with_open_fields()
 
 
 def _keys(args: Arguments, scope: Scope) -> Value:
@@ -91,11 +91,11 @@ def _subset(value: Value, args: Arguments, scope: Scope, keep: bool = False) -> 
         # Keys are case-sensitive, and in Snowflake a column's key is its name in upper case.
         stored = str.upper if scope.script.dialect.folds == "upper" else str
         kept = [c for c in members.columns if (c.spelling or stored(c.name)) not in names]
-    return with_keys(members.having(kept), value.flows).loosened()
+    return with_keys(members.with_columns(kept), value.flows).with_open_fields()
 
 
 def minus(node: exp.Expr, scope: Scope) -> Value:
-    """Postgres's `document - 'key'`, or arithmetic. Not recursive: `a - b + ...` is as deep as it is long."""
+    """Postgres's `document - 'key'`, or arithmetic. Uses a loop, because `a - b + ...` is a deep tree."""
     chain = []
     while type(node) in (exp.Sub, exp.Add):
         chain.append(node)
@@ -112,7 +112,9 @@ def _inserted(args: Arguments, scope: Scope) -> Value:
     if not old.fields or len(args) < 3 or not args[1].is_string:
         return computed(old.mixed() | gather(args[1:], scope))
     members, new = old.members(), NamedValue(args[1].name, evaluate(args[2], scope), args[1].name)
-    return with_keys(members.having([*members.columns, new]), old.flows | gather(args[3:], scope)).loosened()
+    return with_keys(
+        members.with_columns([*members.columns, new]), old.flows | gather(args[3:], scope)
+    ).with_open_fields()
 
 
 def _extracted(args: Arguments, scope: Scope) -> Value:
@@ -126,7 +128,7 @@ def _extracted(args: Arguments, scope: Scope) -> Value:
         is_one_key = value.fields and value.fields.named(path.name.lower())
         for key in [path.name] if is_one_key else re.findall(r"(?<![\[\w])\w+", path.name):
             value = value.member(key) or computed(value.mixed())
-    return value.picked().loosened()
+    return value.picked().with_open_fields()
 
 
 def json_path(node: exp.Expr, scope: Scope) -> Value:
@@ -144,7 +146,7 @@ def json_path(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _from_json(args: Arguments, scope: Scope) -> Value:
-    """Spark's takes the fields as text: `a INT, b STRING`, or a type."""
+    """Spark's `from_json` takes the fields as text: `a INT, b STRING`, or a type."""
     value = computed(gather(args, scope))
     schema = args[1].name.strip() if args[1:] and args[1].is_string else ""
     if not schema[:1].isalpha() or sum(map(schema.count, "<(")) > _MAX_SCHEMA_NESTING:

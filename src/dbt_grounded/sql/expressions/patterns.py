@@ -29,7 +29,7 @@ _COMPARISONS: dict[type[exp.Expr] | str, Callable[[str, str], object]] = {
 
 
 def name_test(node: exp.Expr) -> Test | None:
-    """None where the condition is more than we can work out."""
+    """Turns the condition into a test of a name. Returns None if it is too complex."""
     if node.is_string:
         return _checked(lambda name: re.search(node.name, name))
     if isinstance(node, exp.Lambda | exp.Paren):

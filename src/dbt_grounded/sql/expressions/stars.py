@@ -7,7 +7,7 @@ from dbt_grounded.sql.expressions.patterns import name_test
 from dbt_grounded.sql.facts import Mistake, Reference
 from dbt_grounded.sql.names.columns import Parts, find, matching, resolve, sources_named, unknown_qualifier
 from dbt_grounded.sql.parsing.calls import dotted_name, qualifier
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, side_by_side
 
@@ -15,7 +15,7 @@ NAME_TESTS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo, exp.RegexpFullMatch,
 
 
 def expand(node: exp.Expr, scope: Scope) -> Rows | None:
-    """The columns of `*`, `t.*` or `(expression).*`. None when the node is no star."""
+    """The columns of `*`, `t.*` or `(expression).*`. Returns None if the node is not a star."""
     kind = type(node)
     if kind is exp.Star:
         return _modified(scope.sources, node, scope)
@@ -26,7 +26,7 @@ def expand(node: exp.Expr, scope: Scope) -> Rows | None:
         if parts and type(node.this) is not exp.Paren:
             sources = _owners(parts, node.expression, scope)
         else:
-            sources = [Source("", evaluate(node.this, scope).members())]
+            sources = [TableSource("", evaluate(node.this, scope).members())]
         return _modified(sources, node.expression, scope)
     if kind is exp.Columns and node.args.get("unpack"):
         return chosen(node, scope)
@@ -77,20 +77,20 @@ def at_position(position: int, table: Parts, scope: Scope) -> NamedValue:
 
 
 def without(rows: Rows, names: list[exp.Expr], scope: Scope) -> Rows:
-    return _without([Source("", rows)], names, scope)
+    return _without([TableSource("", rows)], names, scope)
 
 
-def _owners(parts: Parts, star: exp.Expr, scope: Scope) -> list[Source]:
+def _owners(parts: Parts, star: exp.Expr, scope: Scope) -> list[TableSource]:
     if sources := sources_named(parts, scope):
         value = sources[0].value
-        return [Source(sources[0].name, value.members())] if value and value.fields else sources
+        return [TableSource(sources[0].name, value.members())] if value and value.fields else sources
     if value := find(parts, scope):
-        return [Source("", value.members())]
+        return [TableSource("", value.members())]
     unknown_qualifier(parts, star, scope)
-    return [Source("", Rows([], {}, orphaned=True))]
+    return [TableSource("", Rows([], {}, orphaned=True))]
 
 
-def _modified(sources: list[Source], star: exp.Expr, scope: Scope) -> Rows:
+def _modified(sources: list[TableSource], star: exp.Expr, scope: Scope) -> Rows:
     script, args = scope.script, star.args
     script.span(star, star)
     rows = scope.expand(*sources)
@@ -108,8 +108,8 @@ def _modified(sources: list[Source], star: exp.Expr, scope: Scope) -> Rows:
         old = matching(rows, name, script)
         if script.dialect.renames_duplicates and old[1:]:  # DuckDB keeps only the first.
             first = rows.columns.index(old[0])
-            rows = rows.having([c for at, c in enumerate(rows.columns) if at == first or c not in old])
-        rows = _swapped(rows, {id(column): column.holding(new.value) for column in old}, new)
+            rows = rows.with_columns([c for at, c in enumerate(rows.columns) if at == first or c not in old])
+        rows = _swapped(rows, {id(column): column.with_value(new.value) for column in old}, new)
     renamed: dict[int, NamedValue] = {}
     for item in args.get("rename") or ():
         parts = dotted_name(item.this) or [item.this]
@@ -125,17 +125,17 @@ def _modified(sources: list[Source], star: exp.Expr, scope: Scope) -> Rows:
 
 def _swapped(rows: Rows, swaps: dict[int, NamedValue], otherwise: NamedValue | None) -> Rows:
     if not swaps and otherwise:
-        return rows.having([*rows.columns, otherwise])
-    return rows.having([swaps.get(id(column), column) for column in rows.columns])
+        return rows.with_columns([*rows.columns, otherwise])
+    return rows.with_columns([swaps.get(id(column), column) for column in rows.columns])
 
 
-def _without(sources: list[Source], names: list[exp.Expr], scope: Scope) -> Rows:
+def _without(sources: list[TableSource], names: list[exp.Expr], scope: Scope) -> Rows:
     tables = [source.rows for source in sources]
     for name in names:
         parts = dotted_name(name)
         if parts is None:  # ClickHouse's EXCEPT 'pattern'
             test = name_test(name) or (lambda _: False)
-            tables = [rows.having([c for c in rows.columns if not test(c.name)]) for rows in tables]
+            tables = [rows.with_columns([c for c in rows.columns if not test(c.name)]) for rows in tables]
             continue
         if not _ignored(parts[-1], "except_", sources, scope.script):
             _look_up(parts, sources, scope)
@@ -152,10 +152,10 @@ def _dropped(rows: Rows, path: Parts, script: ScriptState) -> Rows:
     """Databricks can drop one field of a struct."""
     found = {id(column) for column in matching(rows, path[0], script)}
     if len(path) == 1:
-        return rows.having([column for column in rows.columns if id(column) not in found])
-    return rows.having(
+        return rows.with_columns([column for column in rows.columns if id(column) not in found])
+    return rows.with_columns(
         [
-            column.holding(_dropped(column.value.members(), path[1:], script).as_struct())
+            column.with_value(_dropped(column.value.members(), path[1:], script).as_struct())
             if id(column) in found
             else column
             for column in rows.columns
@@ -163,13 +163,13 @@ def _dropped(rows: Rows, path: Parts, script: ScriptState) -> Rows:
     )
 
 
-def _ignored(name: exp.Expr, modifier: str, sources: list[Source], script: ScriptState) -> bool:
+def _ignored(name: exp.Expr, modifier: str, sources: list[TableSource], script: ScriptState) -> bool:
     return modifier in script.dialect.loose_stars and not any(
         source.rows.rest is not None or source.rows.named(name.name.lower()) for source in sources
     )
 
 
-def _look_up(parts: Parts, sources: list[Source], scope: Scope) -> Value:
+def _look_up(parts: Parts, sources: list[TableSource], scope: Scope) -> Value:
     """A name in a star's modifier. It stands for every column of that name, so it is never ambiguous."""
     having = [source for source in sources if source.rows.named(parts[0].name.lower())]
     return resolve(parts, scope.isolated(having[:1] or sources, scope.named))
@@ -177,7 +177,7 @@ def _look_up(parts: Parts, sources: list[Source], scope: Scope) -> Value:
 
 def _filtered(rows: Rows, condition: exp.Expr, script: ScriptState) -> Rows:
     if test := name_test(condition):
-        return rows.having([column for column in rows.columns if test(column.name)])
+        return rows.with_columns([column for column in rows.columns if test(column.name)])
     script.gap("The columns are chosen by a condition that is only known when the query runs")
     return Rows([], (rows.rest or {}) | rows.mixed())
 

@@ -61,7 +61,7 @@ def keyed_struct(args: Arguments, scope: Scope) -> Value:
 def updated_struct(args: Arguments, scope: Scope) -> Value:
     old, new = evaluate(args[0], scope).members(), struct(args[1:], scope).members()
     fields = {column.name.lower(): column for column in (*old.columns, *new.columns)}
-    return old.having(list(fields.values())).as_struct()
+    return old.with_columns(list(fields.values())).as_struct()
 
 
 def element(args: Arguments, scope: Scope) -> Value:
@@ -93,7 +93,7 @@ def retyped(value: Value, to: exp.Expr, scope: Scope) -> Value:
         by_name = scope.script.dialect.has("casts by name") and all(old.named(m.name.lower()) for m in inner)
         if not by_name and len(old.columns) != len(inner):
             return Rows([NamedValue(member.name, computed(value.mixed())) for member in inner]).as_struct()
-        # An engine may go by position or by name, so both count unless its way is known.
+        # Engines match fields by position or by name. Both count unless we know which this one does.
         columns = []
         for at, member in enumerate(inner):
             sources = [*(() if by_name else [old.columns[at]]), *(old.named(member.name.lower()) or ())]
@@ -105,7 +105,7 @@ def retyped(value: Value, to: exp.Expr, scope: Scope) -> Value:
     if not value.fields:
         return value
     if isinstance(to, exp.DataType) and to.is_type("json", "jsonb", "variant", "object", "super", "array"):
-        return value.loosened()
+        return value.with_open_fields()
     return computed(value.mixed())
 
 

@@ -1,10 +1,10 @@
-"""The names that rows take on when a query reads them."""
+"""Applies table aliases and column alias lists."""
 
 from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, computed
 
@@ -22,7 +22,7 @@ def renamed(rows: Rows, names: Sequence[exp.Expr], script: ScriptState) -> Rows:
         )
         for at, name in enumerate(names)
     ]
-    return as_subquery(rows.having(columns + rows.columns[len(names) :]), script)
+    return as_subquery(rows.with_columns(columns + rows.columns[len(names) :]), script)
 
 
 def as_subquery(rows: Rows, script: ScriptState) -> Rows:
@@ -38,10 +38,10 @@ def as_subquery(rows: Rows, script: ScriptState) -> Rows:
             next_number[lower] += name.lower() in next_number
         next_number[name.lower()] = 1
         columns.append(NamedValue(name, column.value, None, column.offset, column.guessed))
-    return rows.having(columns)
+    return rows.with_columns(columns)
 
 
-def aliased(source: Source, alias: exp.Expr | None, scope: Scope) -> Source:
+def aliased(source: TableSource, alias: exp.Expr | None, scope: Scope) -> TableSource:
     if not alias:
         return source
     if names := alias.args.get("columns"):

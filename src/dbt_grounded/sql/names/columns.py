@@ -7,14 +7,14 @@ from sqlglot import exp
 
 from dbt_grounded.sql.dialects import NILADIC
 from dbt_grounded.sql.facts import Bucket, Flow, Mistake, Reference
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, either, mix
 
 Parts = Sequence[exp.Expr]
 """The identifiers of a dotted name."""
 
-Match = tuple[Source, NamedValue]
+Match = tuple[TableSource, NamedValue]
 
 _ROW_FUNCTIONS = ("row_to_json", "to_json", "to_jsonb")
 """Postgres reads `t.f` as `f(t)`."""
@@ -23,7 +23,7 @@ _HIERARCHY_COLUMNS = ("level", "connect_by_isleaf", "connect_by_iscycle")
 
 
 def plain_column(node: exp.Column, scope: Scope) -> NamedValue | None:
-    """The short way for nine names in ten: `a` or `t.a`, found once in the innermost scope."""
+    """A fast path for most names: `a` or `t.a`, with one match in the innermost scope."""
     args = node.args
     name, table = args["this"], args.get("table")
     if type(name) is not exp.Identifier or scope.bound or scope.outputs or scope.definitions:
@@ -73,7 +73,7 @@ def find(parts: Parts, scope: Scope) -> Value | None:
         return _fields(scope.bound[lower], parts, 1, "local", script)
     dotted = len(parts) > 1
     may_be_column = not dotted or script.dialect.dotted_fields
-    unsure: list[Source] = []
+    unsure: list[TableSource] = []
     level: Scope | None = scope
     while level:
         if dotted and (value := _qualified(parts, level)) is not None:
@@ -92,7 +92,7 @@ def find(parts: Parts, scope: Scope) -> Value | None:
     return None
 
 
-def sources_named(qualifier: Parts, scope: Scope) -> list[Source]:
+def sources_named(qualifier: Parts, scope: Scope) -> list[TableSource]:
     for level in _outwards(scope):
         if sources := _sources_here(qualifier, level):
             return sources
@@ -125,11 +125,13 @@ def unknown_qualifier(qualifier: Parts, last: exp.Expr, scope: Scope) -> None:
     )
 
 
-def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: list[Source]) -> Value | None:
+def _unqualified(
+    parts: Parts, lower: str, start: Scope, level: Scope, unsure: list[TableSource]
+) -> Value | None:
     script, name = level.script, parts[0]
     if level.outputs and (outputs := matching(level.outputs, name, script)):
         if script.dialect.bare_aliases_only and len({output.value.source for output in outputs}) > 1:
-            return _matched([(Source("", level.outputs), output) for output in outputs], parts, 0, level)
+            return _matched([(TableSource("", level.outputs), output) for output in outputs], parts, 0, level)
         return _fields(either([output.value for output in outputs]), parts, 1, "local", script)
     if level.definitions and (value := level.definitions(name.name, start)) is not None:
         return _fields(value, parts, 1, "local", script)
@@ -143,12 +145,12 @@ def _unqualified(parts: Parts, lower: str, start: Scope, level: Scope, unsure: l
         )
         if value is None:
             return None
-    # An open table nearer by would win if it had such a column.
+    # An open table in a nearer scope would win if it had such a column.
     return either([value, *(source.rows.unnamed(lower) for source in unsure)]) if unsure else value
 
 
 def _means_the_table(parts: Parts, lower: str, column: NamedValue, level: Scope) -> bool:
-    """For a column's name, which may be a table's too."""
+    """Whether a name that matches both a column and a table means the table."""
     if lower not in level.named:
         return False
     if len(parts) > 1:
@@ -204,7 +206,7 @@ def _qualified(parts: Parts, level: Scope) -> Value | None:
     return None
 
 
-def _sources_here(qualifier: Parts, level: Scope) -> list[Source]:
+def _sources_here(qualifier: Parts, level: Scope) -> list[TableSource]:
     sources = level.named.get(qualifier[-1].name.lower())
     if not sources:
         return []
@@ -251,13 +253,13 @@ def _first_wins(matches: list[Match], level: Scope) -> bool:
     return dialect.first_column_wins or source.table >= 0 or are_twins
 
 
-def _settled_by_using(last: Source, level: Scope) -> bool:
-    """Snowflake takes one of the columns without a word, and does not document which."""
+def _settled_by_using(last: TableSource, level: Scope) -> bool:
+    """Snowflake silently takes one of the columns, and does not document which."""
     later = dropwhile(lambda source: source is not last, level.sources)
     return level.script.dialect.has("using settles names") and any(source.keys for source in later)
 
 
-def _unchecked(sources: list[Source], parts: Parts, at: int, script: ScriptState) -> Value:
+def _unchecked(sources: list[TableSource], parts: Parts, at: int, script: ScriptState) -> Value:
     lower = parts[at].name.lower()
     bucket: Bucket = "orphaned" if any(source.rows.orphaned for source in sources) else "unchecked"
     _refer(parts, at, bucket, script, sources[0].table if len(sources) == 1 else -1)
@@ -329,7 +331,7 @@ def _is_keyword(parts: Parts, scope: Scope) -> bool:
     return False
 
 
-def _is_pseudo_column(lower: str, sources: list[Source], script: ScriptState) -> bool:
+def _is_pseudo_column(lower: str, sources: list[TableSource], script: ScriptState) -> bool:
     if lower in script.dialect.pseudo_columns:
         return any(source.stored for source in sources)
     return lower.startswith(script.dialect.pseudo_prefixes)
@@ -349,6 +351,6 @@ def _outwards(scope: Scope | None) -> Iterator[Scope]:
         scope = scope.parent
 
 
-def _all_named(level: Scope) -> Iterator[Source]:
+def _all_named(level: Scope) -> Iterator[TableSource]:
     for sources in level.named.values():
         yield from sources

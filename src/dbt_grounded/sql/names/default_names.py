@@ -82,7 +82,9 @@ def _text(node: exp.Expr, grammar: str) -> str:
         return "'{}'".format(node.name.replace("'", "''")) if node.is_string else node.name
     try:
         return node.sql(grammar_named(grammar), comments=False, normalize_functions=False)
-    except Exception:  # A name is not worth the analysis, and the generator expects its own function nodes.
+    except (
+        Exception
+    ):  # The generator can fail on calls that we kept as written. A default name must not stop us.
         return function_name(node) or node.key
 
 

@@ -9,12 +9,12 @@ from dbt_grounded.sql.facts import Bucket, Flow, Mistake, Reference
 from dbt_grounded.sql.names.aliases import as_subquery
 from dbt_grounded.sql.parsing.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.parsing.pipes import PIPE_INPUT
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import Flows, Rows
 
 _SESSION = "#"
-"""The schema of the temporary tables that have none."""
+"""The schema that we give to temporary tables that have none."""
 
 _STATISTICS = ("pg_stats", "pg_statistic", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic_ext_data")
 
@@ -23,7 +23,7 @@ _FILE_FORMATS = ("csv", "json", "parquet", "orc", "avro", "text", "delta", "bina
 
 
 def name_parts(table: exp.Expr, script: ScriptState) -> list[exp.Expr] | None:
-    """None where the table is a function, a stage or a name that is only known when the query runs."""
+    """Returns None for a function, a stage, or a name that is only known when the query runs."""
     name = table.this
     if type(name) is exp.Identifier and type(table) is exp.Table:
         parts = [*filter(None, (table.args.get("catalog"), table.args.get("db"))), name]
@@ -32,16 +32,16 @@ def name_parts(table: exp.Expr, script: ScriptState) -> list[exp.Expr] | None:
         return [exp.Identifier(this=f"@{name.name}").update_positions(name.this)]
     if name and function_name(name) in ("identifier", "query_table") and len(arguments(name)) == 1:
         (text,) = arguments(name)
-        return spelled_out(text, script) if text.is_string else None
+        return parts_of_string(text, script) if text.is_string else None
     if type(name) is exp.DynamicIdentifier:
-        return spelled_out(name.this, script) if name.this.is_string else None
+        return parts_of_string(name.this, script) if name.this.is_string else None
     if not isinstance(table, exp.Table) or not name:
         return None
     parts = table.parts
     return list(parts) if all(type(part) is exp.Identifier for part in parts) else None
 
 
-def spelled_out(text: exp.Expr, script: ScriptState) -> list[exp.Expr]:
+def parts_of_string(text: exp.Expr, script: ScriptState) -> list[exp.Expr]:
     """The parts of a dotted name that is given as a string."""
     start, end = script.span(text, text)
     parts: list[exp.Expr] = []
@@ -61,8 +61,8 @@ def relation_of(parts: list[exp.Expr], script: ScriptState) -> Relation:
     return Relation(database if script.dialect.has_databases else "", schema, name)
 
 
-def own_key(parts: list[exp.Expr], script: ScriptState, new_temporary: bool = False) -> Relation:
-    """Where `ScriptState.created` has this table, or would."""
+def created_key(parts: list[exp.Expr], script: ScriptState, new_temporary: bool = False) -> Relation:
+    """The key of this table in `ScriptState.created`."""
     name = parts[-1].name.lower()
     marked = name.startswith(("#", "@")) or parts[-1].args.get("temporary") or parts[-1].args.get("global_")
     schema = parts[-2].name.lower() if len(parts) > 1 else ""
@@ -77,17 +77,17 @@ def is_temporary(key: Relation, script: ScriptState) -> bool:
     return key.schema == _SESSION or key in script.temporary
 
 
-def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
+def table_source(parts: list[exp.Expr], scope: Scope) -> TableSource:
     script, last = scope.script, parts[-1]
     name, (offset, end) = last.name, script.span(parts[0], last)
     may_be_cte = len(parts) == 1 or (len(parts) == 2 and parts[0].name.lower() == "recurring")
     if may_be_cte and (rows := scope.ctes.get(script.key(last))):
         if name != PIPE_INPUT:
             script.references[offset] = Reference("table", "local", name, offset, end)
-        return Source(name, rows, script.spelling(last))
+        return TableSource(name, rows, script.spelling(last))
     if _is_file(parts, script):
         script.gap(f"The columns of the file `{name}` cannot be known")
-        return Source(name.rpartition("/")[2].partition(".")[0], Rows([], {}))
+        return TableSource(name.rpartition("/")[2].partition(".")[0], Rows([], {}))
     relation = relation_of(parts, script)
     bucket, index, rows = _stored(parts, relation, script)
     script.reads_open_table |= rows.rest is not None
@@ -95,15 +95,15 @@ def table_source(parts: list[exp.Expr], scope: Scope) -> Source:
     if bucket == "hallucinated":
         script.mistakes.setdefault(index, Mistake("unknown-table", reference, (), tuple(scope.ctes)))
     if script.added and (added := script.added.get(relation.folded())):
-        rows = rows.having(
+        rows = rows.with_columns(
             rows.columns + [column for column in added.columns if not rows.named(column.name.lower())]
         )
     relation = script.tables[index] if index >= 0 else relation
-    return Source(name, as_subquery(rows, script), script.spelling(last), index, relation, stored=True)
+    return TableSource(name, as_subquery(rows, script), script.spelling(last), index, relation, stored=True)
 
 
 def _stored(parts: list[exp.Expr], relation: Relation, script: ScriptState) -> tuple[Bucket, int, Rows]:
-    if script.created and (rows := script.created.get(own_key(parts, script))):
+    if script.created and (rows := script.created.get(created_key(parts, script))):
         return "local", -1, rows
     if relation.name.lower() in _STATISTICS:
         script.gap(f"`{relation.name}` holds values from tables that the query does not name")

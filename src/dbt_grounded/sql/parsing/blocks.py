@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dbt_grounded.sql.dialects import Dialect, words
 from dbt_grounded.sql.parsing.batches import unseparated
-from dbt_grounded.sql.parsing.tokens import Filler, Tokens, is_comma, position, top_level, word
+from dbt_grounded.sql.parsing.tokens import Tokens, TokenTemplate, is_comma, position, top_level, word
 
 _BLOCK_WORDS = words("begin end else try catch loop repeat go atomic")
 _CONDITIONS = words("if elseif elsif while until")
@@ -25,7 +25,9 @@ def plain_statements(tokens: Tokens, dialect: Dialect) -> Iterator[Tokens]:
             elif first in _CONDITIONS:
                 end = _end_of_condition(piece)
                 if any(word(token) == "select" for token in piece[:end]):
-                    yield Filler(piece[0], dialect.grammar)("SET __if__ = (SELECT 1 WHERE {})", piece[1:end])
+                    yield TokenTemplate(piece[0], dialect.grammar)(
+                        "SET __if__ = (SELECT 1 WHERE {})", piece[1:end]
+                    )
                 piece = piece[end + 1 :]
             else:
                 yield piece
@@ -41,7 +43,7 @@ def in_parts(tokens: Tokens, dialect: Dialect) -> Iterator[tuple[Tokens, bool]]:
             if word(tokens[at]) in _AFTER_CTES:
                 break
             if at - start > PART and is_comma(tokens[at]) and word(tokens[at - 1]) == ")":
-                yield Filler(tokens[at], dialect.grammar)("{} SELECT 1", lead + tokens[start:at]), True
+                yield TokenTemplate(tokens[at], dialect.grammar)("{} SELECT 1", lead + tokens[start:at]), True
                 start, lead = at + 1, tokens[:1]
     yield lead + tokens[start:] if start else tokens, False
 

@@ -1,4 +1,4 @@
-"""Turns a script into statements, within stated limits and without a word on the console."""
+"""Parses a script into statements, within the size limits and without logging anything."""
 
 import logging
 import re
@@ -27,9 +27,9 @@ from dbt_grounded.sql.parsing.stack import on_a_large_stack, recursion_limit
 from dbt_grounded.sql.parsing.tokens import CLOSERS, OPENERS, Tokens, grammar_named, tokenize, word
 
 MAX_CHARACTERS = 10_000_000
-MAX_WORDS = 2_500_000
-MAX_WORDS_AT_ONCE = 1_000_000
-"""A word takes some 300 bytes as a token, and up to 900 while its tree is in memory too."""
+MAX_TOKENS = 2_500_000
+MAX_QUERY_TOKENS = 1_000_000
+"""A token takes about 300 bytes, and up to 900 while its tree is in memory too."""
 MAX_NESTING = 200
 
 _WORD = re.compile(r"\w+|\S")
@@ -39,7 +39,7 @@ _SHALLOW, _SHORT = 20, 5_000
 """A statement that is deeper or longer may not fit the stack of the caller's thread."""
 
 _AS_WRITTEN = "sqlglot.anonymous"
-"""After a call, this comment makes sqlglot keep its name and arguments, rather than rewrite or drop them."""
+"""sqlglot keeps a call's name and arguments as written if this comment follows the call."""
 
 _TYPES = frozenset(Parser.TYPE_TOKENS)
 _BEFORE_TYPES = (TokenType.DCOLON, TokenType.ALIAS, TokenType.VAR, TokenType.IDENTIFIER)
@@ -56,14 +56,14 @@ _ROLES = {
 }
 
 
-class Statement(Struct):
+class ParsedStatement(Struct):
     tokens: Tokens
-    """A query's are let go, but for the first."""
+    """For a query only the first token is kept, to save memory."""
     tree: exp.Expr | None
     error: Gap | None = None
     """Why there is no tree."""
     is_prelude: bool = False
-    """Only its CTEs count, and they belong to the next statement."""
+    """This is the first part of a long WITH. Its CTEs belong to the next statement."""
 
 
 _quiet = threading.local()
@@ -80,35 +80,35 @@ def quietly() -> Iterator[None]:
         _quiet.on = before
 
 
-def parse(sql: str, dialect: Dialect) -> tuple[int, Iterator[Statement]]:
-    """How many statements there are, and each in turn, so that one tree at a time is in memory."""
+def parse(sql: str, dialect: Dialect) -> tuple[int, Iterator[ParsedStatement]]:
+    """Returns the number of statements and an iterator, so only one tree is in memory at a time."""
     if len(sql) > MAX_CHARACTERS:
         raise UnreadableError(f"The SQL is longer than the limit of {MAX_CHARACTERS:,} characters")
-    if len(sql) > MAX_WORDS and next(islice(_WORD.finditer(sql), MAX_WORDS, None), None):
-        raise UnreadableError(f"The SQL is longer than the limit of {MAX_WORDS:,} words and signs")
+    if len(sql) > MAX_TOKENS and next(islice(_WORD.finditer(sql), MAX_TOKENS, None), None):
+        raise UnreadableError(f"The SQL is longer than the limit of {MAX_TOKENS:,} tokens")
     if sql.startswith("\ufeff"):
         sql = " " + sql[1:]
     try:
         tokens = clarified(tokenize(sql, dialect.grammar), sql, dialect.grammar)
     except SqlglotError as error:
         cause = str(error.__cause__ or "a quote or a comment is not closed")
-        raise UnreadableError(f"The SQL cannot be split into words: {cause}") from None
+        raise UnreadableError(f"The SQL cannot be tokenized: {cause}") from None
     chunks, depth, has_pipes = _scan(tokens, _rewritten_functions(dialect.grammar))
     if not chunks:
         raise UnreadableError("There is no SQL statement")
     recursion_limit.raise_to(400 + _FRAMES_A_LEVEL * depth)
     whole = [statement for chunk in chunks for statement in plain_statements(chunk, dialect)]
     parts = deque(part for statement in whole for part in in_parts(statement, dialect))
-    if any(len(part) > MAX_WORDS_AT_ONCE for part, _ in parts):
-        raise UnreadableError(f"One query is longer than the limit of {MAX_WORDS_AT_ONCE:,} words and signs")
+    if any(len(part) > MAX_QUERY_TOKENS for part, _ in parts):
+        raise UnreadableError(f"One query is longer than the limit of {MAX_QUERY_TOKENS:,} tokens")
 
-    def next_statement() -> Statement:
+    def next_statement() -> ParsedStatement:
         part, is_prelude = parts.popleft()
         statement = _statement(unpiped(part, dialect.grammar) if has_pipes else part, sql, dialect)
         statement.is_prelude = is_prelude
         return statement
 
-    def statements() -> Iterator[Statement]:
+    def statements() -> Iterator[ParsedStatement]:
         while parts:
             is_small = depth <= _SHALLOW and len(parts[0][0]) <= _SHORT
             yield next_statement() if is_small else on_a_large_stack(quietly()(next_statement))
@@ -118,7 +118,7 @@ def parse(sql: str, dialect: Dialect) -> tuple[int, Iterator[Statement]]:
 
 @cache
 def _rewritten_functions(grammar: str) -> frozenset[str]:
-    """Those that sqlglot would rewrite, less the few whose own nodes its parser goes on to look for."""
+    """The functions that sqlglot would rewrite, except a few whose nodes its parser depends on."""
     parser = grammar_named(grammar).parser_class
     return frozenset(parser.FUNCTIONS) - {
         *parser.FUNCTION_PARSERS,
@@ -179,11 +179,11 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
 
 
 def _keep_as_a_call(tokens: Tokens, opening: int, closing: int) -> None:
-    """sqlglot would lose the `a` of `list(a)[1]` and `date(a) 'alias'`, taking the call for a type."""
+    """Stops sqlglot from parsing `list(a)[1]` and `date(a) 'alias'` as types, which would lose `a`."""
     after = [token.token_type for token in tokens[closing + 1 : closing + 3]]
     is_subscript = after[:1] == [TokenType.L_BRACKET] and TokenType.R_BRACKET not in after
     if is_subscript:
-        tokens[closing].comments = []  # Kept as written, it is the `list` of `list[1]`.
+        tokens[closing].comments = []  # With the comment, sqlglot would parse this as `list[1]`.
     if (
         (is_subscript or after[:1] == [TokenType.STRING])
         and tokens[opening - 2].token_type not in _BEFORE_TYPES
@@ -192,10 +192,10 @@ def _keep_as_a_call(tokens: Tokens, opening: int, closing: int) -> None:
         tokens[opening - 1].token_type = TokenType.VAR
 
 
-def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> Statement:
+def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> ParsedStatement:
     outcome = _tree(tokens, sql, dialect)
     if isinstance(outcome, exp.Expr):
-        return Statement(tokens[:1] if isinstance(outcome, exp.Query) else tokens, outcome)
+        return ParsedStatement(tokens[:1] if isinstance(outcome, exp.Query) else tokens, outcome)
     other = repaired(tokens, sql, dialect.grammar)
     if other is not tokens:
         _scan(other, _rewritten_functions(dialect.grammar))
@@ -204,12 +204,16 @@ def _statement(tokens: Tokens, sql: str, dialect: Dialect) -> Statement:
         for token in other:  # Some syntax only follows a function that sqlglot has recognised.
             token.comments = []
         tree = _tree(other, sql, dialect)
-    return Statement(tokens, tree) if isinstance(tree, exp.Expr) else Statement(tokens, None, outcome)
+    return (
+        ParsedStatement(tokens, tree)
+        if isinstance(tree, exp.Expr)
+        else ParsedStatement(tokens, None, outcome)
+    )
 
 
 def _tree(tokens: Tokens, sql: str, dialect: Dialect) -> exp.Expr | Gap:
     start = tokens[0].start
-    # The parser backtracks, at worst exponentially. A cap on the nodes that it builds ends that.
+    # The parser can backtrack exponentially, so we limit the number of nodes that it builds.
     parser = grammar_named(dialect.grammar).parser(max_nodes=100_000 + 5 * len(tokens))
     try:
         trees = parser.parse(tokens, sql)

@@ -6,8 +6,8 @@ sqlglot's own rewrite lacks several operators, and lets a `|> SELECT` overwrite 
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_grounded.sql.parsing.tokens import (
-    Filler,
     Tokens,
+    TokenTemplate,
     closing,
     is_comma,
     position,
@@ -42,17 +42,17 @@ def unpiped(tokens: Tokens, grammar: str) -> Tokens:
         return flat
     if start is None or word(head[start]) == "table":
         start = 0 if head[0].token_type == TokenType.L_PAREN else position(head, "select", "from") or 0
-    fill = Filler(head[start], grammar)
+    fill = TokenTemplate(head[start], grammar)
     query = head[start:]
     result = head[:start] + (
         fill("SELECT * {}", query) if word(query[0]) == "from" else fill("SELECT * FROM ({})", query)
     )
     for step in steps:
-        result += _operator(step, Filler(step[0], grammar))
+        result += _operator(step, TokenTemplate(step[0], grammar))
     return result
 
 
-def _operator(step: Tokens, fill: Filler) -> Tokens:
+def _operator(step: Tokens, fill: TokenTemplate) -> Tokens:
     name, rest = word(step[0]), step[1:]
     if name == "select":
         window = position(step, "window") or len(step)
@@ -88,7 +88,7 @@ def _operator(step: Tokens, fill: Filler) -> Tokens:
     return _step(fill, "", "SELECT * FROM @ {}", step)
 
 
-def _aggregated(tokens: Tokens, fill: Filler) -> Tokens:
+def _aggregated(tokens: Tokens, fill: TokenTemplate) -> Tokens:
     """The grouping keys and then the aggregates, as a select list."""
     group = position(tokens, "group by", "group")
     aggregates, keys = (tokens, []) if group is None else (tokens[:group], tokens[group + 1 :])
@@ -100,7 +100,7 @@ def _aggregated(tokens: Tokens, fill: Filler) -> Tokens:
     return fill.listed([item[: position(item, *_SORTING) or len(item)] for item in items])
 
 
-def _step(fill: Filler, alias: str, template: str, *parts: Tokens) -> Tokens:
+def _step(fill: TokenTemplate, alias: str, template: str, *parts: Tokens) -> Tokens:
     """In the template, `@` is the rows so far."""
     name = Token(TokenType.IDENTIFIER, PIPE_STEP + alias)
     return [*fill(f"CROSS JOIN ({template.replace('@', PIPE_INPUT)}) AS", *parts), name]

@@ -1,4 +1,4 @@
-"""Valid SQL that sqlglot cannot parse, rearranged into a form that it can and that moves the same data."""
+"""Rearranges valid SQL that sqlglot cannot parse into a form that moves the same data."""
 
 from collections.abc import Callable
 
@@ -8,11 +8,11 @@ from dbt_grounded.sql.dialects import words
 from dbt_grounded.sql.parsing.pipes import unpiped
 from dbt_grounded.sql.parsing.rewrites import rewritten
 from dbt_grounded.sql.parsing.tokens import (
-    Filler,
     Tokens,
+    TokenTemplate,
     closing,
     is_comma,
-    made,
+    new_tokens,
     position,
     split,
     tokenize,
@@ -25,14 +25,14 @@ _AFTER_FROM = ("group by", "order by", *words("where having qualify window limit
 
 
 def repaired(tokens: Tokens, sql: str, grammar: str) -> Tokens:
-    """For a statement that did not parse. Gives the same list back when there is nothing to repair."""
+    """Repairs a statement that did not parse. Returns the same list if there is nothing to repair."""
     if word(tokens[0]) == "unload":
         tokens = _unload(tokens, sql, grammar)
     tokens = rewritten(tokens, grammar)
     at = done = 0
     while at < len(tokens) and done < MAX_REPAIRS:
         repair = _REPAIRS.get(word(tokens[at]))
-        if repair and (other := repair(tokens, at, Filler(tokens[at], grammar))):
+        if repair and (other := repair(tokens, at, TokenTemplate(tokens[at], grammar))):
             tokens, done = other, done + 1
         at += 1
     return tokens
@@ -47,11 +47,11 @@ def _unload(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     if len(query) == 1:
         written = sql[query[0].start : query[0].end + 1]
         quote = written.index("$", 1) + 1 if written.startswith("$") else 1
-        # The same length, so that offsets stay true.
+        # The replacements keep the length, so that offsets stay correct.
         text = written[quote:-quote].replace("''", "' ").replace("\\'", " '")
         query = tokenize(" " * (query[0].start + quote) + text, grammar)
     query = [token for token in query if token.token_type != TokenType.SEMICOLON]
-    return made("INSERT OVERWRITE DIRECTORY", tokens[0], grammar) + tokens[end + 2 : end + 3] + query
+    return new_tokens("INSERT OVERWRITE DIRECTORY", tokens[0], grammar) + tokens[end + 2 : end + 3] + query
 
 
 def _words(tokens: Tokens, start: int, count: int) -> list[str]:
@@ -63,11 +63,11 @@ def _starts_query(tokens: Tokens, at: int) -> bool:
 
 
 def _end(tokens: Tokens, start: int, *ends: str) -> int:
-    """Where the first of these words stands, or else the enclosing bracket closes."""
+    """The position of the first of these words, or else of the enclosing closing bracket."""
     return position(tokens, *ends, start=start) or closing(tokens, start - 1)
 
 
-def _into_file(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _into_file(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """MySQL's `INTO OUTFILE 'place'` and `INTO @a`, before or after the FROM."""
     end = _end(tokens, at, "from")
     if _words(tokens, at + 1, 1) in (["outfile"], ["dumpfile"]):
@@ -80,14 +80,14 @@ def _into_file(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return None
 
 
-def _explain(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _explain(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """EXPLAIN ANALYZE runs its statement."""
     start = None if at else position(tokens, "with", "insert", "update", "merge", "delete", "create")
     runs = any(word(token) in ("analyze", "analyse") for token in tokens[: start or 0])
     return tokens[start:] if runs else None
 
 
-def _table_query(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _table_query(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """`TABLE t`, as a whole query or as an argument."""
     if at and word(tokens[at - 1]) in ("(", ",", "=>") and _words(tokens, at + 1, 1) != ["("]:
         end = _end(tokens, at, ",")
@@ -95,7 +95,7 @@ def _table_query(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return None if at else fill("SELECT * FROM {}", tokens[1:])
 
 
-def _sorted_pivot(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _sorted_pivot(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """DuckDB's `PIVOT t ... ORDER BY`."""
     end = position(tokens, "order by", "limit", start=at)
     if end and _starts_query(tokens, at) and position(tokens[:end], "on", "using", start=at):
@@ -105,7 +105,7 @@ def _sorted_pivot(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return None
 
 
-def _from_first(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _from_first(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """`FROM ... SELECT ...` and `FROM ... INSERT ... SELECT ...`, which sqlglot only sometimes takes."""
     select = _end(tokens, at, "select", "union", "except", "intersect")
     if not _starts_query(tokens, at) or _words(tokens, select, 1) != ["select"]:
@@ -115,7 +115,7 @@ def _from_first(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:at] + tokens[insert:end] + tokens[at:insert] + tokens[end:]
 
 
-def _named_arguments(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _named_arguments(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `f(a AS b)` and DuckDB's `PIVOT ... IN ('a' AS b)`, which parse once in brackets."""
     before = _words(tokens, at - 1, 1)[0]
     is_call = (
@@ -136,7 +136,7 @@ def _named_arguments(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[: at + 1] + fill.listed([fill("({})", arg) for arg in args]) + tokens[end:]
 
 
-def _with_expression(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _with_expression(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """BigQuery's `WITH(a AS 1, b AS a + 1, a + b)`."""
     if fill.grammar != "bigquery" or _words(tokens, at + 1, 1) != ["("]:
         return None
@@ -147,7 +147,7 @@ def _with_expression(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:at] + fill("({})", query) + tokens[end + 1 :]
 
 
-def _model_argument(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _model_argument(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """BigQuery's `ML.EVALUATE(MODEL m)`."""
     if fill.grammar == "bigquery" and _words(tokens, at - 4, 4)[::3] == ["ml", "("]:
         name = Token(
@@ -157,7 +157,7 @@ def _model_argument(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return None
 
 
-def _subset(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _subset(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """Trino's `SUBSET u = (a, b)`, which makes one more symbol for a pattern."""
     define = position(tokens, "define", start=at)
     if not define or _words(tokens, at + 2, 1) != ["="]:
@@ -171,14 +171,14 @@ def _subset(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     ]
 
 
-def _mutation(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _mutation(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `ALTER TABLE t UPDATE a = b`."""
     if fill.grammar == "clickhouse" and _words(tokens, 0, 2) == ["alter", "table"]:
         return fill("UPDATE {} SET {}", tokens[2 : position(tokens[:at], "on") or at], tokens[at + 1 :])
     return None
 
 
-def _chained_queries(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _chained_queries(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """Snowflake's `query ->> SELECT ... FROM $1`."""
     rest = tokens[at + 1 :]
     uses = [
@@ -189,13 +189,13 @@ def _chained_queries(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return rest[: uses[0]] + fill("({})", tokens[:at]) + rest[uses[0] + 2 :]
 
 
-def _settings(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _settings(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     if _words(tokens, at + 2, 1) != ["="]:
         return None
     return tokens[:at] + tokens[_end(tokens, at, "union", "select", "as") :]
 
 
-def _json_object(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _json_object(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """sqlglot takes only simple values in `JSON_OBJECT('a', b LIKE c)`."""
     pairs = tokens[at + 2 : closing(tokens, at + 1)] if _words(tokens, at + 1, 1) == ["("] else []
     if not pairs or position(pairs, ":", "value", "on") is not None:
@@ -203,7 +203,7 @@ def _json_object(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:at] + fill("JSON_BUILD_OBJECT") + tokens[at + 1 :]
 
 
-def _second_limit(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _second_limit(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `LIMIT 1 BY a LIMIT 10`."""
     second = _end(tokens, at, "limit", "union", "except", "intersect")
     if fill.grammar != "clickhouse" or _words(tokens, second, 1) != ["limit"]:
@@ -213,7 +213,7 @@ def _second_limit(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     )
 
 
-def _view_columns(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
+def _view_columns(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """Spark's `LATERAL VIEW explode(a) t element`, with no AS."""
     opening = _words(tokens, at - 1, 1) == ["lateral"] and position(tokens, "(", start=at)
     names = closing(tokens, opening) + 2 if opening else len(tokens)
@@ -222,7 +222,7 @@ def _view_columns(tokens: Tokens, at: int, fill: Filler) -> Tokens | None:
     return tokens[:names] + fill("AS") + tokens[names:]
 
 
-_REPAIRS: dict[str, Callable[[Tokens, int, Filler], Tokens | None]] = {
+_REPAIRS: dict[str, Callable[[Tokens, int, TokenTemplate], Tokens | None]] = {
     "(": _named_arguments,
     "->>": _chained_queries,
     "by": _second_limit,

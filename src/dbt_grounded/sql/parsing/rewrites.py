@@ -1,4 +1,4 @@
-"""Valid SQL that sqlglot parses once a few words are changed. No change alters where data goes."""
+"""Small changes to valid SQL that let sqlglot parse it. None alters where data goes."""
 
 import re
 from bisect import bisect_left
@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_grounded.sql.parsing.tokens import Filler, Tokens, word
+from dbt_grounded.sql.parsing.tokens import Tokens, TokenTemplate, word
 
 _NAME = r'(?:\w+|")'
 _TYPE = r"\w+(?: \( \w+(?: , \d+)? \))?"
@@ -28,7 +28,7 @@ _MISREAD: list[Rewrite] = [
 """sqlglot would take the UNION after `GROUP BY ALL` for a call, and the column in `a[:n]` for a parameter."""
 
 _SIGNS = [re.compile(sign) for sign in (r"union\s*[(/#-]", r"\[\s*:", "<%")]
-"""Text without any of these, in lower case, needs none of those. They are much quicker to look for."""
+"""A quick check: SQL that matches none of these in lower case needs none of the rewrites above."""
 
 _REFUSED: list[Rewrite] = [
     ("", r"^ (replace) ", "INSERT"),
@@ -68,13 +68,13 @@ _REFUSED: list[Rewrite] = [
 
 
 def clarified(tokens: Tokens, sql: str, grammar: str) -> Tokens:
-    """Before parsing."""
+    """Applies the rewrites that are needed before parsing."""
     lower = sql.lower()
     return _applied(_MISREAD, tokens, grammar) if any(sign.search(lower) for sign in _SIGNS) else tokens
 
 
 def rewritten(tokens: Tokens, grammar: str) -> Tokens:
-    """After parsing failed. Gives the same list back when nothing matches."""
+    """Applies the rewrites for SQL that failed to parse. Returns the same list if none matches."""
     return _applied(_REFUSED, tokens, grammar)
 
 
@@ -101,4 +101,4 @@ def _applied(rewrites: list[Rewrite], tokens: Tokens, grammar: str) -> Tokens:
 def _changed(old: Tokens, new: str | TokenType, grammar: str) -> Tokens:
     if isinstance(new, TokenType):
         return [Token(new, t.text, t.line, t.col, t.start, t.end) for t in old]
-    return Filler(old[0], grammar)(new, *[old] * new.count("{}"))
+    return TokenTemplate(old[0], grammar)(new, *[old] * new.count("{}"))

@@ -28,17 +28,17 @@ def tokenize(sql: str, grammar: str) -> Tokens:
 
 @cache
 def _tokenizer(grammar: str) -> type[Tokenizer]:
-    """sqlglot's own would swallow all that follows a word such as CALL or UNLOAD into one string."""
+    """sqlglot's tokenizer would turn everything after a word such as CALL into one string token."""
     return type("Tokenizer", (grammar_named(grammar).tokenizer_class,), {"COMMANDS": set()})
 
 
 def word(token: Token) -> str:
-    """A keyword or a bare name, in lower case. Empty for what is quoted."""
+    """The lower-case text of a keyword or an unquoted name. Empty for strings and quoted names."""
     return "" if token.token_type in _QUOTED else token.text.lower()
 
 
-def made(sql: str, beside: Token, grammar: str) -> Tokens:
-    """New tokens, which take the place of an existing one."""
+def new_tokens(sql: str, beside: Token, grammar: str) -> Tokens:
+    """Tokenizes new SQL, giving each token the position of an existing one."""
     return [
         Token(t.token_type, t.text, beside.line, beside.col, beside.start, beside.end)
         for t in tokenize(sql, grammar)
@@ -46,7 +46,7 @@ def made(sql: str, beside: Token, grammar: str) -> Tokens:
 
 
 def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
-    """The positions outside any brackets, those of the brackets too, until an enclosing one closes."""
+    """The positions of tokens outside brackets, and of the brackets, up to an enclosing closing one."""
     depth = 0
     for at in range(start, len(tokens)):
         kind = tokens[at].token_type
@@ -76,7 +76,7 @@ def is_comma(token: Token) -> bool:
     return token.token_type == TokenType.COMMA
 
 
-class Filler:
+class TokenTemplate:
     """Makes tokens from SQL with `{}` where existing tokens go."""
 
     def __init__(self, beside: Token, grammar: str) -> None:
@@ -85,7 +85,7 @@ class Filler:
     def __call__(self, template: str, *parts: Tokens) -> Tokens:
         tokens: Tokens = []
         for text, part in zip(template.split("{}"), [*parts, []], strict=True):
-            tokens += made(text, self.beside, self.grammar) + part
+            tokens += new_tokens(text, self.beside, self.grammar) + part
         return tokens
 
     def listed(self, parts: list[Tokens], separator: Tokens | None = None) -> Tokens:

@@ -1,4 +1,4 @@
-"""The clauses that pick and order rows. What they read is used, and reaches no output."""
+"""Clauses that filter, group and order rows. Their columns are used but do not reach an output."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from dbt_grounded.sql.expressions.evaluate import evaluate, use
 from dbt_grounded.sql.facts import Flow, Join
 from dbt_grounded.sql.parsing.calls import dotted_name
 from dbt_grounded.sql.queries.from_clause import Conditions
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import UseKind
 from dbt_grounded.sql.state.values import NamedValue, Rows, Value
 
@@ -66,7 +66,7 @@ def ordered(node: exp.Expr, rows: Rows, scope: Scope) -> Rows:
     order = node.args.get("order")
     if not order:
         return rows
-    inner = scope.over(Source("", rows))
+    inner = scope.over(TableSource("", rows))
     inner.outputs = rows
     lenient = scope.script.dialect.orders_by_any_branch or not isinstance(node, exp.SetOperation)
     for term in order.expressions:

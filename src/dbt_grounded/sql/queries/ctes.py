@@ -9,7 +9,7 @@ from sqlglot import exp
 from dbt_grounded.sql.expressions.evaluate import evaluate
 from dbt_grounded.sql.names.aliases import as_subquery, renamed
 from dbt_grounded.sql.queries.set_operations import set_operation
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NamedValue, Rows, Value, computed
 
@@ -41,12 +41,12 @@ def with_ctes(node: exp.Expr, scope: Scope, all_are_read: bool = False) -> Scope
         if len(script.mistakes) > mistakes and script.dialect.skips_unused_ctes and not all_are_read:
             needed = needed or _needed(node, ctes, script)
             if key not in needed:
-                script.forgive(mistakes, tables_too=True)
+                script.retract_mistakes(mistakes, tables_too=True)
     return scope
 
 
 def _reads(query: exp.Expr, script: ScriptState) -> list[str]:
-    """The names in it that could be CTEs."""
+    """The table names in a query that could refer to CTEs."""
     if id(query) in script.names_read:
         return script.names_read[id(query)]
     tables = [t.this for t in query.find_all(exp.Table) if t.db.lower() in ("", "recurring")]
@@ -79,7 +79,7 @@ def _cte(cte: exp.Expr, key: str, scope: Scope, with_: exp.Expr) -> Rows:
 
     define(set_operation(body, inner, True, define))
     rows = inner.ctes[key]
-    return rows.having(rows.columns + _traversal_columns(with_, scope.over(Source("", rows))))
+    return rows.with_columns(rows.columns + _traversal_columns(with_, scope.over(TableSource("", rows))))
 
 
 def _reads_itself(body: exp.SetOperation, key: str, script: ScriptState) -> bool:
@@ -109,8 +109,8 @@ def _traversal_columns(with_: exp.Expr, scope: Scope) -> list[NamedValue]:
 
 
 def definitions(expressions: dict[str, exp.Expr]) -> Callable[[str, Scope], Value | None]:
-    """ClickHouse's aliases, each read in the SELECT that uses it. Within itself, a name is the column."""
-    values: dict[tuple[str, tuple[Source, ...]], Value] = {}
+    """Resolves ClickHouse's aliases where they are used. In its own definition, a name is the column."""
+    values: dict[tuple[str, tuple[TableSource, ...]], Value] = {}
     underway: set[str] = set()
 
     def look_up(name: str, scope: Scope) -> Value | None:

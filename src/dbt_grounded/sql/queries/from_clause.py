@@ -15,12 +15,12 @@ from dbt_grounded.sql.queries.pivots import pivoted, recognised
 from dbt_grounded.sql.queries.table_functions import function_source
 from dbt_grounded.sql.queries.unnesting import array_join, element_source, indexed_source, is_path
 from dbt_grounded.sql.queries.using import common_names, joined_using
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, either
 
 Conditions = list[tuple[exp.Expr, Scope]]
-"""Each ON with what it can see. They are read after the select list, whose aliases some dialects allow."""
+"""Each ON with its scope. They are analysed after the select list, since some can use its aliases."""
 
 
 def add_from(node: exp.Expr, scope: Scope, conditions: Conditions) -> None:
@@ -43,7 +43,7 @@ def add_source(node: exp.Expr, scope: Scope, conditions: Conditions) -> None:
                 for source in sources:
                     scope.add(source, qualified_only=True)
             return
-        source = aliased(Source("", as_subquery(inner.star(), scope.script)), alias, scope)
+        source = aliased(TableSource("", as_subquery(inner.star(), scope.script)), alias, scope)
     else:
         source = _source(node, scope)
     for pivot in node.args.get("pivots") or ():
@@ -150,7 +150,7 @@ def _is_parenthesised_join(node: exp.Expr) -> bool:
     )
 
 
-def _source(node: exp.Expr, scope: Scope) -> Source:
+def _source(node: exp.Expr, scope: Scope) -> TableSource:
     script, kind, alias = scope.script, type(node), node.args.get("alias")
     if kind is exp.Table and (parts := name_parts(node, script)):
         if script.dialect.paths_in_from and is_path(parts, scope):
@@ -172,7 +172,7 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
         return indexed_source(node, scope)
     if kind is exp.Values or (kind is exp.Table and type(node.this) is exp.Values):
         return aliased(
-            Source("", values_rows(node if kind is exp.Values else node.this, scope)), alias, scope
+            TableSource("", values_rows(node if kind is exp.Values else node.this, scope)), alias, scope
         )
     if kind is exp.MatchRecognize:
         return recognised(node, scope.over(_source(node.this, scope)))
@@ -182,11 +182,13 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
             scope if lateral else replace(scope, sources=[], named={}, definitions=None, later_aliases=None)
         )
         rows = seen.rows_of(node.this)
-        listed = alias and alias.args.get("columns")  # The list replaces names before any are numbered.
-        source = Source("" if alias else _default_name(scope), rows if listed else as_subquery(rows, script))
+        listed = alias and alias.args.get("columns")  # The alias list applies before duplicates are numbered.
+        source = TableSource(
+            "" if alias else _default_name(scope), rows if listed else as_subquery(rows, script)
+        )
         return aliased(source, alias or node.this.args.get("alias"), scope)
     if isinstance(node, exp.Query | exp.Pivot):
-        return Source("", scope.rows_of(node))
+        return TableSource("", scope.rows_of(node))
     if kind in (exp.Stream, exp.Final):
         return _source(node.this, scope)
     return function_source(node, scope)
@@ -199,8 +201,8 @@ def _default_name(scope: Scope) -> str:
     return f"unnamed_subquery{earlier + 1 if earlier else ''}"
 
 
-def _pivoted(pivot: exp.Expr, scope: Scope, name: str) -> Source:
-    return aliased(Source(name, pivoted(pivot, scope)), pivot.args.get("alias"), scope)
+def _pivoted(pivot: exp.Expr, scope: Scope, name: str) -> TableSource:
+    return aliased(TableSource(name, pivoted(pivot, scope)), pivot.args.get("alias"), scope)
 
 
 def _pipe_step(step: exp.Expr, scope: Scope) -> None:
@@ -209,6 +211,6 @@ def _pipe_step(step: exp.Expr, scope: Scope) -> None:
     inner.ctes = scope.ctes | {PIPE_INPUT: scope.star()}
     rows = inner.rows_of(step.this)
     name, named = step.alias.removeprefix(PIPE_STEP), scope.named
-    scope.hold_only(Source("" if name == "*" else name, rows))
+    scope.hold_only(TableSource("" if name == "*" else name, rows))
     if name == "*":
         scope.named = named

@@ -10,7 +10,7 @@ from dbt_grounded.sql.expressions.evaluate import evaluate, gather, use
 from dbt_grounded.sql.names.aliases import renamed
 from dbt_grounded.sql.names.default_names import text_of, unaliased
 from dbt_grounded.sql.parsing.calls import dotted_name
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, Flows, NamedValue, Rows, computed, either, mix
 
@@ -38,7 +38,7 @@ def pivot_statement(pivot: exp.Expr, scope: Scope) -> Rows:
     return _unpivot(pivot.expressions, names, values, scope)
 
 
-def recognised(match: exp.Expr, outer: Scope) -> Source:
+def recognised(match: exp.Expr, outer: Scope) -> TableSource:
     """The result of MATCH_RECOGNIZE. Each of the pattern's symbols is another name for the input."""
     args, rows, script = match.args, outer.star(), outer.script
     scope = outer.child()
@@ -46,7 +46,7 @@ def recognised(match: exp.Expr, outer: Scope) -> Source:
     symbols = re.findall(r"\w+", match.text("pattern")) + [d.alias for d in args.get("define") or ()]
     symbols += [subset.this.name for subset in args.get("subset") or ()]
     for symbol in dict.fromkeys(symbol.lower() for symbol in symbols):
-        scope.add(Source(symbol, rows, table=outer.sources[0].table), qualified_only=True)
+        scope.add(TableSource(symbol, rows, table=outer.sources[0].table), qualified_only=True)
     keys: list[NamedValue] = []
     for key in args.get("partition_by") or ():
         keys.append(unaliased(key, use("group", key, scope), keys, script))
@@ -63,7 +63,9 @@ def recognised(match: exp.Expr, outer: Scope) -> Source:
     all_rows = match.text("rows").upper().startswith("ALL")
     result = _all_rows(rows, keys, order, measures, script) if all_rows else Rows(keys + measures)
     alias = args.get("alias")
-    return Source(alias.name, renamed(result, alias.columns, script)) if alias else Source("", result)
+    return (
+        TableSource(alias.name, renamed(result, alias.columns, script)) if alias else TableSource("", result)
+    )
 
 
 def _all_rows(
@@ -74,10 +76,10 @@ def _all_rows(
     script: ScriptState,
 ) -> Rows:
     if script.dialect.grammar != "trino":
-        return rows.having(rows.columns + measures)
+        return rows.with_columns(rows.columns + measures)
     names = [key.name for key in keys] + [term.this.name for term in (order.expressions if order else ())]
     first = [column for name in dict.fromkeys(names) for column in rows.named(name.lower()) or ()]
-    return rows.having(first + measures + [column for column in rows.columns if column not in first])
+    return rows.with_columns(first + measures + [column for column in rows.columns if column not in first])
 
 
 def _pivot(pivot: exp.Expr, aggregates: list[exp.Expr], fields: list[exp.Expr], scope: Scope) -> Rows:
@@ -94,7 +96,9 @@ def _pivot(pivot: exp.Expr, aggregates: list[exp.Expr], fields: list[exp.Expr], 
     else:
         rows = _remaining([*aggregates, *keys], scope)
     if not fields:
-        return rows.having(rows.columns + [NamedValue(a.alias or text_of(a, script), v) for a, v in cells])
+        return rows.with_columns(
+            rows.columns + [NamedValue(a.alias or text_of(a, script), v) for a, v in cells]
+        )
     listed = [
         [label.unnest() for label in field.expressions] if type(field) is exp.In else [] for field in fields
     ]
@@ -115,7 +119,7 @@ def _pivot(pivot: exp.Expr, aggregates: list[exp.Expr], fields: list[exp.Expr], 
         for guessed in [not all(label.alias for label in labels)]
         for aggregate, value in cells or [(exp.Null(), NOTHING)]
     ]
-    return rows.having(rows.columns + columns)
+    return rows.with_columns(rows.columns + columns)
 
 
 def _pivot_name(labels: tuple[exp.Expr, ...], aggregate: exp.Expr, aggregates: int, scope: Scope) -> str:
@@ -143,7 +147,7 @@ def _unpivot(entries: list[exp.Expr], names: list[exp.Expr], values: list[exp.Ex
         rows = stars.chosen(entry, scope) if type(entry) is exp.Columns else stars.expand(entry, scope)
         if rows:
             groups += [[column] for column in rows.columns]
-            rest |= rows.having([]).mixed()
+            rest |= rows.with_columns([]).mixed()
         else:
             groups.append([NamedValue("", evaluate(member, scope)) for member in _members(entry)])
     kept = _remaining([e for e in chosen if not e.find(exp.Star, exp.Columns)], scope)
@@ -156,7 +160,7 @@ def _unpivot(entries: list[exp.Expr], names: list[exp.Expr], values: list[exp.Ex
         ]
         stacked.append(script.column(_identifier(name), either([*cells, computed(rest)]).picked()))
     new = stacked + labels if script.dialect.unpivot_values_first else labels + stacked
-    return kept.having([column for column in kept.columns if column.name.lower() not in taken] + new)
+    return kept.with_columns([column for column in kept.columns if column.name.lower() not in taken] + new)
 
 
 def _remaining(expressions: list[exp.Expr], scope: Scope) -> Rows:
@@ -171,7 +175,7 @@ def _remaining(expressions: list[exp.Expr], scope: Scope) -> Rows:
         for node in expression.find_all(exp.Column)
         if (parts := dotted_name(node))
     }
-    return rows.having([column for column in rows.columns if column.name.lower() not in named])
+    return rows.with_columns([column for column in rows.columns if column.name.lower() not in named])
 
 
 def _members(node: exp.Expr) -> list[exp.Expr]:

@@ -45,7 +45,7 @@ def query_rows(node: exp.Expr, scope: Scope, named: bool = True) -> Rows:
 
 
 def _described(node: exp.Expr, scope: Scope) -> Rows:
-    """DESCRIBE shows no values. SUMMARIZE shows the least, the greatest and some between."""
+    """DESCRIBE shows no values. SUMMARIZE shows each column's minimum, maximum and quartiles."""
     flows = scope.rows_of(node.this).mixed() if isinstance(node.this, exp.Query | exp.Table) else {}
     if type(node) is exp.Describe:
         return Rows(
@@ -103,7 +103,7 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
 
 
 def _later_alias(items: list[exp.Expr], key: str, scope: Scope) -> Value | None:
-    """A select item that the sources so far are enough for. Its mistakes are reported in its own turn."""
+    """Resolves a select alias from within FROM. Its mistakes are reported later, with the select list."""
     script = scope.script
     for at, item in enumerate(items):
         if type(item) is exp.Alias and script.key(item.args["alias"]) == key:
@@ -112,7 +112,7 @@ def _later_alias(items: list[exp.Expr], key: str, scope: Scope) -> Value | None:
             mistakes = len(script.mistakes)
             value = evaluate(item, replace(scope, later_aliases=earlier))
             is_sound = len(script.mistakes) == mistakes
-            script.forgive(mistakes, tables_too=True)
+            script.retract_mistakes(mistakes, tables_too=True)
             return value if is_sound else None
     return None
 
@@ -123,7 +123,7 @@ def _with_time_windows(group: exp.Expr, scope: Scope) -> Scope:
 
 
 def _in_written_order(select: dict[str, Any]) -> list[exp.Expr]:
-    """What follows the first source. sqlglot keeps each kind apart."""
+    """Joins, laterals and MATCH_RECOGNIZE in the order written. sqlglot stores each kind separately."""
     joins, laterals, match = select.get("joins") or [], select.get("laterals"), select.get("match")
     if not (laterals or match):
         return joins

@@ -1,4 +1,4 @@
-"""The select list: each item's columns, of which a star or a generator has several."""
+"""The select list. Most items give one column, but a star or a generator gives several."""
 
 import re
 
@@ -22,10 +22,10 @@ _MAY_BE_SEVERAL = _CALLS | _STARS | {exp.PositionalColumn, exp.Aliases, exp.Quer
 def select_list(
     items: list[exp.Expr], scope: Scope, aliases: dict[str, NamedValue], named: bool = True
 ) -> Rows:
-    """Fills `aliases` as it goes. Without `named`, nobody will see the names that the engine makes up."""
+    """Adds each alias to `aliases`. With `named=False`, columns that have no alias get no name."""
     script = scope.script
     keep_steps, folds = script.context.keep_steps, script.dialect.folds
-    keeps_case = script.dialect.unnamed == "duckdb"  # Which matters to COLUMNS('pattern').
+    keeps_case = script.dialect.unnamed == "duckdb"  # Case matters to COLUMNS('pattern').
     columns: list[NamedValue] = []
     open_parts: list[Rows] = []
     scope.expansion = None
@@ -46,7 +46,7 @@ def select_list(
                 return rows
             columns += rows.columns
             if rows.rest is not None:
-                open_parts.append(rows.having([]))
+                open_parts.append(rows.with_columns([]))
             continue
         value = found.value if found else evaluate(node, scope)
         if keep_steps:
@@ -65,7 +65,7 @@ def select_list(
 
 
 def _given_names(item: exp.Expr, columns: list[NamedValue]) -> dict[str, NamedValue]:
-    """Those of one item's several columns that it names itself, with AS or RENAME."""
+    """The columns that an item with several columns names explicitly, with AS or RENAME."""
     if type(item) in (exp.Alias, exp.Aliases):
         return {column.name.lower(): column for column in columns}
     star = item.this if type(item) is exp.Column else item
@@ -84,12 +84,14 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
         return rows
     if rows := stars.expand(node, scope):
         return (
-            rows if item is node else rows.having([_aliased(item, c, c.value, scope) for c in rows.columns])
+            rows
+            if item is node
+            else rows.with_columns([_aliased(item, c, c.value, scope) for c in rows.columns])
         )
     if type(node) is exp.Apply:
         rows = _several(node.this, node.this, scope) or Rows([], evaluate(node.this, scope).mixed())
         function = node.expression.name
-        return rows.having(
+        return rows.with_columns(
             [NamedValue(f"{function}({c.name})", computed(c.value.mixed())) for c in rows.columns]
         )
     if type(node) is exp.Columns and (item is node or not script.dialect.methods):
@@ -113,7 +115,7 @@ def _several(item: exp.Expr, node: exp.Expr, scope: Scope) -> Rows | None:
 
 
 def _unnested_struct(item: exp.Expr, call: exp.Expr, scope: Scope) -> Rows | None:
-    """DuckDB spreads a struct into columns. A shape cannot tell one from a list, so an alias decides."""
+    """DuckDB spreads a struct into columns. Shapes do not tell structs from lists, so an alias decides."""
     argument, *options = arguments(call)
     value = evaluate(argument, scope)
     deep = any(
@@ -137,7 +139,7 @@ def _leaves(value: Value) -> Rows:
     parts = [
         _leaves(c.value) if c.value.fields and not c.value.is_list else Rows([c]) for c in members.columns
     ]
-    return side_by_side([*parts, members.having([])])
+    return side_by_side([*parts, members.with_columns([])])
 
 
 def _expanded(item: exp.Expr, node: exp.Expr, scope: Scope) -> list[NamedValue]:
@@ -146,7 +148,7 @@ def _expanded(item: exp.Expr, node: exp.Expr, scope: Scope) -> list[NamedValue]:
     for column in matched:
         scope.expanding = column.value
         value = _stepped(evaluate(node, scope), item, scope)
-        columns.append(column.holding(value) if item is node else _aliased(item, column, value, scope))
+        columns.append(column.with_value(value) if item is node else _aliased(item, column, value, scope))
     scope.expansion = scope.expanding = None
     return columns
 

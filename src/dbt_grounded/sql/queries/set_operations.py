@@ -10,7 +10,7 @@ from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value, comput
 
 
 def set_operation(node: exp.Expr, scope: Scope, named: bool, define: Callable[[Rows], None] | None) -> Rows:
-    """With `define` it is a recursive CTE, and is read again until no column gains a flow."""
+    """With `define` this is a recursive CTE, which is analysed again until no column gains a flow."""
     chain = [node]
     while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
         chain.append(chain[-1].this)
@@ -54,7 +54,7 @@ def _union(branches: list[Rows]) -> Rows:
         return first
     if all(rows.rest is None and len(rows.columns) == len(first.columns) for rows in branches):
         stacks = zip(*(rows.columns for rows in branches), strict=True)
-        columns = [stack[0].holding(either([column.value for column in stack])) for stack in stacks]
+        columns = [stack[0].with_value(either([column.value for column in stack])) for stack in stacks]
         return Rows(columns, is_value=first.is_value)
     # The positions in an open branch are unknown, so any of its columns may land anywhere.
     lined_up = [
@@ -65,7 +65,7 @@ def _union(branches: list[Rows]) -> Rows:
         if not any(rows is other for other in lined_up):
             anywhere |= rows.mixed()
     base = _union(lined_up) if lined_up else first
-    columns = [column.holding(column.value.plus(anywhere)) for column in base.columns]
+    columns = [column.with_value(column.value.plus(anywhere)) for column in base.columns]
     return Rows(columns, None if first.rest is None else first.rest | anywhere, first.orphaned)
 
 
@@ -77,7 +77,7 @@ def _union_by_name(left: Rows, right: Rows, operation: exp.Expr) -> Rows:
             for rows in (left, right)
             for value in [c.value for c in rows.named(lower) or ()] or [rows.unnamed(lower)]
         ]
-        return column.holding(either(values))
+        return column.with_value(either(values))
 
     columns = left.columns + [column for column in right.columns if not left.named(column.name.lower())]
     if on := operation.args.get("on"):

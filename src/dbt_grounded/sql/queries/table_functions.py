@@ -9,16 +9,16 @@ from dbt_grounded.sql.expressions.evaluate import Arguments, evaluate, gather
 from dbt_grounded.sql.expressions.objects import entries
 from dbt_grounded.sql.expressions.stars import without
 from dbt_grounded.sql.names.aliases import aliased
-from dbt_grounded.sql.names.tables import read_by_function, spelled_out, table_source
+from dbt_grounded.sql.names.tables import parts_of_string, read_by_function, table_source
 from dbt_grounded.sql.parsing.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.queries.unnesting import unnested, unnested_value
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, computed, either, side_by_side
 
 GENERATORS = words("explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple")
-"""Spark's, which may also stand in the select list."""
+"""Spark's generator functions, which may also appear in the select list."""
 
-# A column that ends in `#` only counts or describes. `@` is named after the function.
+# A column ending in `#` holds no data from the arguments. `@` is named after the function.
 _COLUMNS = {
     name: columns.split()
     for names, columns in {
@@ -48,13 +48,13 @@ _DIALECT_COLUMNS = {
 }
 
 _ONE_LEVEL = ("flatten", "explode", "_each", "_each_text", "_keys")
-"""How the functions end that give an object's own entries, when they have no further argument."""
+"""Name endings of functions that return an object's top-level entries when given one argument."""
 
 _RECORD_READERS = words(
     "json_to_record json_to_recordset jsonb_to_record jsonb_to_recordset json_populate_record"
     " json_populate_recordset jsonb_populate_record jsonb_populate_recordset nodes"
 )
-"""Their columns are made of their arguments alone."""
+"""The columns of these functions come only from their arguments."""
 
 _SAME_COLUMNS = {
     "table_changes": ("_change_type", "_commit_version", "_commit_timestamp"),
@@ -63,7 +63,7 @@ _SAME_COLUMNS = {
     "gap_fill": (),
     "view": (),
 }
-"""They return the columns of the table that they are given, and these."""
+"""These functions return the columns of the table that they are given, plus the ones listed."""
 
 _MAKE_MAPS = words("map map_from_arrays map_from_entries map_concat map_filter str_to_map")
 
@@ -75,7 +75,7 @@ _DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 
 
 def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
-    """None for a function that we do not know. `wanted` is the number of names in its alias."""
+    """Returns None for an unknown function. `wanted` is the number of column names in its alias."""
     name, args, dialect = function_name(call), arguments(call), scope.script.dialect
     if name in scope.script.functions or name in _READ_VALUES:
         return None
@@ -115,10 +115,10 @@ def _same_columns(args: Arguments, added: tuple[str, ...], scope: Scope) -> Rows
     table, *options = args
     gather(options, scope)
     if table.is_string:
-        rows = scope.expand(table_source(spelled_out(table, scope.script), scope))
+        rows = scope.expand(table_source(parts_of_string(table, scope.script), scope))
     else:
         rows = scope.rows_of(table.find(exp.Query, exp.Table) or table)
-    return rows.having(rows.columns + [NamedValue(name, NOTHING) for name in added])
+    return rows.with_columns(rows.columns + [NamedValue(name, NOTHING) for name in added])
 
 
 def _listed_columns(function: str, names: list[str], args: Arguments, scope: Scope) -> Rows:
@@ -132,7 +132,7 @@ def _listed_columns(function: str, names: list[str], args: Arguments, scope: Sco
         known = {"key": key, "path": key, "@": key, "value": value}
     # Fields that come from an input may be those of an array's elements. Any others are an object's keys.
     elif given.is_list or all(f.value.source and f.value.source.path[1:] for f in given.members().columns):
-        known = {"value": given.picked().loosened()} if "THIS" in names else {}
+        known = {"value": given.picked().with_open_fields()} if "THIS" in names else {}
     return Rows(
         [
             NamedValue(name[:-1], NOTHING)
@@ -144,11 +144,11 @@ def _listed_columns(function: str, names: list[str], args: Arguments, scope: Sco
 
 
 def unknown_rows(call: exp.Expr | None, scope: Scope, names: Sequence[exp.Expr]) -> Rows:
-    """A file reader, a stage or a user's function. It passes on all that it is given."""
+    """The rows of a file reader, a stage or a user-defined function, which may hold any argument."""
     script = scope.script
     mistakes = len(script.mistakes)
     flows = gather([call], scope) if call else {}
-    script.forgive(mistakes, tables_too=False)  # A bare word may be a format, a server or anything.
+    script.retract_mistakes(mistakes, tables_too=False)  # A bare word may be a format, a server or anything.
     name = ""
     if call:
         call = _unwrapped(call)
@@ -184,11 +184,11 @@ def _generated(name: str, args: list[exp.Expr], scope: Scope, wanted: int) -> Ro
     return Rows([*position, NamedValue("col", element)], hidden=[] if wanted else pair)
 
 
-def function_source(node: exp.Expr, scope: Scope) -> Source:
+def function_source(node: exp.Expr, scope: Scope) -> TableSource:
     script, alias = scope.script, node.args.get("alias")
     call = node if type(node) is exp.Unnest else node.this
     if call is not None and call.is_string and type(node) is exp.TableFromRows:
-        return aliased(table_source(spelled_out(call, script), scope), alias, scope)
+        return aliased(table_source(parts_of_string(call, script), scope), alias, scope)
     names = alias.columns if alias else []
     if type(call) is exp.Unnest and script.dialect.unnest == "value":
         return unnested_value(call, names[0] if names else alias and alias.this, scope)
@@ -213,14 +213,14 @@ def function_source(node: exp.Expr, scope: Scope) -> Source:
         if alias and alias.this and rows.columns[0].name == name:
             rows = Rows([script.column(alias.this, value)])
     if node.args.get("ordinality"):
-        rows = rows.having([*rows.columns, NamedValue("ordinality", NOTHING)])
+        rows = rows.with_columns([*rows.columns, NamedValue("ordinality", NOTHING)])
     offset = call.args.get("offset") if type(call) is exp.Unnest else None
-    source = aliased(Source(name, rows, value=value), alias, scope)
+    source = aliased(TableSource(name, rows, value=value), alias, scope)
     if offset:
         counter = (
             script.column(offset, NOTHING)
             if isinstance(offset, exp.Expr)
             else NamedValue("ordinality", NOTHING)
         )
-        source.rows = source.rows.having([*source.rows.columns, counter])
+        source.rows = source.rows.with_columns([*source.rows.columns, counter])
     return source

@@ -7,7 +7,7 @@ from dbt_grounded.sql.expressions.objects import entries
 from dbt_grounded.sql.names.columns import find, resolve, sources_named
 from dbt_grounded.sql.names.tables import name_parts
 from dbt_grounded.sql.parsing.calls import dotted_name
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, side_by_side
 
 
@@ -34,7 +34,7 @@ def unnested(call: exp.Expr, scope: Scope, wanted: int) -> Rows:
     return rows
 
 
-def unnested_value(call: exp.Expr, name: exp.Expr | None, scope: Scope) -> Source:
+def unnested_value(call: exp.Expr, name: exp.Expr | None, scope: Scope) -> TableSource:
     array = call.expressions[0]
     value = evaluate(array, scope)
     # The elements of an array from an open table may be structs.
@@ -44,19 +44,19 @@ def unnested_value(call: exp.Expr, name: exp.Expr | None, scope: Scope) -> Sourc
     if not name and type(array) is exp.Array and source.value and not source.value.fields:
         source.rows = Rows([NamedValue("f0_", computed(source.rows.mixed()), guessed=True)])
     if isinstance(offset := call.args.get("offset"), exp.Expr):
-        source.rows = source.rows.having([*source.rows.columns, scope.script.column(offset, NOTHING)])
+        source.rows = source.rows.with_columns([*source.rows.columns, scope.script.column(offset, NOTHING)])
     return source
 
 
-def element_source(array: Value, name: exp.Expr | None, scope: Scope) -> Source:
+def element_source(array: Value, name: exp.Expr | None, scope: Scope) -> TableSource:
     """Each row is an element. In BigQuery a struct's fields are then columns."""
     element = array.picked()
     spread = element.fields and scope.script.dialect.unnest == "value"
     rows = element.members() if spread or not name else Rows([scope.script.column(name, element)])
-    return Source(name.name if name else "", rows, value=element)
+    return TableSource(name.name if name else "", rows, value=element)
 
 
-def indexed_source(node: exp.Expr, scope: Scope) -> Source:
+def indexed_source(node: exp.Expr, scope: Scope) -> TableSource:
     """Redshift's `t.items AS item AT position` and `UNPIVOT t.doc AS value AT key`."""
     by_key = type(node) is exp.Pivot
     node = node.this if by_key else node
@@ -67,7 +67,7 @@ def indexed_source(node: exp.Expr, scope: Scope) -> Source:
     name = path.args.get("alias") or path.this
     source = element_source(computed(value.mixed()) if by_key else value, name, scope)
     if index:
-        source.rows = source.rows.having([*source.rows.columns, scope.script.column(index, key)])
+        source.rows = source.rows.with_columns([*source.rows.columns, scope.script.column(index, key)])
     return source
 
 
@@ -76,7 +76,7 @@ def is_path(parts: list[exp.Expr], scope: Scope) -> bool:
     if len(parts) < 2:
         return False
     if sources := sources_named(parts[:1], scope):
-        # `FROM shop.orders AS shop JOIN shop.items` is rare, but it is no mistake.
+        # `FROM shop.orders AS shop JOIN shop.items` is rare but valid.
         source = sources[0]
         is_schema = source.relation and source.relation.schema.lower() == source.name.lower()
         return not is_schema or bool(source.rows.named(parts[1].name.lower()))

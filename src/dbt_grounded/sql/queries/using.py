@@ -1,23 +1,23 @@
-"""USING and NATURAL, which make one column of each pair."""
+"""USING and NATURAL joins, which merge each pair of columns into one."""
 
 from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_grounded.sql.facts import Join
 from dbt_grounded.sql.names.columns import resolve
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NamedValue, Rows, either
 
 
-def common_names(left: list[Source], right: list[Source], scope: Scope) -> list[exp.Expr]:
+def common_names(left: list[TableSource], right: list[TableSource], scope: Scope) -> list[exp.Expr]:
     names = {column.name.lower(): column.name for column in scope.expand(*left).columns}
     others = scope.expand(*right)
     return [exp.Identifier(this=name) for lower, name in names.items() if others.named(lower)]
 
 
 def joined_using(
-    names: list[exp.Expr], left: list[Source], right: list[Source], side: str | None, scope: Scope
-) -> list[Source]:
+    names: list[exp.Expr], left: list[TableSource], right: list[TableSource], side: str | None, scope: Scope
+) -> list[TableSource]:
     """The sources after USING has made one column of each pair."""
     script = scope.script
     merged: dict[str, NamedValue] = {}
@@ -28,7 +28,7 @@ def joined_using(
         script.use("join", a.value)
         script.use("join", b.value)
         values = {"RIGHT": [b.value], "FULL": [a.value, b.value]}.get(side or "", [a.value])
-        merged[lower] = a.holding(either(values))
+        merged[lower] = a.with_value(either(values))
         if a.value.source and b.value.source:
             pairs.append((a.value.source, b.value.source))
     if pairs:
@@ -50,17 +50,19 @@ def joined_using(
             elif lower not in placed and not script.dialect.using_columns_first:
                 placed.add(lower)
                 columns.append(merged[lower])
-        sources.append(replace(source, rows=source.rows.having(columns), keys=source.keys.union(merged)))
+        sources.append(
+            replace(source, rows=source.rows.with_columns(columns), keys=source.keys.union(merged))
+        )
         if script.dialect.using_hides_keys and source.name:
             keys = [*source.rows.hidden, *(c for c in source.rows.columns if c.name.lower() in merged)]
             rows = replace(source.rows, columns=columns, hidden=keys, index=None)
             scope.named = scope.named | {source.name.lower(): [replace(source, rows=rows)]}
     front = [column for lower, column in merged.items() if lower not in placed]
     table = next((s.table for s in left if s.rows.named(names[0].name.lower())), -1)
-    return [Source("", Rows(front), table=table), *sources] if front else sources
+    return [TableSource("", Rows(front), table=table), *sources] if front else sources
 
 
-def _joined_column(name: exp.Expr, sources: list[Source], scope: Scope) -> NamedValue:
+def _joined_column(name: exp.Expr, sources: list[TableSource], scope: Scope) -> NamedValue:
     script = scope.script
     found = [column for source in sources for column in source.rows.named(name.name.lower()) or ()]
     if "start" not in name.meta:  # A natural join names nothing.
@@ -68,9 +70,9 @@ def _joined_column(name: exp.Expr, sources: list[Source], scope: Scope) -> Named
             before = dict(script.references)
             resolve([name], scope.isolated(sources))
             script.references = before
-        return found[0].holding(either([column.value for column in found]))
+        return found[0].with_value(either([column.value for column in found]))
     known = script.references.get(name.meta["start"])
     value = resolve([name], scope.isolated(sources))
     if known and known.bucket == "hallucinated":
         script.references[known.offset] = known
-    return found[0].holding(value) if found else script.column(name, value)
+    return found[0].with_value(value) if found else script.column(name, value)

@@ -12,24 +12,24 @@ from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NamedValue, Rows, Value, side_by_side
 
 
-class Source(Struct, eq=False):
+class TableSource(Struct, eq=False):
     """One item of a FROM clause."""
 
     name: str
     rows: Rows
     spelling: str | None = None
     table: int = -1
-    """The index of the input that it is. Otherwise its columns are local."""
+    """Its index in `Analysis.tables`, or -1 for a CTE, a subquery or a function."""
     relation: Relation | None = None
-    """Where the source may also be named by its schema."""
+    """Set if the source can also be qualified by its schema."""
     behind_alias: bool = False
-    """This is the table's own name, which gives way to any source that really goes by it."""
+    """This is the name of a table that has an alias. Any source with the name as its alias wins."""
     stored: bool = False
-    """A real table, and so it has pseudo-columns."""
+    """Whether it is a stored table, which has pseudo-columns."""
     keys: frozenset[str] = frozenset()
     """Its columns that USING has joined."""
     value: Value | None = None
-    """What the bare name stands for, where that is not a struct of the columns."""
+    """The value of the bare name, if that is not a struct of the columns."""
 
 
 Handlers = dict[type[exp.Expr], Callable[[Any, "Scope"], Value]]
@@ -47,12 +47,12 @@ class Scope(Struct, eq=False):
     visitor: Visitor
     parent: "Scope | None" = None
     ctes: dict[str, Rows] = {}
-    sources: list[Source] = []
-    """What a star and an unqualified name see. A column joined with USING is here once."""
+    sources: list[TableSource] = []
+    """The sources for stars and unqualified names. A column joined with USING appears only once."""
     comma: int = 0
     """Where in `sources` the joins since the last comma begin."""
-    named: dict[str, list[Source]] = {}
-    """What a qualifier sees, by lower-case name."""
+    named: dict[str, list[TableSource]] = {}
+    """The sources for qualified names, by lower-case name."""
     aliases: dict[str, NamedValue] | None = None
     """Select aliases, while a clause that sees them is read."""
     subquery_aliases: dict[str, NamedValue] | None = None
@@ -66,16 +66,18 @@ class Scope(Struct, eq=False):
     later_aliases: Callable[[str, "Scope"], Value | None] | None = None
     """Looks up select aliases from within FROM, where no column has the name."""
     deciding: bool = False
-    """The expression picks or orders rows, so that what it only counts or tests for NULL is used too."""
+    """Whether the expression filters or orders rows. If so, counts and NULL tests are uses too."""
     expansion: list[NamedValue] | None = None
     """What a COLUMNS(...) in the current select item matched."""
     expanding: Value | None = None
-    """The one of those that it stands for now."""
+    """The value of the matched column for which the item is being evaluated."""
 
     def child(self) -> "Scope":
         return Scope(self.script, self.visitor, self, self.ctes, bound=self.bound)
 
-    def isolated(self, sources: list[Source], named: dict[str, list[Source]] | None = None) -> "Scope":
+    def isolated(
+        self, sources: list[TableSource], named: dict[str, list[TableSource]] | None = None
+    ) -> "Scope":
         """A scope that sees only these sources, and nothing of the enclosing queries."""
         return Scope(self.script, self.visitor, sources=sources, named=named or {})
 
@@ -83,7 +85,7 @@ class Scope(Struct, eq=False):
         """Analyses a nested query. Pass `named=False` to skip naming columns that have no alias."""
         return self.visitor.query(query, self, named)
 
-    def over(self, source: Source) -> "Scope":
+    def over(self, source: TableSource) -> "Scope":
         """A scope within this one that holds one source."""
         scope = self.child()
         scope.add(source)
@@ -92,22 +94,22 @@ class Scope(Struct, eq=False):
     def binding(self, names: dict[str, Value]) -> "Scope":
         return replace(self, bound=(self.bound or {}) | names)
 
-    def add(self, source: Source, qualified_only: bool = False) -> None:
+    def add(self, source: TableSource, qualified_only: bool = False) -> None:
         if not qualified_only:
             self.sources.append(source)
         if source.name:
             name = source.name.lower()
             self.named[name] = [*self.named[name], source] if name in self.named else [source]
 
-    def hold_only(self, source: Source) -> None:
-        """After an operator that makes one table of all the sources so far."""
+    def hold_only(self, source: TableSource) -> None:
+        """Replaces all sources with one, after an operator such as PIVOT."""
         self.sources, self.named, self.comma = [], {}, 0
         self.add(source)
 
     def star(self) -> Rows:
         return self.expand(*self.sources)
 
-    def expand(self, *sources: Source) -> Rows:
+    def expand(self, *sources: TableSource) -> Rows:
         """All columns of the sources. Anything that depends on the full list must get it here."""
         self.script.expanded.update(source.table for source in sources)
         return side_by_side([source.rows for source in sources])

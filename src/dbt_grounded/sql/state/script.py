@@ -40,17 +40,17 @@ class ScriptState:
         self.schema = context.schema
         self.created: dict[Relation, Rows] = {}
         self.temporary: set[Relation] = set()
-        """Those of the created tables that end with the session."""
+        """The created tables that end with the session."""
         self.added: dict[Relation, Rows] = {}
         """The columns that the script adds to inputs."""
         self.variables: dict[str, Value] = {}
         self.functions: dict[str, bool] = {}
-        """Those that the script defines, and whether each seems to read a table."""
+        """The functions that the script defines, and whether each seems to read a table."""
         self.names_read: dict[int, list[str]] = {}
-        """The table names in a query, by its node's id: a recursive CTE within another is read many times."""
+        """Caches the table names in a query by node id, since nested recursive CTEs are visited often."""
         self.reads_open_table = False
         self.offset = 0
-        """Of the latest reference: the place for facts whose own nodes have none."""
+        """The offset of the latest reference, used for facts whose own nodes have no position."""
         self.tables: list[Relation] = []
         self.expanded: set[int] = set()
         self.results: list[Result] = []
@@ -101,8 +101,8 @@ class ScriptState:
             self.offset = start
         return self.offset, self.offset if end is None else max(end + 1, self.offset)
 
-    def forgive(self, keep: int, tables_too: bool) -> None:
-        """Takes back the mistakes after the first `keep`, which the engine would never come to."""
+    def retract_mistakes(self, keep: int, tables_too: bool) -> None:
+        """Removes the mistakes after the first `keep`, because the engine would not report them."""
         for key, mistake in list(self.mistakes.items())[keep:]:
             reference = mistake.reference
             if tables_too or not (reference.kind == "table" and reference.table >= 0):
@@ -110,7 +110,7 @@ class ScriptState:
                 self.references[reference.offset] = replace(reference, bucket="unchecked")
 
     def count_query(self) -> None:
-        """Nested recursive CTEs are each read several times, which multiplies."""
+        """Limits the work, since each level of nested recursive CTEs multiplies it."""
         self._queries_left -= 1
         if self._queries_left < 0:
             raise UnreadableError("The SQL takes too long to analyse", self.offset)
@@ -163,7 +163,7 @@ class ScriptState:
 
 @lru_cache(maxsize=128)
 def _input_rows(shape: Shape | None, table: int) -> Rows:
-    """Models that follow one another mostly read the same tables."""
+    """Cached, because consecutive models often read the same tables."""
     rest: Flows | None = {Flow(table, (), True): ()} if shape is None or shape.open else None
     return Rows(_input_columns(shape.columns, table, ()) if shape else [], rest, orphaned=shape is None)
 

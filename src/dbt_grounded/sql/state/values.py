@@ -11,21 +11,21 @@ from msgspec.structs import replace
 from dbt_grounded.sql.facts import Flow
 
 Flows = dict[Flow, tuple[str, ...]]
-"""An ordered set. Steps stand beside each flow, not in it, so that two routes are one entry."""
+"""An ordered set of flows, each with its steps. Two routes from one column are one entry."""
 
 MAX_FIELDS = 20_000
-"""A struct with more is followed as one value. Nesting a struct in itself doubles it each time."""
+"""A larger struct is treated as one value. Nesting a struct in itself doubles its size each time."""
 
 
 class Value(Struct, eq=False, gc=False):
-    """A scalar, or a struct whose own `flows` reach every field. An array is the same as its elements."""
+    """A scalar, or a struct whose own `flows` reach every field. An array is treated as its elements."""
 
     flows: Flows
     fields: "Rows | None" = None
     source: Flow | None = None
-    """The input column or field that this is, untouched."""
+    """The input column or field, if this value is an unchanged copy of one."""
     is_list: bool = False
-    """Known to be an array. An input's shape does not say."""
+    """Known to be an array. Input shapes do not tell us this."""
     size: int = 1
     _mixed: Flows | None = None
     is_object: bool = False
@@ -46,7 +46,7 @@ class Value(Struct, eq=False, gc=False):
         return Value(change(self.flows), fields, None, self.is_list, self.size, is_object=self.is_object)
 
     def picked(self, is_list: bool = False) -> "Value":
-        """One of these, or a list of them: the same fields, but no longer a copy."""
+        """A value chosen from this one, or a list of them. It has the same fields but is not a copy."""
         if not self.fields:
             return computed(self.mixed())
         return Value(_changed(self.flows), self.fields.mapped(_changed), None, is_list, self.size)
@@ -54,8 +54,8 @@ class Value(Struct, eq=False, gc=False):
     def plus(self, flows: Flows) -> "Value":
         return Value(self.flows | flows, self.fields, None, self.is_list, self.size) if flows else self
 
-    def loosened(self) -> "Value":
-        """The same fields, where asking for another is no mistake."""
+    def with_open_fields(self) -> "Value":
+        """The same value, except that reading an unknown field is not a mistake, as with JSON."""
         if not self.fields:
             return self
         return replace(self, fields=Rows(self.fields.columns, self.fields.rest or {}), source=None)
@@ -70,7 +70,7 @@ class Value(Struct, eq=False, gc=False):
         return self.fields.mapped(lambda flows: flows | own)
 
     def member(self, name: str) -> "Value | None":
-        """None where the fields are known and this is not one."""
+        """Returns None if the fields are known and none has this name."""
         if not self.fields:
             return computed(self.mixed())
         if found := self.fields.named(name.lower()):
@@ -84,13 +84,13 @@ class NamedValue(Struct, gc=False):
     name: str
     value: Value
     spelling: str | None = None
-    """What a reference must fold to, where the query itself gave the name and case matters."""
+    """The exact name that a reference must fold to. None if case does not matter."""
     offset: int = 0
     """Where the query names it. Zero for an input's column."""
     guessed: bool = False
-    """The engine makes this name up, and may make up another."""
+    """The engine generates this name, and our guess at it may be wrong."""
 
-    def holding(self, value: Value) -> "NamedValue":
+    def with_value(self, value: Value) -> "NamedValue":
         return NamedValue(self.name, value, self.spelling, self.offset, self.guessed)
 
 
@@ -123,25 +123,25 @@ class Rows(Struct, eq=False, gc=False):
         return index
 
     def unnamed(self, lower: str) -> Value:
-        """The column of this name, were it among the `rest`."""
+        """The value of a column that is not listed, assuming that it is among the `rest`."""
         flows: Flows = {}
         for flow, steps in (self.rest or {}).items():
             whole_row = flow.copied and not flow.path
             flows[Flow(flow.table, (lower,), True, flow.masks) if whole_row else flow] = steps
         return Value(flows)
 
-    def having(self, columns: list[NamedValue]) -> "Rows":
+    def with_columns(self, columns: list[NamedValue]) -> "Rows":
         return Rows(columns, self.rest, self.orphaned, hidden=self.hidden)
 
     def counted(self, count: int) -> "Rows":
-        """A struct's fields, now that their number is known. Only their names may have been in doubt."""
+        """Closes a struct whose field names were uncertain, once the number of fields is confirmed."""
         return Rows(self.columns) if self.rest == {} and len(self.columns) == count > 0 else self
 
     def mixed(self) -> Flows:
         return mix(column.value for column in self.columns) | _changed(self.rest or {})
 
     def mapped(self, change: Callable[[Flows], Flows]) -> "Rows":
-        columns = [column.holding(column.value.mapped(change)) for column in self.columns]
+        columns = [column.with_value(column.value.mapped(change)) for column in self.columns]
         return Rows(columns, self.rest and change(self.rest), self.orphaned)
 
     def as_struct(self) -> Value:
@@ -179,7 +179,7 @@ def either(values: Sequence[Value]) -> Value:
     first = structs[0]
     if any(len(other.columns) != len(first.columns) for other in structs):
         return computed(mix(values))
-    # Some engines line fields up by position and some by name, so both count.
+    # Some engines match fields by position and some by name, so both count.
     columns, exact = [], True
     for position, field in enumerate(first.columns):
         partners = {other.columns[position].value: None for other in structs}
@@ -187,7 +187,7 @@ def either(values: Sequence[Value]) -> Value:
             namesakes = other.named(field.name.lower()) or ()
             exact = exact and bool(namesakes)
             partners.update((namesake.value, None) for namesake in namesakes)
-        columns.append(field.holding(either(list(partners))))
+        columns.append(field.with_value(either(list(partners))))
     rest = rest_of(structs)
     fields = Rows(columns, {} if rest is None and not exact else rest)
     return Value(flows, fields, None, any(v.is_list for v in values), max(v.size for v in values))

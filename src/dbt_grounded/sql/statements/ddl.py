@@ -7,12 +7,12 @@ from sqlglot import exp
 from dbt_grounded.sql.expressions.evaluate import gather
 from dbt_grounded.sql.names.aliases import renamed
 from dbt_grounded.sql.names.columns import resolve
-from dbt_grounded.sql.names.tables import is_temporary, name_parts, own_key, relation_of
+from dbt_grounded.sql.names.tables import created_key, is_temporary, name_parts, relation_of
 from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, Rows, computed
-from dbt_grounded.sql.statements.targets import define, target_source, unlisted, write
+from dbt_grounded.sql.statements.targets import define, target_source, without_column_list, write
 
 _QUERY_IN_TEXT = re.compile(r"\A(?=.*\bselect\b).*\bfrom\b", re.IGNORECASE | re.DOTALL)
 
@@ -28,13 +28,13 @@ def create(node: exp.Expr, scope: Scope) -> None:
     if kind not in ("table", "view"):
         _create_other(node, kind, script)
         return
-    table = unlisted(node.this)
+    table = without_column_list(node.this)
     parts = name_parts(table, script)
     properties = node.args.get("properties") or exp.Properties()
     temporary = bool(properties.find(exp.TemporaryProperty, exp.VolatileProperty))
     rows = _created_rows(node, with_ctes(node, scope))
     if sink := properties.find(exp.ToTableProperty):  # ClickHouse's view that feeds a table
-        write(unlisted(sink.this), rows, scope)
+        write(without_column_list(sink.this), rows, scope)
     elif (
         node.args.get("exists")
         and parts
@@ -72,10 +72,10 @@ def _created_rows(node: exp.Expr, scope: Scope) -> Rows:
 
 
 def drop(node: exp.Expr, scope: Scope) -> None:
-    """The name of a temporary table is then the real table's again."""
+    """After a temporary table is dropped, its name refers to the real table again."""
     for table in node.find_all(exp.Table):
         if parts := name_parts(table, scope.script):
-            scope.script.created.pop(own_key(parts, scope.script), None)
+            scope.script.created.pop(created_key(parts, scope.script), None)
 
 
 def cache_table(node: exp.Expr, scope: Scope) -> None:
@@ -84,7 +84,7 @@ def cache_table(node: exp.Expr, scope: Scope) -> None:
 
 
 def alter(node: exp.Expr, scope: Scope) -> None:
-    """Most alterations move no data. Those that rename or compute a column do."""
+    """Most ALTER statements move no data, but renaming or computing a column does."""
     script, table = scope.script, node.this
     for action in node.args.get("actions") or ():
         if isinstance(action, exp.Query):
@@ -97,7 +97,7 @@ def alter(node: exp.Expr, scope: Scope) -> None:
                 new = exp.Table(
                     this=new.this.copy(), db=old[-2].copy(), catalog=old[-3].copy() if old[2:] else None
                 )
-            temporary = bool(old and is_temporary(own_key(old, script), script))
+            temporary = bool(old and is_temporary(created_key(old, script), script))
             define(new, scope.expand(target_source(table, scope)), temporary, scope)
         elif type(action) is exp.SwapTable:
             one, other = (scope.expand(target_source(each, scope)) for each in (table, action.this))

@@ -11,34 +11,40 @@ from dbt_grounded.sql.parsing.calls import dotted_name, function_name
 from dbt_grounded.sql.queries.clauses import decide, join_conditions
 from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.queries.from_clause import Conditions, add_from, add_join, values_rows
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NamedValue, Rows, computed
-from dbt_grounded.sql.statements.targets import overlaid, placed, target_source, unlisted, write
+from dbt_grounded.sql.statements.targets import (
+    matched_to_target,
+    overlaid,
+    target_source,
+    without_column_list,
+    write,
+)
 
 
-def _insert(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
+def _insert(node: exp.Expr, scope: Scope) -> tuple[TableSource, Rows]:
     script, table = scope.script, node.this
     names = table.expressions if type(table) is exp.Schema else []
-    table = unlisted(table)
+    table = without_column_list(table)
     query = node.expression or node.args.get("source")
     rows = scope.rows_of(query) if query else Rows([])
     if type(table) is exp.Directory or node.args.get("is_function"):
         script.result(rows, table.name)
-        return Source("", Rows([])), rows
+        return TableSource("", Rows([])), rows
     target = target_source(table, scope)
     if alias := table.args.get("alias"):
         names = names or alias.columns
     partition = table.args.get("partition") or node.args.get("partition")
     fixed = {e.this.name.lower() for e in partition.expressions if type(e) is exp.EQ} if partition else set()
     if not node.args.get("by_name"):
-        free = target.rows.having([c for c in target.rows.columns if c.name.lower() not in fixed])
-        rows = placed(rows, names, Source(target.name, free, table=target.table), scope)
+        free = target.rows.with_columns([c for c in target.rows.columns if c.name.lower() not in fixed])
+        rows = matched_to_target(rows, names, TableSource(target.name, free, table=target.table), scope)
     conflict = node.args.get("conflict")
     if conflict and conflict.expressions:
         inner = scope.over(target)
         proposed = overlaid(target.rows.mapped(lambda flows: {}), rows)
         for name in dict.fromkeys(("excluded", query.alias if query else "")):
-            inner.add(Source(name, proposed), qualified_only=True)
+            inner.add(TableSource(name, proposed), qualified_only=True)
         if script.dialect.grammar == "mysql" and type(query) is exp.Select and query.args.get("from_"):
             inner.parent = sources = scope.child()
             _from(query.args["from_"].this, query.args.get("joins") or [], sources)
@@ -57,8 +63,8 @@ def _from(first: exp.Expr, joins: list[exp.Expr], scope: Scope) -> None:
     join_conditions(conditions, None)
 
 
-def _changed_table(table: exp.Expr, others: list[exp.Expr], scope: Scope) -> tuple[exp.Expr, Source]:
-    """Puts a change's tables in scope. The target may be one of those in FROM."""
+def _changed_table(table: exp.Expr, others: list[exp.Expr], scope: Scope) -> tuple[exp.Expr, TableSource]:
+    """Puts the tables of an UPDATE or a DELETE in scope. The target may be one of those in FROM."""
     listed = [t for other in others for t in (other, *(join.this for join in other.args.get("joins") or ()))]
     same = next((other for other in listed if _is_target(other, table, scope)), None)
     for source in others if same else [table, *others]:
@@ -83,7 +89,7 @@ def _is_target(listed: exp.Expr, target: exp.Expr, scope: Scope) -> bool:
     return target.name.lower() in map(str.lower, names)
 
 
-def _assignments(assignments: list[exp.Expr], target: Source, scope: Scope) -> Rows:
+def _assignments(assignments: list[exp.Expr], target: TableSource, scope: Scope) -> Rows:
     columns = []
     own = scope.isolated([target], scope.named)
     for assignment in assignments:
@@ -106,7 +112,7 @@ def _assignments(assignments: list[exp.Expr], target: Source, scope: Scope) -> R
     return Rows(columns)
 
 
-def _update(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
+def _update(node: exp.Expr, scope: Scope) -> tuple[TableSource, Rows]:
     from_ = node.args.get("from_")
     table, target = _changed_table(node.this, [from_.this] if from_ else [], scope)
     if where := node.args.get("where"):
@@ -125,13 +131,13 @@ def _update(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
     return target, rows
 
 
-def _sets(column: exp.Expr, source: Source, target: Source) -> bool:
+def _sets(column: exp.Expr, source: TableSource, target: TableSource) -> bool:
     if table := column.text("table"):
         return table.lower() == source.name.lower()
     return bool(source.rows.named(column.name.lower())) and not target.rows.named(column.name.lower())
 
 
-def _delete(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
+def _delete(node: exp.Expr, scope: Scope) -> tuple[TableSource, Rows]:
     table = node.this or node.args["tables"][0]
     _, target = _changed_table(table, node.args.get("using") or [], scope)
     if where := node.args.get("where"):
@@ -139,7 +145,7 @@ def _delete(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
     return target, Rows([])
 
 
-def _merge(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
+def _merge(node: exp.Expr, scope: Scope) -> tuple[TableSource, Rows]:
     target = target_source(node.this, scope)
     incoming = scope.child()
     _from(node.args["using"], [], incoming)
@@ -162,7 +168,7 @@ def _merge(node: exp.Expr, scope: Scope) -> tuple[Source, Rows]:
     return target, written
 
 
-def _merge_action(action: exp.Expr, target: Source, source: Scope, scope: Scope) -> Rows:
+def _merge_action(action: exp.Expr, target: TableSource, source: Scope, scope: Scope) -> Rows:
     if type(action) is exp.Update:
         listed = action.args.get("expressions")
         if isinstance(listed, list) and listed and all(type(item) is exp.EQ for item in listed):
@@ -171,18 +177,20 @@ def _merge_action(action: exp.Expr, target: Source, source: Scope, scope: Scope)
         return Rows([])
     elif action.this and [function_name(call) for call in action.this.expressions] == ["values"]:
         cells = action.this.expressions[0].expressions  # BigQuery's INSERT VALUES (...) is parsed as a call.
-        return placed(Rows([NamedValue("", evaluate(cell, scope)) for cell in cells]), [], target, scope)
+        return matched_to_target(
+            Rows([NamedValue("", evaluate(cell, scope)) for cell in cells]), [], target, scope
+        )
     elif type(action.expression) is exp.Tuple:
         names = action.this.expressions if action.this else []
-        return placed(
+        return matched_to_target(
             values_rows(exp.Values(expressions=[action.expression.copy()]), scope), names, target, scope
         )
-    # `*`, ROW and the bare forms take the whole incoming row: by name where the names fit.
+    # `*`, ROW and the bare forms take the whole incoming row, by name if all the names match.
     incoming = source.star()
     fits = all(incoming.named(column.name.lower()) for column in scope.expand(target).columns)
     if fits and target.rows.rest is None and action.find(exp.Star):
         return Rows([c for c in incoming.columns if target.rows.named(c.name.lower())])
-    return incoming if action.find(exp.Star) else placed(incoming, [], target, scope)
+    return incoming if action.find(exp.Star) else matched_to_target(incoming, [], target, scope)
 
 
 def multiple_inserts(node: exp.Expr, scope: Scope) -> None:
@@ -203,7 +211,7 @@ def multiple_inserts(node: exp.Expr, scope: Scope) -> None:
         _insert(insert, inner)
 
 
-CHANGES: dict[type[exp.Expr], Callable[[Any, Scope], tuple[Source, Rows]]] = {
+CHANGES: dict[type[exp.Expr], Callable[[Any, Scope], tuple[TableSource, Rows]]] = {
     exp.Insert: _insert,
     exp.Update: _update,
     exp.Delete: _delete,

@@ -11,17 +11,24 @@ from dbt_grounded.sql.names.tables import name_parts
 from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.queries.query import query_rows
 from dbt_grounded.sql.queries.select_list import select_list
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, either
 from dbt_grounded.sql.statements.ddl import alter, cache_table, create, drop
 from dbt_grounded.sql.statements.dml import CHANGES, multiple_inserts
-from dbt_grounded.sql.statements.targets import define, overlaid, placed, target_source, unlisted, write
+from dbt_grounded.sql.statements.targets import (
+    define,
+    matched_to_target,
+    overlaid,
+    target_source,
+    without_column_list,
+    write,
+)
 
 _QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Table, exp.Summarize)
 
 
 def run(statement: exp.Expr, scope: Scope) -> bool:
-    """False for a statement that has no handler here."""
+    """Analyses one statement. Returns False if there is no handler for its kind."""
     if isinstance(statement, _QUERIES):
         _query(statement, scope)
     elif type(statement) in CHANGES:
@@ -36,7 +43,7 @@ def run(statement: exp.Expr, scope: Scope) -> bool:
 
 
 def rows_of(node: exp.Expr, scope: Scope, named: bool) -> Rows:
-    """A query's rows, or those that a change returns: Postgres lets one stand in a CTE."""
+    """The rows of a query, or those that a DML statement returns. Postgres allows one in a CTE."""
     change = CHANGES.get(type(node))
     if not change:
         return query_rows(node, scope, named)
@@ -46,12 +53,12 @@ def rows_of(node: exp.Expr, scope: Scope, named: bool) -> Rows:
     if not returning:
         return Rows([])
     after = overlaid(target.rows, written)
-    inner = scope.over(Source(target.name, after, table=target.table))
+    inner = scope.over(TableSource(target.name, after, table=target.table))
     inner.sources += [
         source for source in scope.sources if source is not target and type(node) is not exp.Insert
     ]
     for name in ("inserted", "new", "deleted", "old"):
-        inner.add(Source(name, after, table=target.table), qualified_only=True)
+        inner.add(TableSource(name, after, table=target.table), qualified_only=True)
     rows = select_list(returning.expressions, inner, {})
     if into := returning.args.get("into"):
         # T-SQL's `OUTPUT ... INTO log (a, b)` is parsed as a call.
@@ -59,7 +66,7 @@ def rows_of(node: exp.Expr, scope: Scope, named: bool) -> Rows:
         table = exp.Table(this=exp.to_identifier(into.name) if is_call else into.copy())
         write(
             table,
-            placed(rows, into.expressions if is_call else [], target_source(table, scope), scope),
+            matched_to_target(rows, into.expressions if is_call else [], target_source(table, scope), scope),
             scope,
         )
     return rows
@@ -88,11 +95,11 @@ def _query(query: exp.Expr, scope: Scope) -> None:
 
 def _copy(node: exp.Expr, scope: Scope) -> None:
     script, files = scope.script, node.args.get("files") or []
-    table = unlisted(node.this)
+    table = without_column_list(node.this)
     names = node.this.expressions if type(node.this) is exp.Schema else []
     if not node.args.get("kind"):  # COPY ... TO
         rows = rows_of(table, scope, True)
-        inner = scope.over(Source("", rows))
+        inner = scope.over(TableSource("", rows))
         rows = Rows([script.column(name, resolve([name], inner)) for name in names]) if names else rows
         script.result(rows, files[0].name if files else "a file")
     elif not name_parts(table, script):  # COPY INTO a stage or a location
@@ -100,10 +107,10 @@ def _copy(node: exp.Expr, scope: Scope) -> None:
             script.result(rows_of(source, scope, True), table.name)
     else:
         target = target_source(table, scope)
-        placed(Rows([], {}), names, target, scope)
+        matched_to_target(Rows([], {}), names, target, scope)
         for source in files:
             if any(name_parts(read, script) for read in source.find_all(exp.Table)):
-                write(table, placed(rows_of(source, scope, True), names, target, scope), scope)
+                write(table, matched_to_target(rows_of(source, scope, True), names, target, scope), scope)
 
 
 def _export(node: exp.Expr, scope: Scope) -> None:

@@ -1,12 +1,12 @@
-"""Where written values go: a result, unless the table ends with the session."""
+"""Records writes to tables. Each is a result, unless the table is temporary."""
 
 from sqlglot import exp
 
 from dbt_grounded.sql.names.aliases import as_subquery, renamed
 from dbt_grounded.sql.names.columns import resolve
-from dbt_grounded.sql.names.tables import is_temporary, name_parts, own_key, relation_of, table_source
+from dbt_grounded.sql.names.tables import created_key, is_temporary, name_parts, relation_of, table_source
 from dbt_grounded.sql.parsing.calls import dotted_name
-from dbt_grounded.sql.state.scope import Scope, Source
+from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NamedValue, Rows, computed, either, rest_of
 
 _UNNAMED = "a table that is named when the statement runs"
@@ -19,7 +19,7 @@ def define(table: exp.Expr, rows: Rows, temporary: bool, scope: Scope) -> None:
     if not parts:
         script.result(rows, table.name or _UNNAMED)
         return
-    key = own_key(parts, script, temporary)
+    key = created_key(parts, script, temporary)
     if not temporary and key.name == parts[-1].name.lower() and len(parts) == 1:
         key = relation_of(parts, script).folded()  # A temporary table does not hide a name from CREATE.
     script.created[key] = rows
@@ -35,7 +35,7 @@ def write(table: exp.Expr, rows: Rows, scope: Scope, defines: bool = False) -> N
     if not parts:
         script.result(rows, table.name or _UNNAMED)
         return
-    key = own_key(parts, script)
+    key = created_key(parts, script)
     if key in script.created:
         script.created[key] = overlaid(script.created[key], rows)
     elif defines:
@@ -48,24 +48,24 @@ def overlaid(table: Rows, written: Rows) -> Rows:
     def after(column: NamedValue) -> NamedValue:
         lower = column.name.lower()
         new = [other.value for other in written.named(lower) or ()] or [written.unnamed(lower)]
-        return column.holding(either([column.value, *new]))
+        return column.with_value(either([column.value, *new]))
 
     added = [column for column in written.columns if not table.named(column.name.lower())]
     return Rows([*map(after, table.columns), *added], rest_of((table, written)), table.orphaned)
 
 
-def target_source(table: exp.Expr, scope: Scope) -> Source:
+def target_source(table: exp.Expr, scope: Scope) -> TableSource:
     script = scope.script
     if parts := name_parts(table, script):
         source = table_source(parts, scope)
     else:
-        source = Source(table.name, Rows([], {}))
+        source = TableSource(table.name, Rows([], {}))
     if table.alias:
         source.name, source.spelling = table.alias, None
     return source
 
 
-def placed(rows: Rows, names: list[exp.Expr], target: Source, scope: Scope) -> Rows:
+def matched_to_target(rows: Rows, names: list[exp.Expr], target: TableSource, scope: Scope) -> Rows:
     """Gives written values the names of the columns that they land in."""
     if names:
         own = scope.isolated([]).over(target)
@@ -86,6 +86,6 @@ def placed(rows: Rows, names: list[exp.Expr], target: Source, scope: Scope) -> R
     )
 
 
-def unlisted(table: exp.Expr) -> exp.Expr:
+def without_column_list(table: exp.Expr) -> exp.Expr:
     """The table of `t (a, b)`."""
     return table.this if type(table) is exp.Schema else table
