@@ -1,18 +1,24 @@
 {#- `vars.grounded` as the root project has it, unrendered; none when the project has not turned the gate on. -#}
 {% macro settings() -%}
-    {#- In a package's hook, `var` misses the variables that are scoped to the root project. -#}
-    {%- set scoped = grounded.declared_vars().get(project_name) -%}
+    {#- In a package's hook, `var` does not look in the root project's scope. dbt 2 offers that scope as a variable. -#}
+    {%- set scoped = grounded.declared_vars().get(project_name) or var(project_name, none) -%}
     {%- set given = scoped.grounded if scoped is mapping and 'grounded' in scoped else var('grounded', 'absent') -%}
     {{ return(none if given == 'absent' else given if given is mapping else {}) }}
 {%- endmacro %}
 
-{#- The `vars` of the root dbt_project.yml, which dbt 2 does not show. -#}
+{#- The `vars` of the root dbt_project.yml, or none of them if the engine hides its configuration. -#}
 {% macro declared_vars() -%}
-    {{ return(adapter.config.vars.to_dict() if grounded.on_dbt_1() else {}) }}
+    {{ return(adapter.config.vars.to_dict() if grounded.can_read_config() else {}) }}
 {%- endmacro %}
 
-{% macro on_dbt_1() -%}
-    {{ return(dbt_version.startswith('1.')) }}
+{#- dbt-core lets Jinja read the project's configuration and the source of macros, and dbt 2 does not.
+`dbt_version` cannot tell them apart: in dbt Cloud, dbt-core's version is a date. -#}
+{% macro can_read_config() -%}
+    {{ return(adapter.config is defined) }}
+{%- endmacro %}
+
+{% macro can_read_macros() -%}
+    {{ return(grounded.listed.macro is defined) }}
 {%- endmacro %}
 
 {% macro listed(value) -%}

@@ -1,7 +1,7 @@
-{#- By the lock's key: the macros, packages and variables that are no longer as it has them. `new` is a macro
-that was not there, and that dbt may call in place of another. dbt 2 shows none of this. -#}
+{#- The macros, packages and variables that have changed since the lock was written, by their key in the lock.
+The key `new` is an added macro that may override another. -#}
 {% macro edits_since(lock) -%}
-    {%- if not grounded.on_dbt_1() -%}
+    {%- if not grounded.can_see_edits() -%}
         {{ return({}) }}
     {%- endif -%}
     {%- set edits, declared, own = {}, grounded.declared_vars(), grounded.macros_of(project_name) -%}
@@ -22,6 +22,11 @@ that was not there, and that dbt may call in place of another. dbt 2 shows none 
         {%- endif -%}
     {%- endfor -%}
     {{ return(edits) }}
+{%- endmacro %}
+
+
+{% macro can_see_edits() -%}
+    {{ return(grounded.can_read_config() and grounded.can_read_macros()) }}
 {%- endmacro %}
 
 

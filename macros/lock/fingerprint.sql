@@ -1,5 +1,5 @@
-{#- The fingerprints in the lock. src/dbt_grounded/lock/fingerprint.py has the same functions, in the same
-order, and says why they are as they are. A change to either is a new version of the lock's format. -#}
+{#- The fingerprints in the lock. src/dbt_grounded/commands/lock/fingerprint.py has the same functions in the
+same order, with the comments. Changing what either computes needs a new version of the lock's format. -#}
 
 {% macro digest(value) -%}
     {%- set spellings = {'true': 'true', 'yes': 'true', 'on': 'true', 'false': 'false', 'no': 'false',
@@ -105,11 +105,13 @@ order, and says why they are as they are. A change to either is a new version of
 
 
 {% macro column_labels(node) -%}
-    {%- set on_dbt_1, labels = dbt_version.startswith('1.'), {} -%}
+    {%- set labels = {} -%}
     {%- for name, column in node.columns.items() -%}
         {%- set config = column.get('config') or {} -%}
         {%- set tags, meta = [], {} -%}
-        {%- for some in [on_dbt_1 and column.get('tags'), config.get('tags'), column.get('policy_tags')] if some -%}
+        {%- set inherited = 'config' in column and 'tags' not in config
+            and not grounded.listed(column.get('tags')) | reject('in', node.get('tags', [])) | list -%}
+        {%- for some in [not inherited and column.get('tags'), config.get('tags'), column.get('policy_tags')] if some -%}
             {%- do tags.extend([some] if some is string else some) -%}
         {%- endfor -%}
         {%- for some in [column.get('meta'), config.get('meta')] if some -%}

@@ -1,5 +1,5 @@
-{#- The package's on-run-start hook. Where no plugin runs, it ends the run unless the lock vouches for all
-that is selected. -#}
+{#- The package's on-run-start hook. Where no plugin runs, it stops the run unless every selected node has a
+current, passing entry in the lock. -#}
 {% macro enforce_lock() -%}
     {%- if not grounded.is_writing() or not grounded.lock_applies() -%}
         {{ return('') }}
@@ -12,8 +12,9 @@ that is selected. -#}
         {%- do log('dbt-grounded: DBT_GROUNDED=warn: every problem is only a warning, and NOTHING IS STOPPED.', info=true) -%}
     {%- endif -%}
 
-    {#- dbt 1 runs no hook for an empty selection, but `dbt retry` does not say what it selected. -#}
-    {%- set selected = selected_resources or (graph.nodes.keys() | list if grounded.on_dbt_1() else []) -%}
+    {#- dbt-core runs no hook when nothing is selected, so an empty selection there is `dbt retry`, which does
+    not report what it will run. -#}
+    {%- set selected = selected_resources or (graph.nodes.keys() | list if grounded.can_read_config() else []) -%}
     {%- set problems = grounded.lock_problems(selected, flags.STORE_FAILURES) -%}
     {%- if problems -%}
         {%- set lines = [] -%}
@@ -26,17 +27,18 @@ that is selected. -#}
         {%- set message = 'dbt-grounded: the lock does not vouch for this run.\n' ~ lines | join('\n')
             ~ '\nRun `dbt-grounded lock`, fix what it reports, and commit the lock.' -%}
         {%- do log(message, info=true) if mode == 'warn' else exceptions.raise_compiler_error(message) -%}
-    {%- elif not grounded.on_dbt_1() and selected_resources -%}
-        {%- do log('dbt-grounded: dbt 2 hides macros, variables and run hooks from the lock, so EDITS TO THEM ARE NOT'
-            ~ ' CHECKED here. `dbt-grounded lock --check` and `dbt-grounded cloud` check them.', info=true) -%}
+    {%- elif not grounded.can_see_edits() and selected_resources -%}
+        {%- do log('dbt-grounded: this dbt hides macros, variables and run hooks from the lock, so EDITS TO THEM ARE NOT'
+            ~ ' CHECKED here. `dbt-grounded build`, `lock --check` and `cloud` check them.', info=true) -%}
     {%- endif -%}
     {{ return('') }}
 {%- endmacro %}
 
 
-{#- The plugin's live verdict wins. -#}
+{#- A live verdict, from the plugin or from `dbt-grounded build`, takes the place of the lock. -#}
 {% macro lock_applies() -%}
-    {{ return(grounded_plugin is not defined and grounded.settings() is not none) }}
+    {{ return(grounded_plugin is not defined and not env_var('DBT_GROUNDED_VERIFIED', '')
+        and grounded.settings() is not none) }}
 {%- endmacro %}
 
 
@@ -49,8 +51,8 @@ that is selected. -#}
 {%- endmacro %}
 
 
-{#- The lock's text. The name is put together as dbt runs, so that nothing depends on the lock and updating
-it marks nothing `state:modified`. -#}
+{#- The lock's text. The macro's name is built at run time, so that dbt records no dependency on the lock and
+updating it marks nothing `state:modified`. -#}
 {% macro lock_text() -%}
     {#- dbt's parser reads each `adapter.dispatch(...)`, and wants a literal name there. -#}
     {%- set dispatcher = adapter -%}

@@ -1,4 +1,4 @@
-{#- A {name, reason} for each of these nodes, and each run hook, that the lock does not vouch for.
+{#- A {name, reason} for each of these nodes, and each run hook, that has no current, passing lock entry.
 `store_failures` is dbt's flag, which makes each test write a table. -#}
 {% macro lock_problems(ids, store_failures=false) -%}
     {%- set nodes, gated = {}, [] -%}
@@ -58,7 +58,7 @@
 {%- endmacro %}
 
 
-{#- By id: why its line in the lock does not hold, or is not a pass. -#}
+{#- For each gated node whose entry is stale or failing, the reason. -#}
 {% macro lock_reasons(gated, nodes, lock, settings) -%}
     {%- set parents, children = {}, {} -%}
     {%- for id, node in nodes.items() if id in lock -%}
@@ -117,7 +117,7 @@
 {%- endmacro %}
 
 
-{#- All that the edges lead to, the starts included, each with the start that it was reached from. -#}
+{#- Every node reachable from `starts`, including those, mapped to the start that it was reached from. -#}
 {% macro reach(starts, edges) -%}
     {%- set found, walk = {}, namespace(frontier=starts) -%}
     {%- for id in starts -%}

@@ -1,17 +1,22 @@
 """Real dbt, in a process that cannot import dbt_grounded.
 
-GROUNDED_TEST_DBT names another dbt to test in its place: an older one, or dbt 2.
+It reports a date as its version, as dbt-core does in dbt Cloud, unless GROUNDED_TEST_OWN_VERSION is set.
+GROUNDED_TEST_DBT names a dbt 2 program to test in its place.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.dbt_project import QUIET, Run
+import duckdb
+
+from tests.dbt_project import QUIET, DbtProject, Run
+from tests.package.install import install_package
 
 OTHER_DBT = os.environ.get("GROUNDED_TEST_DBT")
 
@@ -22,7 +27,10 @@ from unittest.mock import patch
 from dbt import selected_resources
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner
+from dbt.context import base
 
+if not os.environ.get("GROUNDED_TEST_OWN_VERSION"):
+    base.dbt_version = "2025.10.10+79ec687"
 assert importlib.util.find_spec("dbt_grounded") is None
 for line in sys.stdin:
     arguments, env = json.loads(line)
@@ -32,6 +40,21 @@ for line in sys.stdin:
     DuckDBConnectionManager.close_all_connections()
     print(json.dumps([outcome.success, console.getvalue()]), flush=True)
 """
+
+
+def portable_project(directory, files, **options):
+    """A project whose database file can also be opened by dbt 2, which has its own release of DuckDB."""
+    duckdb.connect(directory / "shop.duckdb", config={"storage_compatibility_version": "v1.0.0"}).close()
+    return DbtProject(directory, files, **options)
+
+
+def install_declared(project):
+    """Install our package, and declare all installed packages, as dbt 1.12 and dbt 2 require."""
+    install_package(project.directory)
+    vendor = shutil.copytree(project.directory / "dbt_packages", project.directory / "vendor")
+    packages = [{"local": f"vendor/{each.name}", "name": each.name} for each in sorted(vendor.iterdir())]
+    declared = [{"local": each["local"]} for each in packages]
+    project.write({"packages.yml": {"packages": declared}, "package-lock.yml": {"packages": packages}})
 
 
 @contextmanager

@@ -9,9 +9,7 @@ import yaml
 
 from dbt_grounded.commands.lock.file import read_lock, write_lock
 from dbt_grounded.commands.lock.fingerprint import seal
-from tests.dbt_project import DbtProject
-from tests.lock.plain_dbt import OTHER_DBT
-from tests.package.install import install_package
+from tests.lock.plain_dbt import OTHER_DBT, install_declared, portable_project
 
 CUSTOMERS = "{{ source('raw', 'customers') }}"
 IDS = f"select id from {CUSTOMERS}"
@@ -43,7 +41,8 @@ FILES = {
                 "name": "untouched",
                 "config": {"tags": ["daily"]},
                 "columns": [
-                    {"name": "id", "config": {"tags": ["Key", "a"], "meta": {"b": [1, "x"], "a": True}}}
+                    {"name": "id", "config": {"tags": ["Key", "a"], "meta": {"b": [1, "x"], "a": True}}},
+                    {"name": "email", "description": "dbt 2 gives it the model's tag."},
                 ],
             }
         ]
@@ -77,13 +76,10 @@ LOCK = "macros/grounded_lock.sql"
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory, lock):
-    project = DbtProject(tmp_path_factory.mktemp("shop"), FILES, grounded=POLICY, models={"shop": MODELS})
-    install_package(project.directory)
-    if OTHER_DBT:  # dbt 2 loads only the packages that are declared.
-        shutil.copytree(project.directory / "dbt_packages", project.directory / "vendor")
-        project.write(
-            {"packages.yml": {"packages": [{"local": f"vendor/{n}"} for n in ("grounded", "helpers")]}}
-        )
+    project = portable_project(
+        tmp_path_factory.mktemp("shop"), FILES, grounded=POLICY, models={"shop": MODELS}
+    )
+    install_declared(project)
     assert lock(project.directory) == 0
     shutil.copytree(project.directory, pristine := tmp_path_factory.mktemp("pristine") / "shop")
     return project, pristine
@@ -96,11 +92,6 @@ def project(original):
     yield project
     shutil.rmtree(project.directory)
     shutil.copytree(pristine, project.directory)
-
-
-@pytest.fixture
-def sees_macros(dbt, project):
-    return not OTHER_DBT or "dbt-core 2." not in dbt(project.directory, "parse").output
 
 
 def reasons(run):
@@ -135,7 +126,7 @@ def test_one_lock_serves_other_targets_line_endings_and_harmless_edits(dbt, proj
     assert project.query("select * from dev.untouched") == [(1, "***"), (2, "***")]
 
 
-def test_each_kind_of_edit_stops_the_run_before_anything_is_written(dbt, project, sees_macros):
+def test_each_kind_of_edit_stops_the_run_before_anything_is_written(dbt, project):
     sources = yaml.safe_load((project.directory / "models/sources.yml").read_bytes())
     sources["sources"][0]["tables"][1]["identifier"] = "customers"
     project.write(
@@ -181,7 +172,7 @@ def test_each_kind_of_edit_stops_the_run_before_anything_is_written(dbt, project
         "reads_orders": f"its ancestor `raw.orders` {changed}",
         "reads_seed": f"its ancestor `codes` {changed}",
     }
-    if sees_macros:
+    if not OTHER_DBT:
         expected |= {
             "calls_macro": "it depends on the macro `inner_column`, which has changed",
             "dispatches": "it depends on the macro `duckdb__chosen`, which has changed",
@@ -244,8 +235,8 @@ def test_a_failure_an_expiry_and_a_bad_merge_each_stop_their_model(dbt, lock, pr
     assert not re.search(r"^(shop|grounded)\.", modified.output, re.MULTILINE)
 
 
-def test_a_macro_that_overrides_one_of_dbts_concerns_every_model(dbt, lock, project, sees_macros):
-    if not sees_macros:
+def test_a_macro_that_overrides_one_of_dbts_concerns_every_model(dbt, lock, project):
+    if OTHER_DBT:
         run = dbt(project.directory, "run", "--select", "edited")
         assert "EDITS TO THEM ARE NOT CHECKED" in run.output
         return
@@ -279,6 +270,23 @@ def test_a_retry_is_gated_too(dbt, project):
     assert not dbt(project.directory, "run", "--select", "edited").success
     project.write({"models/edited.sql": f"select email from {CUSTOMERS}"})
     assert "edited" in reasons(dbt(project.directory, "retry"))
+    assert not project.tables()
+
+
+@pytest.mark.skipif(bool(OTHER_DBT), reason="dbt 2 takes a column's tags only from its config")
+def test_a_top_level_column_tag_counts_even_if_the_model_has_it_too(dbt, project):
+    schema = yaml.safe_load((project.directory / "models/schema.yml").read_bytes())
+    schema["models"][0]["columns"][1]["tags"] = ["daily"]
+    project.write({"models/schema.yml": schema})
+    assert "untouched" in reasons(dbt(project.directory, "run", "--select", "untouched"))
+
+
+def test_settings_scoped_to_the_project_turn_the_gate_on(dbt, project):
+    settings = {"grounded": {"catalog_file": "catalog.json", **POLICY}}
+    project.configure(False, models={"shop": MODELS}, vars={"shop": settings})
+    project.write({"models/edited.sql": f"select email from {CUSTOMERS}"})
+    run = dbt(project.directory, "run", "--select", "edited")
+    assert reasons(run) == {"edited": "it has changed since the lock was written"}
     assert not project.tables()
 
 

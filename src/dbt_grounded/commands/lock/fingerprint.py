@@ -1,7 +1,7 @@
 """The fingerprints in the lock.
 
 macros/lock/fingerprint.sql has the same functions, in the same order. Both read a node as dbt's `graph` and
-manifest.json give it, and take only what is the same in every target and every version of dbt.
+manifest.json give it, and use only what is the same in every target and every version of dbt.
 """
 
 import re
@@ -36,21 +36,21 @@ def digest(value: object) -> str:
 
 
 def policy_digest(settings: Mapping[str, Any]) -> str:
-    """Of `vars.grounded` as written, since Jinja has it unrendered."""
+    """A digest of `vars.grounded` before rendering, which is how Jinja sees it."""
     return digest({key: value for key, value in settings.items() if key not in _NOT_POLICY})
 
 
 def variable_digest(name: str, declared: Mapping[str, Any]) -> str:
-    """Of its values in dbt_project.yml, in every scope."""
+    """A digest of the variable's values in every scope of dbt_project.yml."""
     scopes = {"": declared, **declared}
     return digest(
         {scope: held[name] for scope, held in scopes.items() if type(held) is dict and name in held}
     )
 
 
-def node_digest(node: GraphNode, selectors: Collection[str], root: str, on_dbt_1: bool) -> str:
-    """`selectors` are the keys that `allow` entries have: tags change often, and matter only to those."""
-    parts: dict[str, Any] = {"labels": column_labels(node, on_dbt_1)}
+def node_digest(node: GraphNode, selectors: Collection[str], root: str) -> str:
+    """`selectors` are the keys used in `allow` entries. Tags change often, so they count only if used."""
+    parts: dict[str, Any] = {"labels": column_labels(node)}
     if node["resource_type"] == "source":
         parts |= {key: node.get(key) for key in ("identifier", "unrendered_database", "unrendered_schema")}
     elif not node.get("test_metadata"):  # A generic test's id holds its arguments.
@@ -65,14 +65,17 @@ def node_digest(node: GraphNode, selectors: Collection[str], root: str, on_dbt_1
 
 
 def outer_config(node: GraphNode) -> dict[str, Any]:
-    """What YAML configures. The code stands for its own `config()`, which dbt rendered for one target."""
+    """The configuration that comes from YAML.
+
+    dbt renders an inline `config()` for one target, so its keys are left out: the code's digest covers them.
+    """
     code = re.sub(r"(?s)[{]#.*?#[}]", "", node.get("raw_code") or "")
     calls = " ".join(re.findall(r"(?s)\bconfig\s*[(].*?[)]\s*-?[%}][}]", code))
     inline = re.findall(r"""(\w+)["']?\s*[=:]""", calls.replace("-hook", "_hook"))
     inline += ["sql_header"] if "set_sql_header" in code else []
     written = node.get("unrendered_config") or {}
     config = {key: written[key] for key in _CONFIG if key in written and key not in inline}
-    # Hooks add up, and the code's come last.
+    # Hooks from YAML and from `config()` accumulate, and the inline one comes last.
     return config | {key: hooks[:-1] if key in inline else hooks for key, hooks in hooks_of(node).items()}
 
 
@@ -85,12 +88,15 @@ def hooks_of(node: GraphNode) -> dict[str, list[str]]:
     }
 
 
-def column_labels(node: GraphNode, on_dbt_1: bool) -> dict[str, Any]:
-    """dbt 2 copies a model's tags to its columns, so there only a column's `config` counts."""
+def column_labels(node: GraphNode) -> dict[str, Any]:
+    """Each column's own tags and `meta`."""
     labels = {}
     for name, column in (node.get("columns") or {}).items():
         config = column.get("config") or {}
-        tagged = (on_dbt_1 and column.get("tags"), config.get("tags"), column.get("policy_tags"))
+        # dbt 2 copies a table's tags to each column whose `config` has none.
+        untagged = "config" in column and "tags" not in config
+        inherited = untagged and set(listed(column.get("tags"))) <= set(node.get("tags", ()))
+        tagged = (not inherited and column.get("tags"), config.get("tags"), column.get("policy_tags"))
         tags = sorted({tag for some in tagged for tag in listed(some)})
         meta = (column.get("meta") or {}) | (config.get("meta") or {})
         meta = {key: value for key, value in meta.items() if not isinstance(value, dict)}
@@ -100,7 +106,7 @@ def column_labels(node: GraphNode, on_dbt_1: bool) -> dict[str, Any]:
 
 
 def seal(line: Mapping[str, Any], parents: Iterable[str], lock: Mapping[str, Any]) -> str:
-    """Binds a line to those it was written with: two good locks may merge into one that nobody verified."""
+    """Ties an entry to those it depends on, since git can merge two valid locks into an unverified one."""
     parts = [line["own"], line["facts"], line["status"], line.get("expires", ""), lock["policy"]]
     parts += [lock[key] for key in lock["everywhere"] + line.get("uses", [])]
     for id_ in sorted(set(parents)):

@@ -27,7 +27,6 @@ class Inputs(NamedTuple):
     graph: Mapping[str, GraphNode]
     """Nodes and sources, as Jinja sees them."""
     macros: list[Macro]
-    on_dbt_1: bool = True
     manifest: Path | None = None
     """The file that all this came from, if it was not dbt itself."""
 
@@ -59,7 +58,7 @@ def _through_dbt(options: ProjectOptions, config: Mapping[str, Any], dbt_options
     )
     if "grounded" in yaml.safe_load(dbt_options.get("--vars", "{}")):
         raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
-    graph = manifest.flat_graph["nodes"] | manifest.flat_graph["sources"]
+    graph = {**manifest.flat_graph["nodes"], **manifest.flat_graph["sources"]}
     macros = [Macro(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
     return Inputs(project, with_options(settings, options), config, graph, macros)
 
@@ -74,5 +73,4 @@ def _from_manifest(options: ProjectOptions, config: Mapping[str, Any]) -> Inputs
         if id_.startswith("macro.")  # dbt 2 lists snapshots here too.
     ]
     graph = manifest["nodes"] | manifest.get("sources", {})
-    on_dbt_1 = manifest["metadata"].get("dbt_version", "").startswith("1.")
-    return Inputs(project, load_settings(options)[0], config, graph, macros, on_dbt_1, file)
+    return Inputs(project, load_settings(options)[0], config, graph, macros, file)

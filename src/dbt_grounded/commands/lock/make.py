@@ -56,7 +56,7 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
     spoilt: dict[str, str] = {}
     lines: dict[str, dict[str, Any]] = {}
     for node in nodes:
-        own = node_digest(inputs.graph[node.id], selectors, project.name, inputs.on_dbt_1)
+        own = node_digest(inputs.graph[node.id], selectors, project.name)
         line: dict[str, Any] = {"status": "pass", "own": own, "facts": own}
         if node.kind != "source":
             line |= _judged(verifier.verdict(node.id), verifier.trace(node.id), settings, spoilt)
