@@ -26,7 +26,7 @@ def shop(datahub, files):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("dbt_grounded.catalog.connection._PAUSES", (0, 0))
+    monkeypatch.setattr("dbt_grounded.catalog.server.connection._PAUSES", (0, 0))
 
 
 def test_2000_models_in_a_development_schema_take_under_50_requests(datahub):
@@ -72,7 +72,7 @@ def test_reading_2000_models_and_writing_back_to_all_take_under_50_requests(data
 @pytest.mark.parametrize("lacks", [(), ("customProperties", "hasRelatedTerms", "groundedFacets")])
 def test_the_answers_need_no_more_than_a_plain_search(datahub, files, monkeypatch, large, lacks):
     if large:
-        monkeypatch.setattr("dbt_grounded.catalog.server._BATCH", 1)
+        monkeypatch.setattr("dbt_grounded.catalog.server.store._BATCH", 1)
     files.term("PII", has_a=["Name"])
     files.term("Name")
     files.twin("shop.marts.people", "name @Name", unique_id="model.people")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dbt_grounded.catalog.fileformat import read_aspects
+from dbt_grounded.catalog.file.reader import read_aspects
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.catalog.writeback import (
     AssertionResult,
@@ -122,7 +122,7 @@ def test_a_read_only_server_is_noticed(any_version):
 
 @pytest.mark.parametrize("how", [401, 429, 500, "half-sent"])
 def test_a_failure_is_a_receipt(datahub, files, urn, monkeypatch, how):
-    monkeypatch.setattr("dbt_grounded.catalog.connection._PAUSES", ())
+    monkeypatch.setattr("dbt_grounded.catalog.server.connection._PAUSES", ())
     datahub.load(files).fail(how, when=lambda request: "async" in request.query)
     receipts = write(CUSTOMERS, ORDERS)
     assert statuses(receipts) == ["failed", "failed"]

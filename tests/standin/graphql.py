@@ -7,7 +7,7 @@ from collections import defaultdict
 from msgspec import Raw
 
 from dbt_grounded.catalog.aspects import Entity
-from dbt_grounded.catalog.file import lineage_edges
+from dbt_grounded.catalog.file.store import lineage_edges
 from tests.standin.state import entity_type
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 import requests
 
-from dbt_grounded.catalog.server import open_server
+from dbt_grounded.catalog.server.store import open_server
 from dbt_grounded.catalog.source import CatalogSource
 from tests.standin.state import entity_type
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from dbt_grounded.catalog.fileformat import read_aspects
+from dbt_grounded.catalog.file.reader import read_aspects
 
 _URN = re.compile(
     r"urn:li:(dataset:\(urn:li:dataPlatform:[^,()]+,[^,()]+,[A-Z_]+\)"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity, FieldInfo
-from dbt_grounded.catalog.graph import Graph
-from dbt_grounded.catalog.labels import Labels
-from dbt_grounded.catalog.marks import Mark, entity_marks, field_marks, field_rows
+from dbt_grounded.catalog.associations import Association, entity_associations, field_associations, field_rows
+from dbt_grounded.catalog.entities import EntityCache
+from dbt_grounded.catalog.labels import LabelResolver
 from dbt_grounded.catalog.model import Dataset, Deprecation, Field, ForeignKey
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.urns import (
@@ -36,8 +36,8 @@ _WITHOUT_STRUCTS = {
 
 
 class Assembler:
-    def __init__(self, graph: Graph, labels: Labels, source: CatalogSource) -> None:
-        self._graph = graph
+    def __init__(self, cache: EntityCache, labels: LabelResolver, source: CatalogSource) -> None:
+        self._cache = cache
         self._labels = labels
         self._instance = source.platform_instance
         self._platform = source.platform
@@ -45,31 +45,31 @@ class Assembler:
     def dataset(self, group: Sequence[Entity]) -> Dataset:
         """The first entity that has a schema gives the columns. All give labels."""
         family = self._with_logical_parents(group)
-        marks: dict[FieldPath, list[Mark]] = defaultdict(list)
+        associations: dict[FieldPath, list[Association]] = defaultdict(list)
         descriptions: dict[FieldPath, str] = {}
         deprecations: dict[FieldPath, Deprecation] = {}
         for member in family:
             rows = list(field_rows(member))
             for row, place in rows:
                 if row.global_tags or row.glossary_terms:
-                    marks[field_path(row.field_path)] += field_marks(row, place)
+                    associations[field_path(row.field_path)] += field_associations(row, place)
             # What people wrote comes last in the rows, and wins.
             for row, _ in reversed(rows):
                 if row.description:
                     descriptions.setdefault(field_path(row.field_path), row.description)
-            if not self._graph.store.may_have_columns(member.urn):
+            if not self._cache.store.may_have_columns(member.urn):
                 continue
             urns = {field_urn(member.urn, row.field_path): field_path(row.field_path) for row, _ in rows}
-            self._graph.read(urns)
+            self._cache.read(urns)
             for urn, path in urns.items():
-                column = self._graph[urn]
+                column = self._cache[urn]
                 if column.live:
-                    marks[path] += self._column_marks(column, {urn})
+                    associations[path] += self._column_associations(column, {urn})
                     if deprecation := self._deprecation([column]):
                         deprecations.setdefault(path, deprecation)
 
         def field(path: FieldPath, name: str, native_type: str = "") -> Field:
-            labels = self._labels.of(marks[path]) if path in marks else ()
+            labels = self._labels.of(associations[path]) if path in associations else ()
             own = (name.lower(),) if "." in name else path
             return Field(own, name, native_type, descriptions.get(path, ""), labels, deprecations.get(path))
 
@@ -83,11 +83,13 @@ class Assembler:
             fields=tuple(field(path, *named) for path, named in schema.items()),
             stray_labels=tuple(
                 field(path, path[-1])
-                for path, found in marks.items()
+                for path, found in associations.items()
                 if path and found and path not in schema
             ),
             description=next(filter(None, map(description_of, group)), ""),
-            labels=self._labels.of(mark for member in family for mark in entity_marks(member)),
+            labels=self._labels.of(
+                association for member in family for association in entity_associations(member)
+            ),
             deprecation=self._deprecation(group),
             foreign_keys=tuple(dict.fromkeys(key for member in group for key in self._foreign_keys(member))),
             owners=owners_of(group),
@@ -98,23 +100,25 @@ class Assembler:
         family = list(group)
         for member in family:
             if edge := member[aspects.LogicalParent].parent:
-                parent = self._graph[edge.destination_urn]
+                parent = self._cache[edge.destination_urn]
                 if parent.live and parent not in family:
                     family.append(parent)
         return family
 
-    def _column_marks(self, column: Entity, seen: set[str]) -> Iterator[Mark]:
+    def _column_associations(self, column: Entity, seen: set[str]) -> Iterator[Association]:
         """Those of a schemaField entity, its business attribute and its logical parents."""
-        yield from entity_marks(column)
+        yield from entity_associations(column)
         if attribute := column[aspects.BusinessAttributes].business_attribute:
-            yield from entity_marks(self._graph[attribute.business_attribute_urn])
+            yield from entity_associations(self._cache[attribute.business_attribute_urn])
         edge = column[aspects.LogicalParent].parent
         if edge and edge.destination_urn not in seen:
             dataset, stored_path = parse_field(edge.destination_urn)
-            for row, place in field_rows(self._graph[dataset]):
+            for row, place in field_rows(self._cache[dataset]):
                 if field_path(row.field_path) == field_path(stored_path):
-                    yield from field_marks(row, place)
-            yield from self._column_marks(self._graph[edge.destination_urn], seen | {edge.destination_urn})
+                    yield from field_associations(row, place)
+            yield from self._column_associations(
+                self._cache[edge.destination_urn], seen | {edge.destination_urn}
+            )
 
     def _deprecation(self, entities: Iterable[Entity]) -> Deprecation | None:
         for entity in entities:

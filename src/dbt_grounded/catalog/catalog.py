@@ -8,16 +8,17 @@ from threading import RLock
 
 from msgspec import Raw, json
 
-from dbt_grounded.catalog import lineage, search
+from dbt_grounded.catalog import search
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.assemble import Assembler
 from dbt_grounded.catalog.derivation import Derivation, describe, query_urns, upstream_urns
-from dbt_grounded.catalog.file import FileStore
-from dbt_grounded.catalog.graph import Graph
-from dbt_grounded.catalog.labels import Labels
+from dbt_grounded.catalog.downstream import Downstream, Readers, upstream_columns
+from dbt_grounded.catalog.entities import EntityCache
+from dbt_grounded.catalog.file.snapshot import write_snapshot
+from dbt_grounded.catalog.file.store import FileStore
+from dbt_grounded.catalog.labels import LabelResolver
 from dbt_grounded.catalog.locate import Locator
 from dbt_grounded.catalog.model import ColumnRef, Dataset, DatasetName, Label
-from dbt_grounded.catalog.snapshot import write_snapshot
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError, Store
 from dbt_grounded.catalog.urns import id_of, parse_dataset, type_of
@@ -32,7 +33,7 @@ def open_catalog(source: CatalogSource) -> "Catalog":
     """Nothing is read yet, and no request is made."""
     if source.file:
         return Catalog(FileStore(source.file), source)
-    from dbt_grounded.catalog.server import open_server
+    from dbt_grounded.catalog.server.store import open_server
 
     return Catalog(open_server(source), source)
 
@@ -47,13 +48,14 @@ class Catalog:
         self.store = store
         self.source = source
         self.description = store.description
+        self.remote = store.remote
         self._lock = RLock()
         self._opened = time.time()
-        self._graph = Graph(store)
-        self._labels = Labels(self._graph)
-        self._locator = Locator(self._graph, source)
-        self._assembler = Assembler(self._graph, self._labels, source)
-        self._readers = lineage.Readers(self._graph, self._labels, source.platform_instance)
+        self._cache = EntityCache(store)
+        self._labels = LabelResolver(self._cache)
+        self._locator = Locator(self._cache, source)
+        self._assembler = Assembler(self._cache, self._labels, source)
+        self._readers = Readers(self._cache, self._labels, source.platform_instance)
         self._fetched: set[Relation] = set()
         self._models: dict[str, Relation] = {}
         self._datasets: dict[Relation, Dataset | None] = {}
@@ -76,11 +78,11 @@ class Catalog:
                 with suppress(CatalogError):
                     found += self._locator.relation(relation)
             elsewhere = [unique_id for unique_id in models if not self._own_group(unique_id)]
-            self._graph.find_models(elsewhere)
+            self._cache.find_models(elsewhere)
             for unique_id in elsewhere:
                 with suppress(CatalogError):
-                    found += self._graph.model(unique_id)
-            self._graph.follow(dataset.urn for dataset in found)
+                    found += self._cache.model(unique_id)
+            self._cache.follow(dataset.urn for dataset in found)
             self._fetched.update(wanted)
 
     def fetch_upstream(self, datasets: Iterable[Dataset]) -> None:
@@ -96,12 +98,12 @@ class Catalog:
                         urns += upstream_urns(group)
                         queries += query_urns(group)
                 self._locator.prepare_urns(urns)
-                self._graph.follow([*urns, *queries])
+                self._cache.follow([*urns, *queries])
                 level = []
                 for urn in dict.fromkeys(urns):
                     with suppress(CatalogError):
                         level.append(self._locator.at(urn))
-                self._graph.follow(member.urn for group in level for member in group)
+                self._cache.follow(member.urn for group in level for member in group)
 
     def derivation(self, dataset: Dataset) -> Derivation:
         """The datasets, the column lineage and the SQL that a dataset is made from, one step up."""
@@ -111,12 +113,12 @@ class Catalog:
                 found = {urn: self._assemble(self._locator.at(urn)) for urn in upstream_urns(group)}
                 own = {member.urn for member in group}
                 upstreams = {urn: each for urn, each in found.items() if each and each.urn not in own}
-                self._derivations[dataset.urn] = describe(self._graph, group, upstreams)
+                self._derivations[dataset.urn] = describe(self._cache, group, upstreams)
             return self._derivations[dataset.urn]
 
     def interrupt(self) -> None:
         """Make no further request. Any thread may call this, also while another one is reading."""
-        self.store.hang_up()
+        self.store.interrupt()
 
     def require_file(self) -> None:
         """Fail now on a catalog file that cannot be read, rather than once for each model."""
@@ -140,7 +142,7 @@ class Catalog:
         with self._lock:
             group = self._own_group(unique_id) or self._locator.model(unique_id)
             if self.store.remote:
-                self._graph.follow(dataset.urn for dataset in group)
+                self._cache.follow(dataset.urn for dataset in group)
             return self._assemble(group)
 
     def own_urns(self, relations: Sequence[Relation]) -> dict[Relation, str | CatalogError]:
@@ -160,10 +162,10 @@ class Catalog:
         """Every tag, term and structured property, also those that are used and not defined."""
         with self._lock:
             urns = {urn for kind in ("tag", "glossaryTerm") for urn in self.store.list_urns(kind)[0]}
-            urns |= self.store.used_labels() | self._graph.labels_met()
+            urns |= self.store.used_labels() | self._cache.labels_met()
             with suppress(CatalogError):  # An older server has no such type.
                 urns.update(self.store.list_urns("structuredProperty")[0])
-            self._graph.follow(urns)
+            self._cache.follow(urns)
             labels, denied = [], None
             for urn in sorted(urns):
                 try:
@@ -172,7 +174,7 @@ class Catalog:
                     denied = error
             if denied and not labels:
                 raise denied
-            self._undefined_labels = [each.urn for each in labels if not self._graph[each.urn].aspects]
+            self._undefined_labels = [each.urn for each in labels if not self._cache[each.urn].aspects]
             return labels
 
     def candidates(self, relation: Relation) -> list[str]:
@@ -208,15 +210,15 @@ class Catalog:
             if total > len(urns):
                 picked, _ = self.store.list_urns("dataset", text=text, limit=_MOST_SEARCHED)
                 urns = list(dict.fromkeys(picked + urns))[:_MOST_SEARCHED]
-            self._graph.read(urns)
+            self._cache.read(urns)
             read = []
             for urn in urns:
                 with suppress(DeniedError):
-                    read.append(self._graph[urn])
+                    read.append(self._cache[urn])
             live = [dataset for dataset in read if dataset.live]
             return search.search(text, live, self.source.platform_instance, total - len(read))
 
-    def downstream(self, dataset: Dataset, columns: Iterable[FieldPath] = ()) -> lineage.Downstream:
+    def downstream(self, dataset: Dataset, columns: Iterable[FieldPath] = ()) -> Downstream:
         """Every dataset, chart and dashboard downstream. A failure is a gap in the answer, not an error."""
         with self._lock:
             return self._readers.of(self._group(dataset), columns)
@@ -225,7 +227,7 @@ class Catalog:
         """What DataHub's lineage says that a column is made from, one step up. Needs no request."""
         with self._lock:
             if dataset.urn not in self._upstreams:
-                found = lineage.upstream_columns(self._group(dataset), self.source.platform_instance)
+                found = upstream_columns(self._group(dataset), self.source.platform_instance)
                 self._upstreams[dataset.urn] = found
             return self._upstreams[dataset.urn].get(column, ())
 
@@ -237,7 +239,7 @@ class Catalog:
                 for urn in self._undefined_labels
             ]
             taken = self.store.snapshot_time() or self._opened
-            return write_snapshot([*self._graph.entities(), *keys], self._graph.failures(), taken)
+            return write_snapshot([*self._cache.entities(), *keys], self._cache.failures(), taken)
 
     def notices(self) -> list[str]:
         """What a run should say about its catalog. Never raises."""
@@ -258,7 +260,7 @@ class Catalog:
         return self._assembled.get(key)
 
     def _group(self, dataset: Dataset) -> list[Entity]:
-        return [self._graph[urn] for urn in (dataset.urn, *dataset.siblings)]
+        return [self._cache[urn] for urn in (dataset.urn, *dataset.siblings)]
 
     def _own_group(self, unique_id: str) -> list[Entity]:
         """The model's relation in this run, if DataHub knows it as that model.

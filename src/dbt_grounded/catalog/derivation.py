@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity
-from dbt_grounded.catalog.graph import Graph
+from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.model import Dataset
 from dbt_grounded.catalog.urns import field_path, parse_dataset, parse_field, type_of
 from dbt_grounded.common.names import FieldPath
@@ -58,19 +58,21 @@ def definitions(group: Sequence[Entity]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
-def describe(graph: Graph, group: Sequence[Entity], upstreams: dict[str, Dataset]) -> Derivation:
+def describe(cache: EntityCache, group: Sequence[Entity], upstreams: dict[str, Dataset]) -> Derivation:
     platforms = (parse_dataset(member.urn).platform for member in group)
     platform = next((each for each in platforms if each != "dbt"), "")
-    return Derivation(upstreams, tuple(_edges(graph, group, upstreams)), definitions(group), platform)
+    return Derivation(upstreams, tuple(_edges(cache, group, upstreams)), definitions(group), platform)
 
 
-def _edges(graph: Graph, group: Sequence[Entity], upstreams: dict[str, Dataset]) -> Iterator[ColumnEdge]:
+def _edges(
+    cache: EntityCache, group: Sequence[Entity], upstreams: dict[str, Dataset]
+) -> Iterator[ColumnEdge]:
     for edge in _lineage(group):
         fields = map(parse_field, edge.upstreams or ())
         sources = tuple((urn, field_path(path)) for urn, path in fields if path and urn in upstreams)
         query = ""
         with suppress(CatalogError):  # Without its query, the edge passes labels on.
-            query = graph[edge.query][aspects.QueryProperties].statement.value if edge.query else ""
+            query = cache[edge.query][aspects.QueryProperties].statement.value if edge.query else ""
         for _, path in map(parse_field, edge.downstreams or ()):
             if path and sources:
                 yield ColumnEdge(field_path(path), sources, edge.transform_operation or "", query)

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from dbt_grounded.catalog import aspects
-from dbt_grounded.catalog.graph import Graph
-from dbt_grounded.catalog.marks import Mark
+from dbt_grounded.catalog.associations import Association
+from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.catalog.urns import id_of, type_of
 
 
-class Labels:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+class LabelResolver:
+    def __init__(self, cache: EntityCache) -> None:
+        self._cache = cache
         self._known: dict[str, Label] = {}
 
     def __getitem__(self, urn: str) -> Label:
@@ -21,15 +21,18 @@ class Labels:
             self._known[urn] = self._define(urn)
         return self._known[urn]
 
-    def of(self, marks: Iterable[Mark]) -> tuple[Label, ...]:
+    def of(self, associations: Iterable[Association]) -> tuple[Label, ...]:
         """A label that is set in several places is given once, with the first."""
-        first: dict[tuple[str, frozenset[str]], Mark] = {}
-        for mark in marks:
-            first.setdefault((mark.urn, mark.values), mark)
-        return tuple(replace(self[mark.urn], place=mark.place, values=mark.values) for mark in first.values())
+        first: dict[tuple[str, frozenset[str]], Association] = {}
+        for association in associations:
+            first.setdefault((association.urn, association.values), association)
+        return tuple(
+            replace(self[association.urn], place=association.place, values=association.values)
+            for association in first.values()
+        )
 
     def _define(self, urn: str) -> Label:
-        entity = self._graph[urn]
+        entity = self._cache[urn]
         if type_of(urn) == "glossaryTerm":
             return self._term(urn)
         if type_of(urn) == "structuredProperty":
@@ -44,21 +47,21 @@ class Labels:
         nodes: set[str] = set()
         family = [urn]
         for member in family:
-            term = self._graph[member]
+            term = self._cache[member]
             info = term[aspects.GlossaryTermInfo]
             aliases |= _names(member, info.name)
             node = info.parent_node
             while node and node.lower() not in nodes:
-                folder = self._graph[node][aspects.GlossaryNodeInfo]
+                folder = self._cache[node][aspects.GlossaryNodeInfo]
                 nodes |= _names(node, folder.name)
                 node = folder.parent_node
             for parent in (
                 *(term[aspects.GlossaryRelatedTerms].is_related_terms or ()),
-                *self._graph.wholes(member),
+                *self._cache.wholes(member),
             ):
                 if parent not in family:
                     family.append(parent)
-        name = self._graph[urn][aspects.GlossaryTermInfo].name or id_of(urn)
+        name = self._cache[urn][aspects.GlossaryTermInfo].name or id_of(urn)
         return Label("term", name, urn, frozenset(aliases), frozenset(nodes))
 
 

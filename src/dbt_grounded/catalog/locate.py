@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from dbt_grounded.catalog.aspects import Entity, Siblings
-from dbt_grounded.catalog.graph import Graph
+from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError
 from dbt_grounded.catalog.urns import parse_dataset, twin_candidates, warehouse_candidates
@@ -15,8 +15,8 @@ from dbt_grounded.errors import CatalogError
 class Locator:
     """Each method gives a group: the dataset itself, then its live siblings. Empty means absent."""
 
-    def __init__(self, graph: Graph, source: CatalogSource) -> None:
-        self._graph = graph
+    def __init__(self, cache: EntityCache, source: CatalogSource) -> None:
+        self._cache = cache
         self._source = source
         self._databases = {name.lower(): mapped for name, mapped in source.databases.items()}
         self._groups: dict[Relation, list[Entity]] = {}
@@ -33,13 +33,13 @@ class Locator:
         tried = {
             name: warehouse_candidates(name, self._source) for each in relations for name in self._names(each)
         }
-        self._graph.read(urn for urns in tried.values() for urn in urns)
+        self._cache.read(urn for urns in tried.values() for urn in urns)
         twins: list[str] = []
         for name, urns in tried.items():
             with suppress(CatalogError):
                 own = self._first(urns)
                 twins += (own and own[Siblings].siblings) or twin_candidates(name, self._source)
-        self._graph.read(twins)
+        self._cache.read(twins)
 
     def relation(self, relation: Relation) -> list[Entity]:
         if relation not in self._groups:
@@ -62,11 +62,11 @@ class Locator:
             if (name := self._name_at(urn))
             for twin in twin_candidates(name, self._source)
         )
-        self._graph.read([*urns, *twins])
+        self._cache.read([*urns, *twins])
 
     def at(self, urn: str) -> list[Entity]:
         """The dataset that lineage names, on any platform."""
-        dataset = self._graph[urn]
+        dataset = self._cache[urn]
         if (name := self._name_at(urn)) and (dataset.live or not dataset.aspects):
             return self._with_twin(name, dataset if dataset.live else None)
         return self.with_siblings([dataset]) if dataset.live else []
@@ -81,7 +81,7 @@ class Locator:
         instance = self._source.platform_instance
         found = [
             dataset
-            for dataset in self._graph.model(unique_id)
+            for dataset in self._cache.model(unique_id)
             if parse_dataset(dataset.urn).env == self._source.env.upper()
         ]
         ours = [each for each in found if parse_dataset(each.urn, instance).platform_instance == instance]
@@ -91,7 +91,7 @@ class Locator:
     def with_siblings(self, datasets: Sequence[Entity]) -> list[Entity]:
         group = list(dict.fromkeys(datasets))
         for member in group:
-            for sibling in map(self._graph.__getitem__, member[Siblings].siblings):
+            for sibling in map(self._cache.__getitem__, member[Siblings].siblings):
                 if sibling.live and sibling not in group:
                     group.append(sibling)
         return group
@@ -123,11 +123,11 @@ class Locator:
 
     def _first(self, urns: Sequence[str]) -> Entity | None:
         """The first live dataset, else a soft-deleted one. A failure counts only if none is live."""
-        self._graph.read(urns)
+        self._cache.read(urns)
         removed, failure = None, None
         for urn in urns:
             try:
-                dataset = self._graph[urn]
+                dataset = self._cache[urn]
             except CatalogError as error:
                 failure = error
                 continue

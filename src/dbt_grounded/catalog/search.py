@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dbt_grounded.catalog.aspects import Entity, SchemaMetadata
 from dbt_grounded.catalog.assemble import description_of
-from dbt_grounded.catalog.marks import field_rows
+from dbt_grounded.catalog.associations import field_rows
 from dbt_grounded.catalog.model import DatasetName
 from dbt_grounded.catalog.urns import field_path, parse_dataset
 from dbt_grounded.common.names import Relation, nearest

@@ -48,7 +48,7 @@ class Store(Protocol):
     def downstream(self, urn: str) -> dict[str, int]:
         """All that lineage reaches from a dataset or a column, and in how many hops."""
 
-    def hang_up(self) -> None:
+    def interrupt(self) -> None:
         """Make no further request. Any thread may say so."""
 
     def snapshot_time(self) -> float | None:

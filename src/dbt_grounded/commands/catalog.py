@@ -46,7 +46,7 @@ def _search(options: "ProjectOptions", text: str, limit: int) -> None:
 def _save(options: "ProjectOptions", file: Path) -> None:
     from msgspec.structs import replace
 
-    from dbt_grounded.catalog.credentials import has_server
+    from dbt_grounded.catalog.server.credentials import has_server
     from dbt_grounded.common.files import write_whole
     from dbt_grounded.lineage.prefetch import mentioned_relations, prefetch
     from dbt_grounded.loading import catalog_for, load_project, load_settings

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from dbt_grounded.catalog.lineage import Asset
+from dbt_grounded.catalog.downstream import Asset
 from dbt_grounded.catalog.model import Dataset
 from dbt_grounded.catalog.urns import parse_dataset
 from dbt_grounded.common.names import FieldPath

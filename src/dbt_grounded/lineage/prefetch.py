@@ -27,7 +27,7 @@ def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
     )
     # Another project's model, as dbt-loom adds it, has no code here.
     outside = []
-    for node in tables if catalog.store.remote else ():
+    for node in tables if catalog.remote else ():
         if node.kind == "source" or (node.kind == "model" and not node.code):
             with suppress(CatalogError):
                 outside.append(catalog.dataset(node.relation))

@@ -51,7 +51,7 @@ class Workspace:
     def catch_up(self) -> bool:
         """Follow what was edited. False when that takes a new loading."""
         aged = time.monotonic() - self._loaded_at > _SERVER_FACTS_LAST
-        if self._stamp() != self._stamps or (aged and self.verifier.catalog.store.remote):
+        if self._stamp() != self._stamps or (aged and self.verifier.catalog.remote):
             return False
         return not self._edits or self._edits.follow(self.verifier.forget)
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.connection import Connection
-from dbt_grounded.catalog.server import ServerStore, Urn, batches
-from dbt_grounded.catalog.snapshot import proposal
+from dbt_grounded.catalog.file.snapshot import proposal
+from dbt_grounded.catalog.server.connection import Connection
+from dbt_grounded.catalog.server.store import ServerStore, Urn, batches
 from dbt_grounded.catalog.writeback.editor import stamp
 from dbt_grounded.catalog.writeback.links import is_web_url
 from dbt_grounded.catalog.writeback.proposals import save_proposals

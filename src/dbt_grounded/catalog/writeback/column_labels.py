@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_grounded.catalog.aspects import Entity, SchemaMetadata
+from dbt_grounded.catalog.associations import field_associations, field_rows
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.marks import field_marks, field_rows
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.catalog.patch import pointer
-from dbt_grounded.catalog.server import ServerStore
+from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.urns import field_path, type_of
 from dbt_grounded.catalog.writeback.editor import Editor, stamp
 from dbt_grounded.catalog.writeback.proposals import patch_proposal, save_proposals
@@ -74,7 +74,7 @@ def _patch(dataset: Entity, wishes: list[ColumnLabel]) -> tuple[list[dict[str, A
     present = set()
     for row, place in field_rows(dataset):
         spelling[field_path(row.field_path)] = row.field_path
-        present |= {(field_path(row.field_path), mark.urn) for mark in field_marks(row, place)}
+        present |= {(field_path(row.field_path), mark.urn) for mark in field_associations(row, place)}
     operations: list[dict[str, Any]] = []
     reasons = []
     for wish in wishes:

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Raw, json
 
-from dbt_grounded.catalog.connection import RefusedError
 from dbt_grounded.catalog.patch import apply_patch
-from dbt_grounded.catalog.server import ServerStore, VersionedEntity, batches
+from dbt_grounded.catalog.server.connection import RefusedError
+from dbt_grounded.catalog.server.store import ServerStore, VersionedEntity, batches
 from dbt_grounded.catalog.writeback.receipts import Outcomes
 from dbt_grounded.errors import CatalogError
 

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from dbt_grounded.catalog.aspects import Entity, InstitutionalMemory
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.credentials import Credentials
-from dbt_grounded.catalog.fileformat import read_aspects
+from dbt_grounded.catalog.file.reader import read_aspects
 from dbt_grounded.catalog.patch import LINK_KEYS, pointer
-from dbt_grounded.catalog.server import ServerStore
+from dbt_grounded.catalog.server.credentials import Credentials
+from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.writeback.editor import Editor, stamp
 from dbt_grounded.catalog.writeback.proposals import patch_proposal, save_proposals
 from dbt_grounded.catalog.writeback.receipts import Outcomes, Receipt, deliver
@@ -38,7 +38,7 @@ def write_back(catalog: Catalog, entries: Iterable[Entry], proposals_dir: Path) 
     """Leave exactly one link of ours on each dataset, and every other link as it is."""
 
     def write(by_urn: dict[str, Entry]) -> Outcomes:
-        server = catalog.description if catalog.store.remote else _likely_server(catalog)
+        server = catalog.description if catalog.remote else _likely_server(catalog)
         links = {urn: _link(entry, urn, server) for urn, entry in by_urn.items()}
         if isinstance(catalog.store, ServerStore):
             return _send(catalog.store, links)

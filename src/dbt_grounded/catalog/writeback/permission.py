@@ -5,8 +5,8 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.connection import RefusedError
-from dbt_grounded.catalog.server import ServerStore
+from dbt_grounded.catalog.server.connection import RefusedError
+from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.writeback.editor import WRITE_PATH
 from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError

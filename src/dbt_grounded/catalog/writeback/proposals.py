@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from dbt_grounded.catalog.snapshot import encode_proposals, proposal
+from dbt_grounded.catalog.file.snapshot import encode_proposals, proposal
 from dbt_grounded.common.files import write_whole
 
 

@@ -11,7 +11,7 @@ _NEED_DOCUMENTS = ("search_documents", "grep_documents")
 
 
 def handshake(setup: Setup) -> Outcome:
-    if not setup.catalog.store.remote:
+    if not setup.catalog.remote:
         return Outcome("skip", "a catalog file is used")
     if not find_spec("mcp_server_datahub"):
         return Outcome("skip", "the `generate` extra is not installed")

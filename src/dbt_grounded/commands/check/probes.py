@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import NamedTuple
 
-from dbt_grounded.catalog.server import ServerStore
+from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.writeback import can_write
 from dbt_grounded.commands.check import resolution
 from dbt_grounded.commands.check.outcome import Outcome, SkippedError

@@ -64,7 +64,7 @@ class Gate:
     def interrupt(self) -> None:
         """dbt cancels the queries under way, but not a node that is still waiting for its verdict."""
         self.interrupted = True
-        self.verifier.catalog.store.hang_up()
+        self.verifier.catalog.interrupt()
 
     def checker(self, running: Any) -> StatementChecker:
         node = self.verifier.project.nodes.get(running.unique_id) or sender_of(running)

@@ -134,7 +134,7 @@ def _observed(report: Report, judged: dict[str, Verdict]) -> dict[str, tuple[Fin
 
 def _earlier_runs(verifier: Verifier, report: Report) -> tuple[Stamp, ...]:
     catalog = verifier.catalog
-    if not catalog.store.remote:
+    if not catalog.remote:
         return ()
     found = catalog.own_urns([verdict.relation for verdict in report.models if verdict.relation.schema])
     stamps = read_stamps(catalog, [urn for urn in found.values() if isinstance(urn, str)]).values()

@@ -17,7 +17,7 @@ _STAMP = re.compile(rf"{PREFIX}.* evidence ({RUN_ID}) sha256:([0-9a-f]{{64}})")
 
 def read_stamps(catalog: Catalog, urns: Collection[str]) -> dict[str, set[Stamp] | CatalogError]:
     """By URN. A catalog file is no witness, and has none."""
-    from dbt_grounded.catalog.server import ServerStore
+    from dbt_grounded.catalog.server.store import ServerStore
 
     if not isinstance(catalog.store, ServerStore):
         return {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_grounded.catalog.lineage import Asset
+from dbt_grounded.catalog.downstream import Asset
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.lineage.columns import Place, is_own, reads
 from dbt_grounded.lineage.table import Table, overlap

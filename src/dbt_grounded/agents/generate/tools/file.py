@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError, validate_call
 from dbt_grounded.agents.generate.tools.toolbox import READ_TOOLS, Tool, ToolError
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.file import lineage_edges
+from dbt_grounded.catalog.file.store import lineage_edges
 from dbt_grounded.catalog.model import Dataset, Field
 from dbt_grounded.catalog.urns import field_urn, parse_dataset
 from dbt_grounded.errors import CatalogError

@@ -16,7 +16,7 @@ from mcp import ClientSession, McpError, StdioServerParameters, stdio_client
 from mcp.types import TextContent
 
 from dbt_grounded.agents.generate.tools.toolbox import Tool, ToolError
-from dbt_grounded.catalog.credentials import Credentials
+from dbt_grounded.catalog.server.credentials import Credentials
 from dbt_grounded.errors import CatalogError
 
 _TIMEOUT = timedelta(seconds=90)

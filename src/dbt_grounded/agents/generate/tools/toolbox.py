@@ -39,7 +39,7 @@ class Source(Protocol):
 
 @contextmanager
 def open_source(catalog: Catalog) -> Iterator[Source]:
-    if catalog.store.remote:
+    if catalog.remote:
         from dbt_grounded.agents.generate.tools.server import start_server
 
         with start_server(catalog.source.server) as server:

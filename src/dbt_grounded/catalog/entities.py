@@ -7,7 +7,7 @@ from functools import cached_property
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import READ, Entity
-from dbt_grounded.catalog.marks import field_rows, label_urns
+from dbt_grounded.catalog.associations import field_rows, label_urns
 from dbt_grounded.catalog.store import Store
 from dbt_grounded.catalog.urns import field_urn, parse_field, type_of
 from dbt_grounded.errors import CatalogError
@@ -16,7 +16,7 @@ _ABSENT = Entity("", {})
 _MOST_TRACED = 10
 
 
-class Graph:
+class EntityCache:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._entities: dict[str, Entity | CatalogError] = {}

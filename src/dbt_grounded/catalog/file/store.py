@@ -8,9 +8,9 @@ from pathlib import Path
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity
-from dbt_grounded.catalog.fileformat import read_aspects
-from dbt_grounded.catalog.marks import label_urns
-from dbt_grounded.catalog.snapshot import HEADER_URN, read_header
+from dbt_grounded.catalog.associations import label_urns
+from dbt_grounded.catalog.file.reader import read_aspects
+from dbt_grounded.catalog.file.snapshot import HEADER_URN, read_header
 from dbt_grounded.catalog.store import DeniedError
 from dbt_grounded.catalog.urns import parse_field, type_of
 from dbt_grounded.errors import CatalogError
@@ -89,7 +89,7 @@ class FileStore:
                     queue.append(reader.lower())
         return dict(list(hops.values())[1:])
 
-    def hang_up(self) -> None:
+    def interrupt(self) -> None:
         pass
 
     def snapshot_time(self) -> float | None:

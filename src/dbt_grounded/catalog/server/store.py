@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from dbt_grounded.catalog.aspects import READ, Entity, GlossaryRelatedTerms
-from dbt_grounded.catalog.connection import Connection, RefusedError
-from dbt_grounded.catalog.credentials import Credentials
-from dbt_grounded.catalog.marks import label_urns
+from dbt_grounded.catalog.associations import label_urns
+from dbt_grounded.catalog.server.connection import Connection, RefusedError
+from dbt_grounded.catalog.server.credentials import Credentials
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError, IncompleteLineageError
 from dbt_grounded.catalog.urns import type_of
@@ -255,8 +255,8 @@ class ServerStore:
             raise IncompleteLineageError(f"DataHub cut the lineage of {urn} short.", hops)
         return hops
 
-    def hang_up(self) -> None:
-        self.connection.hang_up()
+    def interrupt(self) -> None:
+        self.connection.interrupt()
 
     def snapshot_time(self) -> None:
         return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from dbt_grounded.catalog.credentials import Credentials
+from dbt_grounded.catalog.server.credentials import Credentials
 from dbt_grounded.errors import CatalogError
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Connection:
         except msgspec.ValidationError as error:
             raise CatalogError(self._sentence(f"sent an unexpected answer to {name}: {error}")) from None
 
-    def hang_up(self) -> None:
+    def interrupt(self) -> None:
         self._give_up("was not asked: the run was interrupted")
 
     def _retry(self, method: str, path: str, body: bytes) -> "Response":

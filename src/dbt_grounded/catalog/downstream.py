@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.assemble import owners_of
-from dbt_grounded.catalog.graph import Graph
-from dbt_grounded.catalog.labels import Labels
-from dbt_grounded.catalog.marks import entity_marks
+from dbt_grounded.catalog.associations import entity_associations
+from dbt_grounded.catalog.entities import EntityCache
+from dbt_grounded.catalog.labels import LabelResolver
 from dbt_grounded.catalog.model import ColumnRef, Label
 from dbt_grounded.catalog.store import IncompleteLineageError
 from dbt_grounded.catalog.urns import field_path, field_urn, id_of, parse_dataset, parse_field, type_of
@@ -44,21 +44,21 @@ class Downstream(Struct, frozen=True):
 class Readers:
     """Follows lineage downstream. Many tables reach the same assets, so each is described once."""
 
-    def __init__(self, graph: Graph, labels: Labels, instance: str) -> None:
-        self._graph, self._labels, self._instance = graph, labels, instance
+    def __init__(self, cache: EntityCache, labels: LabelResolver, instance: str) -> None:
+        self._cache, self._labels, self._instance = cache, labels, instance
         self._assets: dict[str, Asset | None] = {}
         """None for what is deleted, or is only on the way, as a job is."""
         self._unreadable: dict[str, str] = {}
 
     def of(self, group: Sequence[Entity], columns: Iterable[FieldPath]) -> Downstream:
         gaps = []
-        if self._graph.store.snapshot_time() is not None:
+        if self._cache.store.snapshot_time() is not None:
             gaps.append("A snapshot holds only the datasets that the project reads and writes.")
         hops: dict[str, int] = {}
         traced: dict[str, set[FieldPath]] = defaultdict(set)
         for start, column in _starts(group, set(columns)):
             try:
-                reached = self._graph.store.downstream(start)
+                reached = self._cache.store.downstream(start)
             except CatalogError as error:
                 gaps.append(str(error))
                 reached = error.hops if isinstance(error, IncompleteLineageError) else {}
@@ -83,8 +83,8 @@ class Readers:
 
     def _learn(self, urns: list[str]) -> None:
         assets = [urn for urn in urns if type_of(urn) in _ASSETS]
-        self._graph.read(assets)
-        self._graph.follow(_label_urns(self._graph, assets))
+        self._cache.read(assets)
+        self._cache.follow(_label_urns(self._cache, assets))
         self._assets |= dict.fromkeys(urns) | {urn: self._described(urn) for urn in assets}
 
     def _described(self, urn: str) -> Asset | None:
@@ -92,14 +92,14 @@ class Readers:
         owners: tuple[str, ...] = ()
         labels: tuple[Label, ...] = ()
         try:
-            entity = self._graph[urn]
+            entity = self._cache[urn]
             if entity[aspects.Status].removed:
                 return None
             if "." not in name:  # No table's name, but an id such as Tableau gives.
                 name = entity[aspects.DatasetProperties].name or name
             name = entity[aspects.ChartInfo].title or entity[aspects.DashboardInfo].title or name
             owners = owners_of([entity])
-            labels = self._labels.of(entity_marks(entity))
+            labels = self._labels.of(entity_associations(entity))
         except CatalogError as error:
             self._unreadable[urn] = str(error)
         return Asset(urn, type_of(urn), name, platform, 0, owners, labels)
@@ -132,11 +132,11 @@ def _starts(group: Sequence[Entity], columns: set[FieldPath]) -> list[tuple[str,
     ]
 
 
-def _label_urns(graph: Graph, urns: Iterable[str]) -> list[str]:
+def _label_urns(cache: EntityCache, urns: Iterable[str]) -> list[str]:
     found: list[str] = []
     for urn in urns:
         try:
-            found += [mark.urn for mark in entity_marks(graph[urn])]
+            found += [association.urn for association in entity_associations(cache[urn])]
         except CatalogError:
             continue
     return found

@@ -7,29 +7,33 @@ from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import Entity, FieldInfo
 
 
-class Mark(NamedTuple):
+class Association(NamedTuple):
     urn: str
     place: str
     values: frozenset[str] = frozenset()
 
 
-def entity_marks(entity: Entity) -> Iterator[Mark]:
+def entity_associations(entity: Entity) -> Iterator[Association]:
     """Those on the entity as a whole."""
     for tag in entity[aspects.GlobalTags].tags:
-        yield Mark(tag.tag, f"globalTags of {entity.urn}")
+        yield Association(tag.tag, f"globalTags of {entity.urn}")
     for term in entity[aspects.GlossaryTerms].terms:
-        yield Mark(term.urn, f"glossaryTerms of {entity.urn}")
+        yield Association(term.urn, f"glossaryTerms of {entity.urn}")
     for use in entity[aspects.StructuredProperties].properties:
         values = frozenset(_text(aspects.unwrap(value)) for value in use.values)
-        yield Mark(use.property_urn, f"structuredProperties of {entity.urn}", values)
-    yield from field_marks(entity[aspects.BusinessAttributeInfo], f"businessAttributeInfo of {entity.urn}")
+        yield Association(use.property_urn, f"structuredProperties of {entity.urn}", values)
+    yield from field_associations(
+        entity[aspects.BusinessAttributeInfo], f"businessAttributeInfo of {entity.urn}"
+    )
 
 
-def field_marks(field: FieldInfo, place: str) -> list[Mark]:
-    marks = [Mark(tag.tag, place) for tag in field.global_tags.tags] if field.global_tags else []
+def field_associations(field: FieldInfo, place: str) -> list[Association]:
+    associations = (
+        [Association(tag.tag, place) for tag in field.global_tags.tags] if field.global_tags else []
+    )
     if field.glossary_terms:
-        marks += [Mark(term.urn, place) for term in field.glossary_terms.terms]
-    return marks
+        associations += [Association(term.urn, place) for term in field.glossary_terms.terms]
+    return associations
 
 
 def field_rows(dataset: Entity) -> Iterator[tuple[FieldInfo, str]]:
@@ -43,10 +47,10 @@ def field_rows(dataset: Entity) -> Iterator[tuple[FieldInfo, str]]:
 
 def label_urns(entity: Entity) -> set[str]:
     """Every label that is set on the entity or its columns."""
-    urns = {mark.urn for mark in entity_marks(entity)}
+    urns = {association.urn for association in entity_associations(entity)}
     for field, place in field_rows(entity):
         if field.global_tags or field.glossary_terms:
-            urns.update(mark.urn for mark in field_marks(field, place))
+            urns.update(association.urn for association in field_associations(field, place))
     return urns
 
 

@@ -1,0 +1,1 @@
+"""Reading and writing DataHub's file format."""
