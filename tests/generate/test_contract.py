@@ -1,10 +1,10 @@
 import pytest
 
-from dbt_grounded.agents.generate.contract import Contract, Rows, violations
+from dbt_grounded.agents.generate.contract import Contract, QueryResult, violations
 from dbt_grounded.agents.generate.yaml_file import read_as
 from dbt_grounded.errors import SettingsError
 
-RESULT = Rows(["ID", "value", "tier"], [[1, "0.00", "a"], [2, "2.50", "a"], [2, None, "secret"]])
+RESULT = QueryResult(["ID", "value", "tier"], [[1, "0.00", "a"], [2, "2.50", "a"], [2, None, "secret"]])
 
 
 @pytest.fixture
@@ -53,12 +53,12 @@ def test_violations(contract, text, problems):
 )
 def test_a_bucket_is_what_was_typed(contract, bucket, value):
     expected = contract(f"columns:\n on:\n  distribution:\n   {bucket}: 1")
-    assert not list(violations(expected, Rows(["on"], [[value]])))
+    assert not list(violations(expected, QueryResult(["on"], [[value]])))
 
 
 def test_part_of_the_rows_can_have_too_many_and_never_too_few(contract):
     expected = contract("{rows: 9, columns: {id: {unique: true, sum: 9}, value: {nulls: 2}}}")
-    found = violations(expected, Rows(RESULT.columns, RESULT.rows, partial=True))
+    found = violations(expected, QueryResult(RESULT.columns, RESULT.rows, partial=True))
     assert [each.problem for each in found] == ["duplicates: 1 or more, expected 0"]
 
 

@@ -47,7 +47,7 @@ def test_blind_fails_grounded_leaks_and_the_repair_builds(tmp_path, model, capsy
     assert project.dbt("run").success
     model.steps += [
         sql("select name, lifetime_value from {{ ref('dim_customers') }}"),
-        [("search", {"query": "payment"}), ("get_entities", {"urns": [people, orders]})],
+        [("search", {"query": "payments stg"}), ("get_entities", {"urns": [people, orders]})],
         sql(QUERY.format(names="c.first_name, ")),
         sql(QUERY.format(names=""), "Refunds {{ 1 / 0 }} */\x1b[2J\u2028drop table x"),
     ]
@@ -59,6 +59,7 @@ def test_blind_fails_grounded_leaks_and_the_repair_builds(tmp_path, model, capsy
     card = {row[0]: row[1:] for row in (re.split(r"\s{2,}", line) for line in shown.out.splitlines())}
     assert card["Schema gate"] == card["Runtime gate"] == ["fail", "pass", "pass"]
     assert card["Contract gate"] == ["skipped", "pass", "pass"]
+    assert card["Rows returned"] == ["-", "100", "100"]
     assert card["Governance gate"] == ["skipped", "fail", "pass"]
     assert card["Invented tables"] == ["1", "0", "0"]
     assert card["Unresolvable columns"] == ["2", "0", "0"]
@@ -74,7 +75,7 @@ def test_blind_fails_grounded_leaks_and_the_repair_builds(tmp_path, model, capsy
     )
     assert len(set(without_context)) == 1
     assert "tools" not in blind
-    assert len(grounded["tools"]) == 8
+    assert len(grounded["tools"]) == 9
     assert json.loads(repair["messages"][-1]["content"].splitlines()[1]) == {
         "gate": "governance",
         "status": "fail",

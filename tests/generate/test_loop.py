@@ -1,12 +1,15 @@
 """Whatever the language model writes, nothing that fails a gate is admitted."""
 
 import json
+import re
 import time
 
+import duckdb
 import pytest
 
 from dbt_grounded.agents.generate import runtime
 from dbt_grounded.agents.generate.prompts import read_reply
+from tests.catalog_files import column
 from tests.generate.scripted import sql
 
 GOOD = sql("select id from shop.main.stg_orders")
@@ -20,9 +23,9 @@ def test_gathered_context_has_columns_and_labels_and_a_pass_needs_no_repair(shop
     assert generate(GOOD)[0] == 0
     (request,) = model.requests
     assert "tools" not in request
-    assert (
-        "Table shop.raw.customers:\n  id VARCHAR\n  email VARCHAR [pii]" in request["messages"][1]["content"]
-    )
+    context = request["messages"][1]["content"]
+    assert "{{ source('raw', 'customers') }}\n  id VARCHAR\n  email VARCHAR [pii]" in context
+    assert "Table shop.main.stg_orders (model): {{ ref('stg_orders') }}" in context
     assert written(shop) == ["made.sql", "made.yml"]
     assert sealed("run.json")["attempts"]["grounded"] == {"outcome": "ready", "repairs": 0, "error": ""}
 
@@ -60,12 +63,33 @@ def test_bad_sql_is_blocked_with_no_database_and_a_lax_policy(shop, generate, qu
     assert (status, written(shop)) == (2, []), shown
 
 
-@pytest.mark.parametrize("steps", [[500], [sql("select nothing"), 429]])
-def test_a_provider_error_blocks_and_is_not_retried(shop, model, generate, sealed, steps):
+@pytest.mark.parametrize("steps", [[500] * 3, [sql("select nothing"), 400]])
+def test_a_lasting_provider_error_blocks(shop, model, generate, sealed, steps):
     status, shown = generate(*steps, GOOD)
     assert (status, written(shop), model.steps) == (1, [], [GOOD])
     assert "Overloaded" in shown
     assert sealed("run.json")["attempts"]["grounded"]["outcome"] == "blocked"
+
+
+def test_a_passing_provider_error_is_retried(generate):
+    assert generate(429, 503, GOOD)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "base_url", "path"),
+    [("gpt-5.6", False, "responses"), ("gpt-5.6", True, "responses"), ("llama3", True, "chat/completions")],
+)
+@pytest.mark.filterwarnings("ignore:Sampling parameters")
+def test_openai_gets_the_responses_api_and_a_local_server_does_not(
+    model, generate, monkeypatch, name, base_url, path
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-the-test")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.options[3])
+    model.options = ["--model", f"openai:{name}", *(model.options[2:] if base_url else ())]
+    status, shown = generate([("search", {"query": "stg_orders"})], GOOD, options=())
+    assert (status, model.paths) == (0, [f"/v1/{path}"] * 2), shown
+    assert "ref('stg_orders')" in str(model.requests[1])
+    assert not model.requests[0].get("store", path == "responses")
 
 
 def test_a_key_that_the_provider_repeats_is_not_shown(generate, monkeypatch, sealed):
@@ -78,7 +102,10 @@ def test_a_reply_that_is_not_unicode_blocks(generate, sealed):
     assert sealed("run.json")["attempts"]["grounded"]["outcome"] == "blocked"
 
 
-def test_a_provider_that_hangs_blocks(shop, generate):
+def test_a_provider_that_hangs_blocks(shop, generate, monkeypatch):
+    monkeypatch.setattr(
+        "openai.AsyncOpenAI.max_retries", property(lambda _: 0, lambda *_: None), raising=False
+    )
     status, shown = generate(lambda _: time.sleep(1.5) or GOOD, options=("--gather", "--timeout", "1"))
     assert (status, written(shop)) == (1, [])
     assert "timed out" in shown
@@ -92,11 +119,20 @@ def test_a_query_that_was_cut_off_is_no_answer(shop, model, generate, reason, be
     assert "cut off" in shown
 
 
-@pytest.mark.parametrize("calls", [[], [[("run_shell", {}), ("get_entities", {"urns": ["orders"]})]]])
-def test_a_correct_guess_that_learned_nothing_is_discarded(shop, generate, calls):
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [],
+        [[("run_shell", {}), ("get_entities", {"urns": ["orders"]})]],
+        [[("search", {"query": "unicorns"})]],
+        [[("describe_table", {"table": "raw.customers"}), ("describe_table", {"table": "raw.orders"})]],
+        [[("grep_documents", {"urns": ["main.stg_orders"], "pattern": "main.stg_orders"})]],
+    ],
+)
+def test_a_correct_guess_at_a_table_is_discarded(shop, generate, calls):
     status, shown = generate(*calls, GOOD, options=())
     assert (status, written(shop)) == (2, [])
-    assert "Discarded" in shown
+    assert "Never looked up: main.stg_orders" in shown
 
 
 def test_the_budget_ends_exploring(model, generate, sealed):
@@ -170,11 +206,62 @@ def test_buckets_of_any_type_are_sealed_and_become_a_test(shop, generate):
     assert "accepted_values" in (shop.directory / "models/made.yml").read_text()
 
 
-def test_a_skipped_gate_is_said_in_the_header(shop, generate):
+def test_an_unproven_model_is_saved_but_is_no_success(shop, generate, sealed):
     status, shown = generate(GOOD, contract=False)
-    assert status == 0
-    assert "Unproven" in shown
+    assert status == 2
+    assert "Unproven" in shown and "AUTO_PR" not in shown
+    assert re.search(r"Rows returned +2", shown)
+    assert sealed("admission.json")["decision"] == "REVIEW_REQUIRED"
     assert "-- The contract gate was skipped" in (shop.directory / "models/made.sql").read_text()
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("select sum(email) as n from raw.customers where false", "Binder Error"),
+        ("select sum(id) as n from main.stg_orders", "Binder Error"),
+        ("select id, count(*) as n from raw.orders", "GROUP BY"),
+        (
+            "select mask_email(email) as e, max(id) as id from raw.customers group by 1",
+            "it runs on empty tables",
+        ),
+        ("select sum(n) as n from main.counted", "it runs on empty tables"),
+        ("select shape from raw.odd", "types are not all known"),
+    ],
+)
+def test_with_no_database_the_query_is_bound_against_empty_tables(shop, generate, query, cause):
+    (shop.directory / "shop.duckdb").unlink()
+    shop.model("counted", "select count(*) as n from {{ ref('stg_orders') }}")
+    shop.source("odd", [column("shape", type="no_such_type")])
+    status, shown = generate(sql(query), sql(query), contract=False)
+    assert status == 2 and cause in shown, shown
+    assert bool(written(shop)) == ("Unproven" in shown) == cause.startswith(("it runs", "types"))
+
+
+def test_a_contract_that_cannot_be_checked_fails_and_gets_no_repair(shop, model, generate):
+    (shop.directory / "shop.duckdb").unlink()
+    status, shown = generate(GOOD)
+    assert (status, written(shop), len(model.requests)) == (2, [], 1)
+    assert "contract failed: it could not be checked" in shown
+
+
+@pytest.mark.parametrize("selected", ["id", "max(id) as id"])
+def test_an_empty_result_from_inputs_with_rows_fails(shop, generate, selected):
+    empty = sql(f"select {selected} from raw.orders where total < 0")
+    status, shown = generate(empty, empty, contract=False)
+    assert (status, written(shop)) == (2, [])
+    assert "although its inputs have rows" in shown
+
+
+def test_an_empty_result_passes_if_the_contract_expects_it(shop, generate):
+    (shop.directory / "contract.yml").write_text("columns: {id: }\nrows: 0")
+    assert generate(sql("select id from raw.orders where total < 0"))[0] == 0
+
+
+def test_an_empty_result_from_an_empty_input_is_unproven(shop, generate):
+    with duckdb.connect(shop.directory / "shop.duckdb") as connection:
+        connection.execute("delete from raw.orders")
+    assert "proves nothing while" in generate(GOOD, contract=False)[1]
 
 
 @pytest.mark.parametrize("query", ["select email from raw.customers", "select purge(id) from raw.orders"])

@@ -35,7 +35,7 @@ def test_every_failure_counts_and_the_history_grows(tmp_path, model, capsys):
     history = tmp_path / "suite.history.jsonl"
     history.write_text('{"version": 1}\n')
     right, wrong = sql("select count(*) as n from visits"), sql("select count(*) as n from members")
-    model.steps += [500, wrong, right, 500, 500, 500, right]
+    model.steps += [400, wrong, right, 400, 400, 400, right]
 
     assert run(["generate", "--suite", str(tmp_path / "suite.yml"), "--gather", *model.options]) == 0
 

@@ -1,18 +1,17 @@
-"""The eight tools: from the real mcp-server-datahub against the stand-in, and from a file."""
+"""DataHub's tools: from the real mcp-server-datahub against the stand-in, and from a file."""
 
 import json
 import re
 
 import pytest
 
-from dbt_grounded.agents.generate.tools.gather import gather
-from dbt_grounded.agents.generate.tools.toolbox import READ_TOOLS, Toolbox, open_source
+from dbt_grounded.agents.generate.tools.datahub import READ_TOOLS, open_datahub_tools
+from dbt_grounded.agents.generate.tools.toolbox import Toolbox
 from dbt_grounded.catalog.catalog import open_catalog
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.errors import CatalogError
-from tests.catalog_files import CatalogFile, column
+from tests.catalog_files import CatalogFile
 from tests.generate.scripted import sql
-from tests.shared_data import shared
 from tests.standin.fixtures import datahub  # noqa: F401
 from tests.standin.server import StandIn
 
@@ -27,7 +26,6 @@ ITEMS = CATALOG.table(
 )
 STAGED = CATALOG.table("shop.main.staged", "id", upstreams=["shop.raw.order_items"])
 MARTS = [CATALOG.table(f"shop.main.mart_{n}", "id", upstreams=["shop.main.staged"]) for n in range(35)]
-CATALOG.table("shop.raw.wide", [column(f"measure_{n}", description="So wordy. " * 12) for n in range(250)])
 POLICY = CATALOG.add(
     "urn:li:document:policy", documentInfo={"title": "Returns", "contents": {"text": "Refunds are in SAP."}}
 )
@@ -37,7 +35,6 @@ CATALOG.add(
     querySubjects={"subjects": [{"entity": ITEMS}]},
 )
 ASKED = {
-    "search": ({"query": "return_date"}, ITEMS),
     "get_entities": ({"urns": [ITEMS]}, "return_date"),
     "list_schema_fields": ({"urn": ITEMS}, "PII"),
     "get_lineage": ({"urn": STAGED}, ITEMS),
@@ -55,7 +52,7 @@ def source(request, tmp_path_factory):
         patch.setenv("DATAHUB_GMS_TOKEN", standin.token)
         patch.setenv("no_proxy", "127.0.0.1")
         file = CATALOG.write(tmp_path_factory.mktemp("tools") / "c.json") if request.param == "file" else None
-        with open_source(
+        with open_datahub_tools(
             open_catalog(CatalogSource(platform="duckdb", file=file, server=standin.url))
         ) as opened:
             yield opened
@@ -63,10 +60,10 @@ def source(request, tmp_path_factory):
 
 @pytest.fixture
 def toolbox(source):
-    return Toolbox(source, 20, [], lambda call: None)
+    return Toolbox([source], 20, [], lambda call: None)
 
 
-def test_each_of_the_eight_tools_answers_and_no_other_is_offered(toolbox):
+def test_each_read_tool_answers_and_no_other_is_offered(toolbox):
     assert {tool.name for tool in toolbox.tools} == set(ASKED) == set(READ_TOOLS)
     for name, (arguments, expected) in ASKED.items():
         call = toolbox.call(name, arguments)
@@ -85,25 +82,10 @@ def test_lineage_has_a_second_page(toolbox):
     assert len(json.loads(reply)["downstreams"]["searchResults"]) == 5
 
 
-def test_gathering_reads_every_page_and_the_labels_set_by_hand(toolbox):
-    context = gather(toolbox, "Wide measures of returned orders", CatalogSource(platform="duckdb"))
-    assert context.count("measure_") == 250
-    assert "buyer VARCHAR [PII]" in context
-    assert "Table shop.raw.order_items: [deprecated: Use items] -- Lines\n" in context
-
-
-def test_the_showcase_has_returns_and_no_refunds():
-    where = CatalogSource(platform="snowflake", platform_instance="b2fd91", file=shared("showcase-ecommerce"))
-    with open_source(open_catalog(where)) as tools:
-        context = gather(Toolbox(tools, 20, [], lambda call: None), "orders returned or refunded", where)
-    assert re.search(r"Table order_entry_db.order_entry.order_items:.*(\n  .*)*\n  return_date", context)
-    assert "refund" not in context
-
-
 def test_a_server_that_cannot_start_names_the_cause(datahub, monkeypatch):  # noqa: F811
     monkeypatch.setenv("PYTHONIOENCODING", "no-such-encoding")
     catalog = open_catalog(CatalogSource(platform="duckdb"))
-    with pytest.raises(CatalogError, match="mcp-server-datahub did not start"), open_source(catalog):
+    with pytest.raises(CatalogError, match="mcp-server-datahub did not start"), open_datahub_tools(catalog):
         pass
 
 
@@ -118,6 +100,7 @@ def test_a_run_against_a_server_writes_back_and_seals_the_receipt(shop, datahub,
     assert sealed("grounded/candidate-1.json")["provenance"] == {
         "seen": ["raw.orders", "raw.orders.id"],
         "unseen": [],
+        "unseen_tables": [],
     }
 
 
@@ -125,4 +108,4 @@ def test_check_shakes_hands_and_gives_the_seconds(shop, datahub, capsys):  # noq
     del shop.settings["catalog_file"]
     datahub.load(shop.catalog)
     shop.command("check")
-    assert re.search(r"ok +mcp +\d+\.\d\d s .* 6 of its 8 read tools", capsys.readouterr().out)
+    assert re.search(r"ok +mcp +\d+\.\d\d s .* 5 of its 7 read tools", capsys.readouterr().out)

@@ -42,7 +42,7 @@ class Assembler:
         self._instance = source.platform_instance
         self._platform = source.platform
 
-    def dataset(self, group: Sequence[Entity]) -> Dataset:
+    def dataset(self, group: Sequence[Entity], column_entities: bool = True) -> Dataset:
         """The first entity that has a schema gives the columns. All give labels."""
         family = self._with_logical_parents(group)
         associations: dict[FieldPath, list[Association]] = defaultdict(list)
@@ -57,7 +57,7 @@ class Assembler:
             for row, _ in reversed(rows):
                 if row.description:
                     descriptions.setdefault(field_path(row.field_path), row.description)
-            if not self._cache.store.may_have_columns(member.urn):
+            if not column_entities or not self._cache.store.may_have_columns(member.urn):
                 continue
             urns = {field_urn(member.urn, row.field_path): field_path(row.field_path) for row, _ in rows}
             self._cache.read(urns)

@@ -11,6 +11,7 @@ from msgspec import Raw, json
 from dbt_grounded.catalog import search
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.assemble import Assembler
+from dbt_grounded.catalog.associations import label_urns
 from dbt_grounded.catalog.derivation import Derivation, describe, query_urns, upstream_urns
 from dbt_grounded.catalog.downstream import Downstream, Readers, upstream_columns
 from dbt_grounded.catalog.entities import EntityCache
@@ -59,6 +60,7 @@ class Catalog:
         self._fetched: set[Relation] = set()
         self._models: dict[str, Relation] = {}
         self._datasets: dict[Relation, Dataset | None] = {}
+        self._browsed: dict[str, Dataset] = {}
         self._assembled: dict[tuple[Entity, ...], Dataset] = {}
         self._upstreams: dict[str, dict[FieldPath, tuple[ColumnRef, ...]]] = {}
         self._undefined_labels: list[str] = []
@@ -206,17 +208,23 @@ class Catalog:
     def search(self, text: str) -> search.SearchResult:
         """Search the names and descriptions of tables and columns, on every platform."""
         with self._lock:
-            urns, total = self.store.list_urns("dataset", limit=_MOST_SEARCHED)
-            if total > len(urns):
-                picked, _ = self.store.list_urns("dataset", text=text, limit=_MOST_SEARCHED)
-                urns = list(dict.fromkeys(picked + urns))[:_MOST_SEARCHED]
-            self._cache.read(urns)
-            read = []
-            for urn in urns:
+            live, skipped = self._searchable(text)
+            return search.search(text, live, self.source.platform_instance, skipped)
+
+    def browse(self, text: str) -> tuple[list[Dataset], int]:
+        """The datasets that `search` would look through, without their siblings, and how many it skips.
+
+        A server is not asked about each column, so labels that are set on schemaField entities are missing.
+        """
+        with self._lock:
+            live, skipped = self._searchable(text)
+            fresh = [entity for entity in live if entity.urn not in self._browsed]
+            self._cache.follow(urn for entity in fresh for urn in label_urns(entity))
+            for entity in fresh:
                 with suppress(DeniedError):
-                    read.append(self._cache[urn])
-            live = [dataset for dataset in read if dataset.live]
-            return search.search(text, live, self.source.platform_instance, total - len(read))
+                    self._browsed[entity.urn] = self._assembler.dataset([entity], not self.remote)
+            found = [self._browsed[entity.urn] for entity in live if entity.urn in self._browsed]
+            return found, skipped + len(live) - len(found)
 
     def downstream(self, dataset: Dataset, columns: Iterable[FieldPath] = ()) -> Downstream:
         """Every dataset, chart and dashboard downstream. A failure is a gap in the answer, not an error."""
@@ -252,6 +260,18 @@ class Catalog:
         age = f"{count} {unit}{'s' * (count != 1)}" if count else "under an hour"
         when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(taken))
         return [f"The catalog snapshot {self.description} is {age} old (taken {when})."]
+
+    def _searchable(self, text: str) -> tuple[list[Entity], int]:
+        urns, total = self.store.list_urns("dataset", limit=_MOST_SEARCHED)
+        if total > len(urns):
+            picked, _ = self.store.list_urns("dataset", text=text, limit=_MOST_SEARCHED)
+            urns = list(dict.fromkeys(picked + urns))[:_MOST_SEARCHED]
+        self._cache.read(urns)
+        read = []
+        for urn in urns:
+            with suppress(DeniedError):
+                read.append(self._cache[urn])
+        return [dataset for dataset in read if dataset.live], total - len(read)
 
     def _assemble(self, group: Sequence[Entity]) -> Dataset | None:
         key = tuple(group)

@@ -22,6 +22,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.command()
 @click.argument("task", default="")
 @click.option("--name", default="", help="The new model's name.")
+@click.option("--edit", default="", metavar="MODEL", help="Change this existing model instead.")
 @click.option("--folder", type=_FOLDER, help="Where it goes, from the project's folder. Default: models.")
 @click.option("--contract", type=_FILE, help="A YAML file that says what the rows must be like.")
 @click.option("--model", "models", multiple=True, required=True, help="anthropic:NAME, openai:NAME or NAME.")
@@ -52,11 +53,15 @@ def command(
     history: Path | None,
     **given: Any,
 ) -> int:
-    """Have a language model write a dbt model for TASK from what DataHub holds, and prove it."""
-    if suite and any(given[key] for key in ("task", "name", "contract", "pr", "duckdb", "run_with_dbt")):
+    """Have a language model write or edit a dbt model for TASK, and check the result."""
+    if suite and any(
+        given[key] for key in ("task", "name", "edit", "contract", "pr", "duckdb", "run_with_dbt")
+    ):
         raise click.UsageError("--suite brings its own tasks, contracts and data, and opens no pull request.")
-    if not suite and not (given["task"].strip() and given["name"] and len(models) == 1):
-        raise click.UsageError("Give a TASK, a --name and one --model; or a --suite.")
+    if not suite and not (given["task"].strip() and (given["name"] or given["edit"]) and len(models) == 1):
+        raise click.UsageError("Give a TASK, one --model, and --name or --edit. Or give a --suite.")
+    if given["edit"] and (given["name"] or given["folder"]):
+        raise click.UsageError("--edit keeps the model's name and folder.")
     if given["duckdb"] and given["run_with_dbt"]:
         raise click.UsageError("Choose --duckdb or --run-with-dbt.")
     if not all(map(find_spec, ("duckdb", "pydantic_ai", "mcp_server_datahub"))):
@@ -74,6 +79,7 @@ def _one(
     writer: "Writer",
     task: str,
     name: str,
+    edit: str,
     folder: Path | None,
     contract: Path | None,
     duckdb: Path | None,
@@ -88,40 +94,38 @@ def _one(
     from dbt_grounded.agents.generate.contract import Contract
     from dbt_grounded.agents.generate.delivery import deliver
     from dbt_grounded.agents.generate.draft_project import DraftProject
+    from dbt_grounded.agents.generate.editing import file_to_edit
     from dbt_grounded.agents.generate.model_files import free_path
     from dbt_grounded.agents.generate.pull_request import base_branch
     from dbt_grounded.agents.generate.runtime import require_working
-    from dbt_grounded.agents.generate.tools.toolbox import open_source
     from dbt_grounded.agents.generate.yaml_file import read_as
     from dbt_grounded.loading import ProjectOptions
 
     draft_project = DraftProject.open(ProjectOptions(**options))
     expected = read_as(contract, Contract) if contract else None
+    original = file_to_edit(draft_project, edit) if edit else None
+    path = original.name if original else free_path(draft_project, name, folder)
     job = loop.Job(
-        draft_project,
-        task,
-        free_path(draft_project, name, folder),
-        expected,
-        _runner(draft_project, duckdb, run_with_dbt),
+        draft_project, task, path, expected, _runner(draft_project, duckdb, run_with_dbt), original
     )
     if job.runner:
         require_working(job.runner)
     if pr:
         base_branch(draft_project.project.directory)
-    with open_source(draft_project.catalog) as source:
+    with loop.open_tools(job, writer) as source:
         attempts = {"blind": loop.blind(job, writer)} if compare else {}
         attempts["grounded"] = loop.grounded(job, writer, source, lambda call: _tell(console.call_line(call)))
     delivery = deliver(job, writer, attempts, evidence or draft_project.evidence, pr)
     if compare or output:
-        output = output or draft_project.artifacts / f"{name}.html"
-        emit(scorecard.page(name, task, writer.model.model_name, attempts), output)
+        output = output or draft_project.artifacts / f"{job.name}.html"
+        emit(scorecard.page(job.name, task, writer.model.model_name, attempts), output)
         _tell(f"The report is {output}.")
     click.echo(console.summary(attempts, delivery, pr))
     if delivery.error:
         raise GroundedError(delivery.error)
     if attempts["grounded"].error:
         return 1
-    return 0 if (delivery.pull_request if pr else delivery.files) else 2
+    return 0 if attempts["grounded"].outcome == "ready" and (delivery.pull_request or not pr) else 2
 
 
 def _many(suite: Path, writers: list["Writer"], history: Path | None, evidence: Path | None) -> int:

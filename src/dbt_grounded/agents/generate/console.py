@@ -14,11 +14,11 @@ from dbt_grounded.reports.text import block, plain
 
 _OUTCOMES = {
     "ready": ("green", "Ready: every gate passed."),
-    "unproven": ("yellow", "Unproven: no gate failed, but not every gate ran."),
+    "unproven": ("yellow", "Unproven: the model was saved and no gate failed, but not every gate ran."),
     "blocked": ("red", "Blocked: no model was written."),
     "discarded": (
         "red",
-        "Discarded: the run got no answer from the catalog. If it made no call, try --gather.",
+        "Discarded: it reads a table that it never looked up. If it made no call, try --gather.",
     ),
 }
 
@@ -34,6 +34,8 @@ def summary(attempts: Mapping[str, Attempt], delivery: Delivery, pr: bool) -> st
     blocks = [block(title, lines) for title, _, each in columns if (lines := list(_remarks(each)))]
     if columns:
         blocks.append(_table([["", *(title for title, _, _ in columns)], *scorecard(columns)]))
+    if delivery.diff:
+        blocks.append("\n".join(map(plain, delivery.diff.expandtabs().splitlines())))
     errors = [each.error for each in attempts.values() if each.error]
     blocks.append("\n".join(map(plain, [*errors, *_delivered(attempt, delivery, pr)])))
     colour, words = _OUTCOMES[attempt.outcome]
@@ -59,13 +61,15 @@ def shares(scores: Sequence[Score]) -> str:
 def _remarks(candidate: Candidate) -> Iterator[str]:
     for gate in candidate.gates:
         if gate.reason:
-            yield f"{gate.gate} skipped: {gate.reason}"
+            yield f"{gate.gate} {'failed' if gate.status == 'fail' else 'skipped'}: {gate.reason}"
         yield from (f"{gate.gate} failed: {each}" for each in gate.violations)
     yield from (f"warning: {each.summary}" for each in candidate.verdict.findings if each.severity == "warn")
     yield from (f"not recorded: {note}" for note in candidate.not_recorded)
 
 
 def _delivered(attempt: Attempt, delivery: Delivery, pr: bool) -> Iterator[str]:
+    if attempt.outcome == "discarded":
+        yield f"Never looked up: {', '.join(attempt.candidates[-1].provenance.unseen_tables)}"
     yield from (f"Wrote {file}" for file in delivery.files)
     if impact := delivery.impact:
         yield f"Admission: {impact.decision}. {impact.reasons[0].text}"

@@ -1,4 +1,4 @@
-"""What the rows must be like. A violation gives counts, never values, since a language model reads it."""
+"""Checks rows against a contract. A language model reads the violations, so they give no row's values."""
 
 import re
 from collections import Counter
@@ -57,15 +57,27 @@ class Contract(Strict, frozen=True):
         if not self.columns:
             raise ValueError("A contract needs a column")
 
+    @property
+    def needs_rows(self) -> bool:
+        """False if it only names and describes columns."""
+        expectations = filter(None, self.columns.values())
+        return self.rows is not None or any(
+            each != Expectation(description=each.description) for each in expectations
+        )
 
-class Rows(Struct, frozen=True):
+    @property
+    def expects_no_rows(self) -> bool:
+        return 0 in ((self.rows.min, self.rows.max) if isinstance(self.rows, Range) else (self.rows,))
+
+
+class QueryResult(Struct, frozen=True):
     columns: list[str]
     rows: list[list[Any]]
     partial: bool = False
     """There may be more rows, so a count can be too high but not too low."""
 
 
-def violations(contract: Contract, result: Rows) -> Iterator[Violation]:
+def violations(contract: Contract, result: QueryResult) -> Iterator[Violation]:
     names = [name.lower() for name in result.columns]
     if problem := _differs("rows", len(result.rows), contract.rows, result.partial):
         yield Violation(problem=problem)
@@ -87,7 +99,7 @@ def _problems(expected: Expectation, values: Sequence[Any], partial: bool) -> It
     counts = Counter(map(_comparable, values))
     yield _differs("NULLs", counts[None], expected.allowed_nulls, partial)
     if expected.unique:
-        # As text, `01` and `1` are two keys.
+        # Keys are compared as text, so `01` and `1` differ.
         keys = [str(value) for value in values if value is not None]
         yield _differs("duplicates", len(keys) - len(set(keys)), 0, partial)
     for value, amount in ((expected.nulls_become, expected.replaced), *expected.distribution.items()):
@@ -101,13 +113,13 @@ def _problems(expected: Expectation, values: Sequence[Any], partial: bool) -> It
     if expected.sum is not None and not partial:
         numbers = [value * times for value, times in counts.items() if isinstance(value, Decimal)]
         has_text = any(isinstance(value, str) for value in counts)
-        # The sum of one row is that row's value, and the expected one could be copied into the SQL.
+        # Neither sum is shown: ours could be one row's value, and the contract's could be copied.
         if has_text or _differs("", round(float(sum(numbers)), 6), expected.sum, partial):
             yield "its sum is not the contract's"
 
 
 def _comparable(value: object) -> Decimal | str | None:
-    """Engines and YAML spell one number as 0, 0.0 or "0.00", and one day with or without its midnight."""
+    """Makes 0, 0.0 and "0.00" equal, and a date equal to its midnight."""
     if value is None:
         return None
     text = str(value).lower() if isinstance(value, bool) else _MIDNIGHT.sub("", str(value))

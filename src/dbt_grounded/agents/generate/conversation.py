@@ -31,7 +31,7 @@ class NoAnswerError(Exception):
     """The provider failed, or the language model would not stop calling tools."""
 
 
-class Conversation:
+class ModelConversation:
     def __init__(self, model: Model, settings: ModelSettings, instructions: str, toolbox: Toolbox | None):
         self._model, self._settings, self._toolbox = model, settings, toolbox
         self._messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(instructions)])]
@@ -62,16 +62,16 @@ class Conversation:
                 model_request_parameters=ModelRequestParameters(function_tools=self._tools),
                 instrument=False,
             )
-            (response.text or "").encode()  # JSON can hold half a character, and no file can.
+            (response.text or "").encode()  # JSON allows a lone surrogate, which cannot be saved.
         except Exception as error:  # An endpoint's odd reply can raise anything in a provider's library.
-            raise NoAnswerError(self._worded(error)) from error
+            raise NoAnswerError(self._error_text(error)) from error
         self._messages.append(response)
         if (cause := _CUT_OFF.get(response.finish_reason or "")) and not ends_its_query(response.text or ""):
             raise NoAnswerError(f"its reply was cut off {cause}")
         return response
 
-    def _worded(self, error: Exception) -> str:
-        """An endpoint may repeat the key that it refuses, and a proxy may send a whole page."""
+    def _error_text(self, error: Exception) -> str:
+        """Redacted and shortened, because an endpoint may echo the key and a proxy may send a whole page."""
         key = self._model.client.api_key  # type: ignore[attr-defined]
         text = str(error) or type(error).__name__
         return textwrap.shorten(text.replace(key, "[key]") if key else text, 500)

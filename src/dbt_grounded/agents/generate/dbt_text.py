@@ -1,4 +1,4 @@
-"""Puts other people's text into files that dbt renders, so that it stays text."""
+"""Escapes untrusted text for files that dbt renders as Jinja."""
 
 import re
 import textwrap

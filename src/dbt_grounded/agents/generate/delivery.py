@@ -1,20 +1,22 @@
-"""What follows the gates: the files, the admission, the write-back, the pull request and the seal."""
+"""Saves a model that passed, writes its verdict back, opens the pull request and seals the evidence."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from dbt_grounded.agents.generate.dbt_text import prose
 from dbt_grounded.agents.generate.evidence import KIND, evidence_files
 from dbt_grounded.agents.generate.loop import Job, Writer
 from dbt_grounded.agents.generate.model_files import model_files, write_new
 from dbt_grounded.agents.generate.pull_request import open_pull_request
-from dbt_grounded.agents.generate.results import Attempt
+from dbt_grounded.agents.generate.results import Attempt, Candidate
 from dbt_grounded.catalog.writeback import Receipt
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report
 from dbt_grounded.impact.assess import assess_model
-from dbt_grounded.impact.model import Impact
+from dbt_grounded.impact.model import Impact, Reason
 from dbt_grounded.impact.render import as_data
 from dbt_grounded.reports.evidence import seal
 from dbt_grounded.reports.publish import publish
@@ -24,6 +26,7 @@ from dbt_grounded.reports.publish import publish
 class Delivery:
     run: seal.Run
     files: list[str] = field(default_factory=list)
+    diff: str = ""
     impact: Impact | None = None
     receipts: list[Receipt] = field(default_factory=list)
     pull_request: str = ""
@@ -37,14 +40,27 @@ def deliver(job: Job, writer: Writer, attempts: Mapping[str, Attempt], evidence:
     if attempt.outcome not in ("ready", "unproven"):
         return Delivery(seal.seal(evidence, KIND, sealed))
     candidate, directory = attempt.candidates[-1], draft_project.project.directory
-    files = model_files(job, candidate)
-    saved = draft_project.render(job.path, files[job.path].decode())
+    original = job.original
+    if original:
+        code = candidate.code + original.text[len(original.text.rstrip()) :]
+        files = {job.path: original.encode(code)}
+        sealed["original.sql"] = original.content
+    else:
+        files = model_files(job, candidate)
+        code = files[job.path].decode()
+    saved = draft_project.render(job.path, code)
     impact = assess_model(draft_project.project, draft_project.catalog, draft_project.settings, *saved)
+    if not candidate.ready:
+        impact = _with_review_required(impact, candidate)
     sealed |= {f"result/{Path(name).name}": content for name, content in files.items()}
     draft = seal.begin(evidence, KIND, sealed | {"admission.json": seal.to_json(as_data(impact))})
     delivery = Delivery(draft, impact=impact)
     try:
-        write_new(directory, files)
+        if original:
+            original.write(files[job.path])
+            delivery.diff = original.diff(code)
+        else:
+            write_new(directory, files)
         delivery.files = list(files)
         if candidate.ready:
             report = Report((candidate.verdict,))
@@ -59,7 +75,8 @@ def deliver(job: Job, writer: Writer, attempts: Mapping[str, Attempt], evidence:
         if pr and candidate.ready and impact.decision == "AUTO_PR":
             branch = f"dbt-grounded/{job.name}-{draft.id.rpartition('-')[2]}"
             body = _description(job, attempt, draft)
-            delivery.pull_request = open_pull_request(directory, files, branch, f"Add {job.name}", body)
+            title = f"{'Change' if original else 'Add'} {job.name}"
+            delivery.pull_request = open_pull_request(directory, files, branch, title, body)
     except (GroundedError, OSError) as error:
         delivery.error = str(error)
     late = {"receipts": delivery.receipts, "pull_request": delivery.pull_request, "error": delivery.error}
@@ -67,11 +84,20 @@ def deliver(job: Job, writer: Writer, attempts: Mapping[str, Attempt], evidence:
     return delivery
 
 
+def _with_review_required(impact: Impact, candidate: Candidate) -> Impact:
+    skipped = ", ".join(gate.gate for gate in candidate.gates if gate.status == "skipped")
+    unproven = Reason("REVIEW_REQUIRED", f"The model is unproven. Gates that were skipped: {skipped}.")
+    return replace(
+        impact, reasons=(*(each for each in impact.reasons if each.decision != "AUTO_PR"), unproven)
+    )
+
+
 def _description(job: Job, attempt: Attempt, run: seal.Run) -> str:
-    """The language model's words stay in the file: here they could mention people or close issues."""
-    gaps = " Its header says what the catalog does not record." if attempt.candidates[-1].not_recorded else ""
+    """The language model's own words are left out, because they could mention people or close issues."""
+    last, verb = attempt.candidates[-1], "changed" if job.original else "wrote"
+    gaps = " It reported that the catalog does not record all that was asked." if last.not_recorded else ""
     return (
-        f"A language model wrote this model for the task:\n\n    {prose(job.task)}\n\n"
-        f"It passed the schema, runtime, contract and governance gates"
+        f"A language model {verb} this model for the task:\n\n    {prose(job.task)}\n\n"
+        f"It passed every gate ({', '.join(gate.gate for gate in last.gates)})"
         f"{' after one repair' if attempt.repairs else ''}.{gaps}\n\n{run.stamp}\n"
     )

@@ -1,17 +1,19 @@
-"""The project that a model is written for: turns plain SQL into a model of it, and judges that model."""
+"""The project that a model is written for. It turns plain SQL into a dbt model and checks it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dbt_grounded import loading
 from dbt_grounded.agents.generate.dbt_text import literal
+from dbt_grounded.agents.tables.directory import TableDirectory, jinja_call
 from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Verdict
+from dbt_grounded.lineage.prefetch import prefetch
 from dbt_grounded.lineage.table import Table
-from dbt_grounded.lineage.trace import Trace
+from dbt_grounded.lineage.trace import AnalysedScript, Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode, read_manifest
 from dbt_grounded.project.manifest.drafts import Drafts
@@ -29,7 +31,9 @@ class Draft(NamedTuple):
     verdict: Verdict
     trace: Trace
     as_written: Trace
-    """Of the language model's own SQL, before its tables became `ref()` and `source()`."""
+    """The trace of the language model's own SQL, before its tables became `ref()` and `source()`."""
+    problems: tuple[str, ...] = ()
+    """What is wrong with the text itself."""
 
 
 class DraftProject:
@@ -41,8 +45,10 @@ class DraftProject:
         )
         self.catalog = loading.catalog_for(settings, project.directory, project.dialect)
         self.catalog.require_file()
-        # With nothing selected, a fault in an ancestor is held against the candidate.
+        prefetch(self.catalog, project.nodes.values())
+        # With nothing selected, errors in ancestors are reported on the candidate.
         self.verifier = Verifier(project, self.catalog, settings, selected=())
+        self.tables = TableDirectory(self.verifier, manifest)
         self._manifest = manifest
         self._drafts = Drafts(manifest, config, project)
         readable = [
@@ -78,24 +84,27 @@ class DraftProject:
         return self._drafts.render(path, code)
 
     def draft(self, path: str, sql: str) -> Draft:
-        """What is judged is the dbt code as it will be saved, not the SQL that it was made from."""
+        """The verdict is on the dbt code as it will be saved, not on the SQL that it was made from."""
         sql = _CALL.sub(self._table_meant, sql)
         _, plain = self.verifier.try_out(self.render(path, "")[0], Compiled((sql,)))
         parts: list[str] = []
         sources: dict[str, Relation] = {}
         done = 0
         for script in plain.scripts:
-            for mention in sorted(script.analysis.references, key=lambda each: each.offset):
-                if mention.bucket == "verified" and mention.table >= 0 and mention.offset >= done:
-                    table = script.inputs[mention.table]
-                    if written := _table_in(sql[mention.offset : mention.end], mention.kind, table.relation):
-                        parts += (
-                            literal(sql[done : mention.offset]),
-                            self._call(table, written, path, sources),
-                        )
-                        done = mention.offset + len(written)
+            for offset, written, table in table_mentions(script):
+                if offset >= done:
+                    parts += literal(sql[done:offset]), self._call(table, written, path, sources)
+                    done = offset + len(written)
         code = "".join(parts) + literal(sql[done:])
         return Draft(code, sources, *self.verifier.try_out(*self.render(path, code)), plain)
+
+    def node_of(self, table: Table) -> Node | None:
+        """The model or source that a table is, under this target's name or production's."""
+        relation = table.relation.folded()
+        namesakes = (node for known, node in self._nodes.items() if known.name == relation.name)
+        table_of = self.verifier.lineage.inputs.table
+        in_production = (node for node in namesakes if relation in table_of(node).names)
+        return self._nodes.get(relation) or next(in_production, None)
 
     def _table_meant(self, call: re.Match[str]) -> str:
         """Language models write `ref()` and `source()` even when asked not to."""
@@ -110,13 +119,8 @@ class DraftProject:
 
     def _call(self, table: Table, written: str, path: str, sources: dict[str, Relation]) -> str:
         relation = table.relation
-        if node := self._nodes.get(relation.folded()) or self._built_elsewhere(relation.folded()):
-            if source := _source_of(node):
-                return _jinja("source", *map(repr, source))
-            package = [repr(node.package)] if node.package else []
-            return _jinja(
-                "ref", *package, repr(node.name), *([f"v={node.version!r}"] if node.version else [])
-            )
+        if node := self.node_of(table):
+            return jinja_call(node)
         if not table.datasets or not relation.schema or not all(map(_PLAIN_NAME.fullmatch, relation)):
             return literal(written)
         # A source is declared in one file only, so this one is named for the model.
@@ -132,17 +136,20 @@ class DraftProject:
             schema=relation.schema,
             relation_name=written,
         )
-        return _jinja("source", *map(repr, key.split(".")))
+        return jinja_call(Node(id=id_, name=relation.name, kind="source"))
 
-    def _built_elsewhere(self, relation: Relation) -> Node | None:
-        """DataHub shows production's tables, and the manifest is usually of a development target."""
-        namesakes = (node for known, node in self._nodes.items() if known.name == relation.name)
-        table_of = self.verifier.lineage.inputs.table
-        return next((node for node in namesakes if relation in table_of(node).names), None)
+
+def table_mentions(script: AnalysedScript) -> Iterator[tuple[int, str, Table]]:
+    """The offset and text of each table name that a `ref()` or `source()` can replace, in order."""
+    for mention in sorted(script.analysis.references, key=lambda each: each.offset):
+        if mention.bucket == "verified" and mention.table >= 0:
+            table = script.inputs[mention.table]
+            if written := _table_in(script.sql[mention.offset : mention.end], mention.kind, table.relation):
+                yield mention.offset, written, table
 
 
 def _table_in(mention: str, kind: str, relation: Relation) -> str:
-    """The part that would tie the model to one schema: all of a table, and `schema.table` of a column."""
+    """The part of a reference that names a schema: all of a table, or `schema.table` before a column."""
     if kind == "table":
         return mention
     database, schema, name = (f'["`]?{re.escape(part)}["`]?' for part in relation)
@@ -152,7 +159,3 @@ def _table_in(mention: str, kind: str, relation: Relation) -> str:
 
 def _source_of(node: Node) -> tuple[str, ...]:
     return tuple(node.id.split(".", 3)[2:]) if node.kind == "source" else ()
-
-
-def _jinja(function: str, *arguments: str) -> str:
-    return f"{{{{ {function}({', '.join(arguments)}) }}}}"

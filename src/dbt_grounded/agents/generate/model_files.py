@@ -19,9 +19,9 @@ from dbt_grounded.errors import GroundedError
 
 
 def free_path(draft_project: DraftProject, name: str, folder: Path | None) -> str:
-    """Where the model will go. Asked first, so that no tokens are spent on a name that is taken."""
+    """Where the model will go. Checked first, so that no tokens are spent on a name that is taken."""
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise GroundedError(f"`{name}` is no name for a model. Use letters, digits and underscores.")
+        raise GroundedError(f"`{name}` is not a valid model name. Use letters, digits and underscores.")
     project, directory = draft_project.project, draft_project.project.directory
     home = Relation(project.database, project.schema, name).folded()
     roots = [Path(root) for root in draft_project.config.get("model-paths", ["models"])]

@@ -1,4 +1,4 @@
-"""What a run produces. All of it goes into the evidence, and none of it holds a row of data."""
+"""What a run produces. All of it is sealed as evidence, so none of it may hold a row of data."""
 
 from typing import Any, Literal
 
@@ -7,9 +7,9 @@ from msgspec import Struct
 from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Verdict
 
-GateName = Literal["schema", "runtime", "contract", "governance"]
-Outcome = Literal["ready", "unproven", "blocked", "discarded"]
-"""`unproven` failed no gate and skipped one. `discarded` learned nothing from the catalog."""
+GateName = Literal["schema", "runtime", "contract", "governance", "readers"]
+AttemptOutcome = Literal["ready", "unproven", "blocked", "discarded"]
+"""`unproven` failed no gate but skipped one. `discarded` reads a table that no tool had shown."""
 
 
 class Violation(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -32,7 +32,9 @@ class GateResult(Struct, frozen=True, omit_defaults=True):
     status: Literal["pass", "fail", "skipped"]
     violations: tuple[Violation, ...] = ()
     reason: str = ""
-    """Why it was skipped."""
+    """Why the gate could not do its check. A repair cannot change that."""
+    rows: int | None = None
+    """How many rows the query returned, for the runtime gate."""
 
     @classmethod
     def of(cls, name: GateName, violations: list[Violation]) -> "GateResult":
@@ -54,13 +56,14 @@ class Provenance(Struct, frozen=True):
 
     seen: tuple[str, ...]
     unseen: tuple[str, ...]
+    unseen_tables: tuple[str, ...]
 
 
 class Candidate(Struct, frozen=True, kw_only=True):
     code: str
     """As a dbt model, without its header."""
     sources: dict[str, Relation]
-    """Those that it must declare, by `source.table`."""
+    """The new sources that its YAML must declare, by `source.table`."""
     not_recorded: tuple[str, ...]
     """What the language model says that the catalog cannot answer."""
     verdict: Verdict
@@ -96,10 +99,12 @@ class Attempt(Struct, kw_only=True):
     """Why the language model gave no answer."""
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> AttemptOutcome:
         if self.error or not self.candidates:
             return "blocked"
-        if self.grounded and all(call.failed for call in self.calls):
-            return "discarded"
         last = self.candidates[-1]
-        return "blocked" if last.failures else "ready" if last.ready else "unproven"
+        if last.failures:
+            return "blocked"
+        if self.grounded and last.provenance.unseen_tables:
+            return "discarded"
+        return "ready" if last.ready else "unproven"

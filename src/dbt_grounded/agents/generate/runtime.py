@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import psutil
 from msgspec import Struct
 
-from dbt_grounded.agents.generate.contract import Rows
+from dbt_grounded.agents.generate.contract import QueryResult
 from dbt_grounded.agents.generate.dbt_text import literal
 from dbt_grounded.errors import GroundedError
 
@@ -25,7 +25,7 @@ _QUOTED = re.compile(r"'[^\n]*'|\"[^\n]*\"")
 
 
 class QueryError(Exception):
-    """The candidate's fault."""
+    """The query failed, and the database is not to blame."""
 
 
 class Runner(Protocol):
@@ -33,23 +33,28 @@ class Runner(Protocol):
     def sandboxed(self) -> bool:
         """Whether SQL that failed another gate may be run."""
 
-    def run(self, sql: str) -> Rows:
+    def run(self, sql: str) -> QueryResult:
         """At most one row more than `MOST_ROWS`."""
 
 
 class OnDuckDB(Struct, frozen=True):
-    file: Path
+    file: Path | None
+    """None for a database in memory, which `databases` and `setup` then fill."""
     schema: str = "main"
     seconds: float = 30
     memory: int = 2**30
+    databases: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
     sandboxed = True
 
-    def run(self, sql: str) -> Rows:
-        request = {"database": str(self.file.absolute()), "schema": self.schema, "sql": sql}
+    def run(self, sql: str) -> QueryResult:
+        database = str(self.file.absolute()) if self.file else ""
+        request = {"database": database, "schema": self.schema, "sql": sql}
+        filling = {"databases": self.databases, "setup": self.setup}
         with TemporaryDirectory() as folder:
             file = Path(folder, "request.json")
             file.write_text(
-                json.dumps(request | {"most_rows": MOST_ROWS + 1, "memory": self.memory}), "ascii"
+                json.dumps(request | filling | {"most_rows": MOST_ROWS + 1, "memory": self.memory}), "ascii"
             )
             program = [str(Path(__file__).with_name("sandbox.py")), str(file)]
             # DuckDB's own limit does not count strings and lists, so the process is watched as well.
@@ -69,7 +74,7 @@ class ThroughDbt(Struct, frozen=True):
     seconds: float = 30
     sandboxed = False
 
-    def run(self, sql: str) -> Rows:
+    def run(self, sql: str) -> QueryResult:
         # dbt appends a LIMIT, and the query may have its own.
         sql = f"select * from (\n{sql}\n) candidate"
         with TemporaryDirectory() as folder:
@@ -93,20 +98,20 @@ class ThroughDbt(Struct, frozen=True):
         errors = [event["info"]["msg"] for event in events if event["info"]["level"] == "error"]
         if not errors or "inline_query" not in errors[0]:
             raise GroundedError(f"dbt cannot run a query here: {errors[0] if errors else _NO_DBT}")
-        # A warehouse quotes the value that it failed on.
+        # A warehouse's error may quote the value that it failed on.
         raise QueryError(" ".join(_QUOTED.sub("'...'", errors[0]).split()))
 
 
 def require_working(runner: Runner) -> None:
-    """Asked first, so that no tokens are spent on a query that cannot be run."""
+    """Checked first, so that no tokens are spent on a query that cannot be run."""
     try:
         runner.run("select 1 as one")
     except QueryError as error:
         raise GroundedError(f"No query can be run here: {error}") from None
 
 
-def _rows(columns: list[str], rows: list[list[Any]]) -> Rows:
-    return Rows(columns, rows, partial=len(rows) > MOST_ROWS)
+def _rows(columns: list[str], rows: list[list[Any]]) -> QueryResult:
+    return QueryResult(columns, rows, partial=len(rows) > MOST_ROWS)
 
 
 def _python(

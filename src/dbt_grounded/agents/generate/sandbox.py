@@ -1,7 +1,9 @@
-"""Runs one untrusted query on DuckDB. This file is the whole program of a process that may be killed."""
+"""Runs one untrusted query on DuckDB. It is a script, run in a process of its own that can be killed."""
 
 import json
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +22,33 @@ set disabled_filesystems = 'LocalFileSystem'; set lock_configuration = true"""
 _ABOUT_THE_TEXT = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 
 
-def execute(database: str, schema: str, sql: str, most_rows: int, memory: int) -> dict[str, Any]:
-    """`columns` and `rows`; or `error`, the query's fault; or `unavailable`, which is not."""
+def execute(
+    database: str,
+    schema: str,
+    sql: str,
+    most_rows: int,
+    memory: int,
+    databases: Sequence[str] = (),
+    setup: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Returns `columns` and `rows`, an `error` of the query, or why the database is `unavailable`.
+
+    With no `database` file, `databases` are made in memory and each `setup` statement is tried.
+    """
     try:
         config = _CONFIG | {"memory_limit": f"{memory}B"}
-        connection = duckdb.connect(database, read_only=True, config=config)
+        connection = duckdb.connect(database or ":memory:", read_only=bool(database), config=config)
     except duckdb.Error as error:
         return {"unavailable": str(error)}
     with connection:
         if connection.execute("from information_schema.schemata where schema_name = ?", [schema]).fetchone():
             connection.execute("set schema = ?", [schema])
+        for name in databases:
+            connection.execute("""attach if not exists ':memory:' as "{}" """.format(name.replace('"', '""')))
         connection.execute(_LOCK)
+        for statement in setup:
+            with suppress(duckdb.Error):
+                connection.execute(connection.extract_statements(statement)[0])
         try:
             if [each.type for each in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 return {"error": "it is not one read-only statement"}

@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from dbt_grounded.agents.generate.results import Attempt, Candidate
+from dbt_grounded.agents.generate.runtime import MOST_ROWS
 from dbt_grounded.reports.html.page import render_page
 
 
@@ -29,6 +30,7 @@ def scorecard(columns: Sequence[ScorecardColumn]) -> list[list[str]]:
         "Unresolvable columns": lambda each: len(each.candidate.unknown("column")),
         "Queries made": lambda each: each.candidate.calls,
         "Names seen in a reply": _seen,
+        "Rows returned": _rows,
     }
     rows = [[name, *(str(measure(each)) for each in columns)] for name, measure in measures.items()]
     for gates in zip(*(each.candidate.gates for each in columns), strict=True):
@@ -50,6 +52,11 @@ def page(name: str, task: str, model: str, attempts: Mapping[str, Attempt]) -> s
         calls=grounded.calls,
         duration=max((call.started + call.seconds for call in grounded.calls), default=0) or 1,
     )
+
+
+def _rows(column: ScorecardColumn) -> str:
+    rows = next(gate.rows for gate in column.candidate.gates if gate.gate == "runtime")
+    return "-" if rows is None else f"over {MOST_ROWS:,}" if rows > MOST_ROWS else f"{rows:,}"
 
 
 def _seen(column: ScorecardColumn) -> str:

@@ -1,4 +1,4 @@
-"""Many tasks and language models: how many results are ready to merge, blind, with context and with gates."""
+"""Runs many tasks on several language models, and counts the results that are ready to merge."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +22,6 @@ from dbt_grounded.agents.generate.gates import judge
 from dbt_grounded.agents.generate.prompts import read_reply
 from dbt_grounded.agents.generate.results import Attempt
 from dbt_grounded.agents.generate.runtime import OnDuckDB
-from dbt_grounded.agents.generate.tools.toolbox import open_source
 from dbt_grounded.agents.generate.yaml_file import Strict, read_as
 from dbt_grounded.common.files import as_text
 from dbt_grounded.errors import SettingsError
@@ -84,7 +83,7 @@ def run_suite(
     scores = []
     with open_jobs(file) as jobs, history.open("ab", buffering=0) as lines:
         for writer, job in product(writers, jobs):
-            with open_source(job.draft_project.catalog) as source:
+            with loop.open_tools(job, writer) as source:
                 blind, grounded = loop.blind(job, writer), loop.grounded(job, writer, source, lambda _: None)
             files = evidence_files(job, writer, {"blind": blind, "grounded": grounded})
             unrepaired = replace(grounded, candidates=grounded.candidates[:1], error="")
@@ -117,15 +116,16 @@ def open_jobs(file: Path) -> Iterator[list[loop.Job]]:
 
 
 def _jobs(name: str, world: World, folder: Path, scratch: Path) -> Iterator[loop.Job]:
-    """A world is a dbt project with no models yet."""
+    """Each world is treated as a dbt project with no models."""
     manifest = Manifest(Metadata(adapter_type="duckdb", project_name=name), {})
     project = replace(project_from(manifest, folder, {}), database=name, schema="main")
     draft_project = DraftProject(
         project, manifest, {}, parse_settings(world.settings | {"catalog_file": world.catalog})
     )
-    runner = OnDuckDB(scratch / f"{name}.duckdb")
+    database = scratch / f"{name}.duckdb"
+    runner = OnDuckDB(database)
     try:
-        with duckdb.connect(runner.file) as connection:
+        with duckdb.connect(database) as connection:
             connection.execute(as_text((folder / world.data).read_bytes(), world.data))
     except duckdb.Error as error:
         raise SettingsError(f"{world.data} cannot be loaded: {error}") from None

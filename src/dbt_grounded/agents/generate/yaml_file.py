@@ -21,7 +21,7 @@ class Strict(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit
 
 
 class _Loader(yaml.SafeLoader):
-    """Keys here are names and buckets. To plain YAML, Norway's `NO` is false and the code `010` is 8."""
+    """Reads keys as they are typed. Plain YAML would read the country `NO` as false and `010` as 8."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from dbt_grounded.agents.generate.tools.toolbox import READ_TOOLS, open_source
+from dbt_grounded.agents.generate.tools.datahub import READ_TOOLS, open_datahub_tools
 from dbt_grounded.commands.check.outcome import Outcome
 from dbt_grounded.commands.check.setup import Setup
 from dbt_grounded.reports.wording import listed
@@ -15,10 +15,10 @@ def handshake(setup: Setup) -> Outcome:
         return Outcome("skip", "a catalog file is used")
     if not find_spec("mcp_server_datahub"):
         return Outcome("skip", "the `generate` extra is not installed")
-    with open_source(setup.catalog) as source:
+    with open_datahub_tools(setup.catalog) as source:
         offered = {tool.name for tool in source.tools}
     missing = [name for name in READ_TOOLS if name not in offered]
-    summary = f"mcp-server-datahub shook hands, with {len(READ_TOOLS) - len(missing)} of its 8 read tools."
+    summary = f"mcp-server-datahub shook hands, with {len(READ_TOOLS) - len(missing)} of its 7 read tools."
     if set(missing) - set(_NEED_DOCUMENTS):
         return Outcome("warn", summary, [f"`generate` will do without {listed(missing)}."])
     return Outcome("ok", summary, ["The other two come with DataHub 1.4 and a document."] if missing else [])

@@ -1,1 +1,1 @@
-"""The read tools that a language model gets: from DataHub's MCP server, or from a catalog file."""
+"""The read-only tools that the language model can call."""

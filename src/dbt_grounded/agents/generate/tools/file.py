@@ -1,4 +1,4 @@
-"""The same eight tools, answered from a catalog file. A method's docstring is what a language model reads."""
+"""DataHub's read tools, answered from a catalog file."""
 
 import json
 from collections import defaultdict
@@ -6,38 +6,28 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError, validate_call
-
-from dbt_grounded.agents.generate.tools.toolbox import READ_TOOLS, Tool, ToolError
+from dbt_grounded.agents.generate.tools.tool import MethodTools, ToolError
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.file.store import lineage_edges
 from dbt_grounded.catalog.model import Dataset, Field
 from dbt_grounded.catalog.urns import field_urn, parse_dataset
-from dbt_grounded.errors import CatalogError
 
 Reply = dict[str, Any]
 
 
-class FileTools:
+class FileTools(MethodTools):
     def __init__(self, catalog: Catalog) -> None:
+        super().__init__(
+            self.get_entities,
+            self.list_schema_fields,
+            self.get_lineage,
+            self.get_lineage_paths_between,
+            self.get_dataset_queries,
+            self.search_documents,
+            self.grep_documents,
+        )
         self._catalog = catalog
-        methods = (getattr(self, name) for name in READ_TOOLS)
-        self.tools = [Tool(each.__name__, each.__doc__, TypeAdapter(each).json_schema()) for each in methods]
-
-    def call(self, name: str, arguments: dict[str, Any]) -> str:
-        try:
-            return json.dumps(validate_call(getattr(self, name))(**arguments), ensure_ascii=False)
-        except (ValidationError, CatalogError) as error:
-            raise ToolError(str(error)) from None
-
-    def search(self, query: str = "*", filter: str = "", num_results: int = 10, offset: int = 0) -> Reply:
-        """Find tables by words in their own or their columns' names and descriptions. `filter` is ignored."""
-        if text := query.removeprefix("/q ").replace("*", " ").strip():
-            urns = list(dict.fromkeys(match.dataset.urn for match in self._catalog.search(text).matches))
-        else:
-            urns = self._catalog.store.list_urns("dataset")[0]
-        return {"total": len(urns), "searchResults": [_hit(urn) for urn in urns[offset:][:num_results]]}
 
     def get_entities(self, urns: list[str] | str) -> list[Reply]:
         """Describe tables, by URN, with their first hundred columns."""

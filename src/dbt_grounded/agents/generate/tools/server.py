@@ -15,7 +15,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import ClientSession, McpError, StdioServerParameters, stdio_client
 from mcp.types import TextContent
 
-from dbt_grounded.agents.generate.tools.toolbox import Tool, ToolError
+from dbt_grounded.agents.generate.tools.tool import Tool, ToolError
 from dbt_grounded.catalog.server.credentials import Credentials
 from dbt_grounded.errors import CatalogError
 
@@ -26,13 +26,13 @@ _READ_ONLY_AND_QUIET = {
     "TOOLS_IS_MUTATION_ENABLED": "false",
     "DATAHUB_TELEMETRY_ENABLED": "false",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
-    # Someone's default view would hide tables that the gates can see.
+    # A user's default view in DataHub would hide tables that the gates can see.
     "DATAHUB_MCP_DISABLE_DEFAULT_VIEW": "true",
 }
 _GONE = (McpError, anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
-class Server:
+class DataHubTools:
     def __init__(
         self, portal: BlockingPortal, session: ClientSession, credentials: Credentials, tools: list[Tool]
     ) -> None:
@@ -53,16 +53,16 @@ class Server:
 
 
 @contextmanager
-def start_server(url: str) -> Iterator[Server]:
+def start_server(url: str) -> Iterator[DataHubTools]:
     credentials = Credentials(url)
     with TemporaryFile("w+", encoding="utf-8", errors="replace") as log, start_blocking_portal() as portal:
         connection = portal.wrap_async_context_manager(_connect(credentials, log))
         session, tools = connection.__enter__()
         try:
-            yield Server(portal, session, credentials, tools)
+            yield DataHubTools(portal, session, credentials, tools)
         finally:
             # An error that passed through the connection's task groups would come out wrapped in groups.
-            with suppress(CancelledError):  # It died just as we hung up.
+            with suppress(CancelledError):  # The server exited while we were closing it.
                 connection.__exit__(None, None, None)
 
 
@@ -89,11 +89,11 @@ async def _connect(credentials: Credentials, log: TextIO) -> AsyncIterator[tuple
 
 
 def _environment(credentials: Credentials) -> dict[str, str]:
-    """It gets DataHub's credentials, and neither the language model's nor the warehouse's."""
+    """The server gets DataHub's credentials, but not the language model's or the warehouse's."""
     passed = {name: value for name, value in os.environ.items() if name.upper().startswith(_PASSED_ON)}
     for name in ("DATAHUB_GMS_URL", "DATAHUB_GMS_HOST"):
         passed.pop(name, None)
-    # An address in the environment makes it pass over a login in ~/.datahubenv.
+    # With a URL in its environment, the server ignores the login in ~/.datahubenv.
     if credentials.anonymous or passed.get("DATAHUB_GMS_TOKEN") or passed.get("DATAHUB_AUTH_TYPE"):
         passed["DATAHUB_GMS_URL"] = credentials.server
     return passed | _READ_ONLY_AND_QUIET

@@ -1,0 +1,1 @@
+"""Finds and describes tables, in the project and in the catalog. MCP and `generate` share it."""

@@ -1,0 +1,1 @@
+"""Turns findings into edits of source files. Start at `planner`."""

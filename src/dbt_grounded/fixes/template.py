@@ -1,0 +1,97 @@
+"""Maps compiled SQL back to the literal text of its Jinja template, exactly or not at all."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jinja2 import Environment
+
+_REPEATING_BLOCKS = ("for", "set", "macro", "call")
+"""The text in these can be rendered any number of times, and out of order."""
+
+
+class _Literal(NamedTuple):
+    start: int
+    text: str
+    repeats: bool
+
+
+class Verbatim(NamedTuple):
+    """A stretch of the template that is in the compiled SQL verbatim."""
+
+    source: int
+    compiled: int
+    length: int
+
+
+class Template:
+    """Raises jinja2's `TemplateSyntaxError` for text that is not valid Jinja."""
+
+    def __init__(self, source: str) -> None:
+        self.tags: list[str] = []
+        """Each `{{ ... }}` and `{% ... %}`, as written."""
+        self._literals: list[_Literal] = []
+        position = depth = tag_start = 0
+        words: list[str] = []
+        for _, kind, value in Environment().lex(source):
+            if not (value := value.strip()):
+                continue
+            start = source.index(value, position)
+            position = start + len(value)
+            if kind == "data":
+                self._literals.append(_Literal(start, value, depth > 0))
+            elif kind in ("variable_begin", "block_begin"):
+                tag_start, words = start, []
+            elif kind in ("variable_end", "block_end"):
+                self.tags.append(source[tag_start:position])
+                if kind == "block_end" and words:
+                    depth += words[0] in _REPEATING_BLOCKS and not (words[0] == "set" and "=" in words)
+                    depth -= words[0].startswith("end") and words[0][3:] in _REPEATING_BLOCKS
+            else:
+                words.append(value)
+
+    def placements(self, compiled: str) -> list[Verbatim]:
+        """Where each literal went. One that could have gone to several places is left out.
+
+        Long literals are placed first, so that a short one is not found inside them.
+        """
+        groups: dict[str, list[_Literal]] = {}
+        for literal in self._literals:
+            if re.search(r"\w", literal.text):
+                groups.setdefault(literal.text, []).append(literal)
+        claimed = bytearray(len(compiled))
+        ordered: list[Verbatim] = []
+        repeated: list[Verbatim] = []
+        for text, group in sorted(groups.items(), key=lambda item: -len(item[0])):
+            found = [at for at in _occurrences(text, compiled) if 1 not in claimed[at : at + len(text)]]
+            if any(literal.repeats for literal in group):
+                repeated += (Verbatim(group[0].start, at, len(text)) for at in found if len(group) == 1)
+            else:
+                possible = [[at for at in found if _in_order(each.start, at, ordered)] for each in group]
+                found = sorted({at for places in possible for at in places})
+                rendered = [(each, places) for each, places in zip(group, possible, strict=True) if places]
+                if len(rendered) == len(found):
+                    pairs = zip(rendered, found, strict=True)
+                    ordered += (Verbatim(each.start, at, len(text)) for (each, own), at in pairs if at in own)
+            for at in found:
+                claimed[at : at + len(text)] = b"\1" * len(text)
+        return ordered + repeated
+
+
+def source_offset(placements: list[Verbatim], start: int, end: int) -> int | None:
+    """Where `compiled[start:end]` is in the template, or None if Jinja produced any of it."""
+    for source, compiled, length in placements:
+        if compiled <= start and end <= compiled + length:
+            return source + start - compiled
+    return None
+
+
+def _occurrences(text: str, compiled: str) -> Iterator[int]:
+    at = compiled.find(text)
+    while at >= 0:
+        yield at
+        at = compiled.find(text, at + len(text))
+
+
+def _in_order(source: int, compiled: int, placed: list[Verbatim]) -> bool:
+    return all((other.source < source) == (other.compiled < compiled) for other in placed)
