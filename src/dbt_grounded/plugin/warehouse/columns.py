@@ -1,0 +1,108 @@
+"""The columns that tables have now."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from dbt.adapters.capability import Capability
+
+from dbt_grounded.common.names import Relation
+from dbt_grounded.plugin.warehouse.schemas import Schemas
+from dbt_grounded.project.warehouse import WarehouseError
+
+_BULK_FROM = 4
+"""A catalog query takes about as long as describing this many tables."""
+_BULK_SIZE = 100
+
+_LATE_BINDING_VIEWS = ("bigquery", "duckdb")
+"""Here a `select *` view serves its inputs' new columns, and its metadata still lists the old ones."""
+_NO_BULK = ("bigquery",)
+"""Its catalog query is billed and lists nested fields, and describing a table there is a free API call."""
+
+
+class TableColumns:
+    def __init__(self, schemas: Schemas) -> None:
+        self._schemas, self._adapter = schemas, schemas.adapter
+        self._known: dict[Relation, tuple[str, ...] | None] = {}
+        self._expected: dict[Relation, None] = {}
+        self._lock = threading.Lock()
+
+    def expect(self, relations: Iterable[Relation]) -> None:
+        with self._lock:
+            self._expected.update(dict.fromkeys(relations))
+
+    def of(self, relation: Relation) -> tuple[str, ...] | None:
+        key = relation.folded()
+        with self._lock:
+            if key not in self._known and self._expected:
+                self._fetch_expected()
+            if key not in self._known:
+                self._known[key] = self._describe(relation)
+            return self._known[key]
+
+    def forget(self, relation: Relation | None = None) -> None:
+        """One table's columns, or those of all."""
+        with self._lock:
+            if relation:
+                self._known.pop(relation.folded(), None)
+            else:
+                self._known.clear()
+
+    def _describe(self, relation: Relation) -> tuple[str, ...] | None:
+        found = self._schemas.find(relation)
+
+        def names() -> tuple[str, ...] | None:
+            named = found or self._schemas.named(relation)
+            if self._binds_late(named):
+                return tuple(
+                    self._adapter.execute(f"select * from {named} limit 0", fetch=True)[1].column_names
+                )
+            return tuple(column.name for column in self._adapter.get_columns_in_relation(named)) or None
+
+        try:
+            return self._schemas.ask(f"read the columns of {relation}", names)
+        except WarehouseError:
+            if found:
+                raise
+            # It was not listed, and was tried in case it has been created since.
+            return None
+
+    def _fetch_expected(self) -> None:
+        """A table that this misses is described alone, which reports any error."""
+        expected, self._expected = [each for each in self._expected if each.folded() not in self._known], {}
+        can = (
+            self._adapter.supports(Capability.SchemaMetadataByRelations)
+            and self._adapter.type() not in _NO_BULK
+        )
+        by_database: dict[str, dict[tuple[str, str], tuple[Relation, Any]]] = {}
+        for relation in expected if can and len(expected) >= _BULK_FROM else ():
+            with suppress(WarehouseError):
+                if (found := self._schemas.find(relation)) and not self._binds_late(found):
+                    tables = by_database.setdefault(relation.database.lower(), {})
+                    tables[found.schema.lower(), found.identifier] = relation, found
+        for tables in by_database.values():
+            relations = [found for _, found in tables.values()]
+            for start in range(0, len(relations), _BULK_SIZE):
+                with suppress(WarehouseError):
+                    work = partial(self._catalog, relations[start : start + _BULK_SIZE])
+                    for name, columns in self._schemas.ask("read the catalog", work).items():
+                        if name in tables:
+                            self._known[tables[name][0].folded()] = tuple(columns)
+
+    def _catalog(self, relations: list[Any]) -> dict[tuple[str, str], list[str]]:
+        """What `dbt docs generate` asks, by schema and table."""
+        arguments = {"information_schema": relations[0].information_schema_only(), "relations": relations}
+        table = self._adapter.execute_macro("get_catalog_relations", kwargs=arguments)
+        names = [name.lower() for name in table.column_names]
+        schema, name, index, column = map(
+            names.index, ("table_schema", "table_name", "column_index", "column_name")
+        )
+        columns: dict[tuple[str, str], list[str]] = {}
+        for row in sorted((row.values() for row in table.rows), key=lambda row: int(row[index])):
+            columns.setdefault((row[schema].lower(), row[name]), []).append(row[column])
+        return columns
+
+    def _binds_late(self, relation: Any) -> bool:
+        return bool(relation.is_view) and self._adapter.type() in _LATE_BINDING_VIEWS

@@ -1,0 +1,148 @@
+"""Keeps one schema's record true while builds, perhaps several at once, write its tables.
+
+Three rules make that safe without a lock in the warehouse:
+
+1. A sensitive write is on record before it starts.
+2. A run replaces only entries that it read before it started to write the table.
+3. A sensitive write gets a new entry after it ends, even if it was on record. Another run can only have read
+   that entry after the write, so that run's rebuild really did remove the data.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from dbt_grounded.plugin.warehouse.entries import MAX_REPLACED, Entry
+from dbt_grounded.plugin.warehouse.record_table import RecordTable
+from dbt_grounded.project.warehouse import RECORD_VERSION, WarehouseError, Write
+
+
+@dataclass
+class _History:
+    """One table's part of the record."""
+
+    entries: list[Entry] = field(default_factory=list)
+    """Those in force before this run, and those that it inserted ahead of its writes."""
+    obsolete: list[str] = field(default_factory=list)
+    """The ids of entries that have been replaced and not yet deleted."""
+    writes: list[Write] = field(default_factory=list)
+    """This run's, none marked as complete."""
+    rebuilt: bool = False
+
+
+class SchemaRecord:
+    """`warn` is told when the record cannot be read or written. The run goes on without it."""
+
+    def __init__(self, table: RecordTable, warn: Callable[[str], None]) -> None:
+        self._table, self._warn = table, warn
+        self._tables: dict[str, _History] = {}
+        self._lock, self._inserting = threading.Lock(), threading.Lock()
+        self._queue: list[Entry] = []
+        self._writable = True
+        try:
+            entries = table.read()
+        except WarehouseError as error:
+            entries = []
+            warn(f"{error}. What earlier builds left in that schema's tables is NOT CHECKED.")
+        replaced = {id_ for entry in entries for id_ in entry.replaces}
+        for entry in entries:
+            history = self._tables.setdefault(entry.table, _History())
+            if entry.id in replaced:
+                history.obsolete.append(entry.id)
+            else:
+                history.entries.append(entry)
+
+    def of(self, name: str, existed: bool) -> list[Write]:
+        """`existed` is whether the table was there before this run."""
+        with self._lock:
+            history = self._tables.get(name.lower(), _History())
+            if history.rebuilt:
+                return [replace(write, complete=not index) for index, write in enumerate(history.writes)]
+            earlier = [self._decoded(entry) for entry in history.entries] if existed else []
+            return earlier + [write for write in history.writes if write not in map(_partial, earlier)]
+
+    def begin(self, name: str, writes: Iterable[Write]) -> None:
+        """Call this before the table is written."""
+        with self._lock:
+            history = self._tables.setdefault(name.lower(), _History())
+            for entry in history.entries:
+                if entry.version > RECORD_VERSION:
+                    self._decoded(entry)
+            writes = [_partial(write) for write in writes]
+            for write in writes:
+                if write not in history.writes:
+                    history.writes.append(write)
+                if write.sensitive and not _holding(history.entries, write):
+                    history.entries.append(entry := Entry.new(name, write))
+                    self._queue.append(entry)
+        if any(write.sensitive for write in writes):
+            # Whoever gets the lock inserts for all the threads that are waiting.
+            with self._inserting:
+                with self._lock:
+                    waiting, self._queue = self._queue, []
+                self._insert(waiting)
+
+    def rebuilt(self, name: str) -> None:
+        """The table now holds only what this run wrote."""
+        with self._lock:
+            history = self._tables[name.lower()]
+            history.rebuilt = bool(history.writes)
+
+    def save(self) -> None:
+        """Call this once, when all writes have ended."""
+        written = {name: history for name, history in self._tables.items() if history.writes}
+        new = {name: _final_entries(name, history) for name, history in written.items()}
+        if self._insert([entry for entries in new.values() for entry in entries]):
+            # Deleting only saves space, and some tables, such as Hive's, do not support it.
+            with suppress(WarehouseError):
+                self._table.delete(
+                    [*written[name].obsolete, *(id_ for entry in entries for id_ in entry.replaces)]
+                    for name, entries in new.items()
+                    if entries
+                )
+
+    def _insert(self, entries: list[Entry]) -> bool:
+        try:
+            if self._writable:
+                self._table.insert(entries)
+        except WarehouseError as error:
+            self._writable = False
+            self._warn(f"{error}. What this run wrote to that schema is NOT RECORDED for later builds.")
+        return self._writable
+
+    def _decoded(self, entry: Entry) -> Write:
+        if entry.write:
+            return entry.write
+        where = f"The record of `{entry.table}` in {self._table.relation}"
+        if entry.version > RECORD_VERSION:
+            raise WarehouseError(f"{where} has format version {entry.version}. Upgrade dbt-grounded.")
+        raise WarehouseError(f"{where} is damaged. Rebuild that table with --full-refresh.")
+
+
+def _final_entries(name: str, history: _History) -> list[Entry]:
+    entries: list[Entry] = []
+    for index, write in enumerate(history.writes):
+        same = _holding(history.entries, write)
+        was_complete = any(entry.write and entry.write.complete for entry in same)
+        if history.rebuilt and index == len(history.writes) - 1:
+            # The last entry replaces the old ones, so that the new ones are all in place by then.
+            old, complete = history.entries, True
+            unchanged = was_complete and len(old) == 1 and not index
+        else:
+            old, complete = same, was_complete
+            unchanged = bool(same) and not history.rebuilt
+        if write.sensitive or not unchanged:
+            replaced = [entry.id for entry in old][:MAX_REPLACED]
+            entries.append(Entry.new(name, replace(write, complete=complete), replaced))
+    return entries
+
+
+def _holding(entries: list[Entry], write: Write) -> list[Entry]:
+    return [entry for entry in entries if entry.write and _partial(entry.write) == write]
+
+
+def _partial(write: Write) -> Write:
+    return replace(write, complete=False)

@@ -1,0 +1,161 @@
+"""The `Warehouse` of a dbt run."""
+
+import threading
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from dbt_grounded.common.names import Relation
+from dbt_grounded.plugin.connection import SideConnection
+from dbt_grounded.plugin.warehouse.columns import TableColumns
+from dbt_grounded.plugin.warehouse.record import SchemaRecord
+from dbt_grounded.plugin.warehouse.record_table import RecordTable
+from dbt_grounded.plugin.warehouse.schemas import Schemas, schema_of
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.warehouse import Warehouse, Write
+
+Kind = Literal["table", "view"]
+
+_VIEWS = ("view", "materialized_view", "dynamic_table", "streaming_table", "metric_view", "dictionary")
+"""Relation types, and materializations of the same names, that follow their inputs without a build."""
+_TABLE_KINDS = ("model", "snapshot", "seed")
+
+
+class AdapterWarehouse(Warehouse):
+    """`building` are the ids of the nodes that the run will write."""
+
+    connected = True
+
+    def __init__(
+        self,
+        adapter: Any,
+        manifest: Any,
+        connection: SideConnection,
+        nodes: Mapping[str, Node],
+        building: Collection[str] = (),
+    ) -> None:
+        self.notices: list[str] = []
+        self._manifest, self._flags = manifest, adapter.config.args
+        tables = [node for node in nodes.values() if node.kind in _TABLE_KINDS and not node.ephemeral]
+        sources = [node for node in nodes.values() if node.kind == "source"]
+        self._building = {node.id for node in tables if node.id in building}
+        self._files = {node.relation.folded() for node in sources if node.location}
+        own = [node for node in tables if not getattr(manifest.expect(node.id), "is_external_node", False)]
+        self._own = {node.relation.folded() for node in own}
+        self._own_schemas = {schema_of(node.relation): node.relation for node in own}
+        entries = ((node.relation, manifest.expect(node.id)) for node in (*tables, *sources))
+        self._schemas = Schemas(adapter, connection, entries)
+        self._columns = TableColumns(self._schemas)
+        self._records: dict[Relation, SchemaRecord] = {}
+        self._written: dict[Relation, Kind | None] = {}
+        """Each table that the run has begun to write, with its kind once a write has succeeded."""
+        self._views: dict[Relation, Sequence[Write]] | None = None
+        self._lock = threading.RLock()
+
+    def expect(self, relations: Iterable[Relation]) -> None:
+        self._columns.expect(each for each in relations if each.folded() not in self._files)
+
+    def columns(self, relation: Relation) -> tuple[str, ...] | None:
+        key = relation.folded()
+        is_unbuilt = key in self._own and key not in self._written and not self._schemas.find(relation)
+        return None if is_unbuilt or key in self._files or not key.schema else self._columns.of(relation)
+
+    def kind(self, relation: Relation) -> Kind | None:
+        if relation.folded() in self._files:
+            return None
+        found = self._schemas.find(relation)
+        return self._written.get(relation.folded()) or (_kind(found.type) if found else None)
+
+    def builds(self, node: Node) -> bool:
+        return node.id in self._building
+
+    def replaces(self, node: Node) -> bool:
+        if node.id not in self._building:
+            return False
+        entry = self._manifest.expect(node.id)
+        materialized = entry.config.materialized
+        # dbt-trino can be told to leave an existing table as it is.
+        if materialized in ("table", "view", "seed") and entry.config.get("on_table_exists") != "skip":
+            return True
+        existing = self._schemas.find(node.relation)
+        if not existing or (materialized == "incremental" and existing.is_view):
+            return True
+        if (
+            node.kind == "snapshot"
+            or materialized == "table"
+            or getattr(entry, "previous_batch_results", None)
+        ):
+            return False
+        configured = entry.config.full_refresh
+        return bool(getattr(self._flags, "FULL_REFRESH", False) if configured is None else configured)
+
+    def record(self, relation: Relation) -> Sequence[Write]:
+        if relation.folded() in self._files:
+            return ()
+        existed = bool(self._schemas.find(relation))
+        if not existed and relation.folded() not in self._written:
+            return ()
+        return self._record_of(relation).of(relation.name, existed)
+
+    def views(self) -> Mapping[Relation, Sequence[Write]]:
+        """The mapping is never changed: a write that affects it makes a new one."""
+        with self._lock:
+            if self._views is None:
+                views = (
+                    schema._replace(name=name)
+                    for schema in self._own_schemas.values()
+                    for name, found in self._schemas.listing(schema).items()
+                    if _kind(found[0].type) == "view"
+                )
+                self._views = self._with_views({}, [*views, *self._written])
+            return self._views
+
+    def begin_write(self, relation: Relation, writes: Sequence[Write]) -> None:
+        """Call this before the table is written. It returns once what is sensitive is on record."""
+        self._record_of(relation).begin(relation.name, writes)
+        with self._lock:
+            self._written.setdefault(relation.folded(), None)
+
+    def end_write(self, relation: Relation, materialized: str | None, *, rebuilt: bool) -> None:
+        """`materialized` is None if the write failed. It may still have changed the table."""
+        key = relation.folded()
+        with self._lock:
+            if key not in self._written:
+                return
+            if materialized:
+                self._written[key] = _kind(materialized)
+            if rebuilt:
+                self._record_of(relation).rebuilt(relation.name)
+            if self._views is not None and (key in self._views or self._written[key] == "view"):
+                self._views = self._with_views(self._views, [key])
+        self._columns.forget(relation)
+
+    def forget_columns(self) -> None:
+        self._columns.forget()
+
+    def save(self) -> None:
+        """Call this when all writes have ended."""
+        for record in self._records.values():
+            record.save()
+
+    def _record_of(self, relation: Relation) -> SchemaRecord:
+        schema = schema_of(relation)
+        with self._lock:
+            if schema not in self._records:
+                self._records[schema] = SchemaRecord(
+                    RecordTable(self._schemas, relation), self.notices.append
+                )
+            return self._records[schema]
+
+    def _with_views(
+        self, views: Mapping[Relation, Sequence[Write]], changed: Iterable[Relation]
+    ) -> dict[Relation, Sequence[Write]]:
+        updated = dict(views)
+        for relation in changed:
+            updated.pop(relation.folded(), None)
+            if self.kind(relation) == "view" and (writes := self.record(relation)):
+                updated[relation.folded()] = writes
+        return updated
+
+
+def _kind(type_: object) -> Kind:
+    return "view" if type_ in _VIEWS else "table"
