@@ -127,9 +127,9 @@ class DbtProject:
             return connection.execute(sql).fetchall()
 
     def tables(self, schema="main"):
-        """The names of the tables and views in a schema."""
+        """The names of the tables and views in a schema, without the gate's own record."""
         listed = self.query("select table_schema, table_name from information_schema.tables")
-        return {name for home, name in listed if home == schema}
+        return {name for home, name in listed if home == schema} - {"grounded_record"}
 
     def artifact(self, name):
         """A JSON file below target/, such as `grounded/report.json`."""

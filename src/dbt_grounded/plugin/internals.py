@@ -19,6 +19,7 @@ _NEEDED = {
     f"{_TASK}.call_runner": ("runner",),
     f"{_TASK}.safe_run_hooks": ("adapter", "hook_type"),
     f"{_TASK}.get_hook_sql": ("adapter", "hook"),
+    "dbt.task.run_operation:RunOperationTask.run": (),
     "dbt.task.run:ModelRunner.run": ("compiled_node", "manifest"),
     "dbt.task.run:ModelRunner.do_skip": (),
     "dbt.task.test:TestRunner.run_with_hooks": ("manifest",),

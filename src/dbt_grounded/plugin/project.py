@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from dbt_grounded.loading import ARTIFACTS
+from dbt_grounded.plugin.folders import lasting_folder
 from dbt_grounded.plugin.variables import variables
 from dbt_grounded.project.config import parse_settings, read_project_file
 from dbt_grounded.project.manifest import artifact
@@ -20,15 +20,11 @@ def settings_of(config: Any) -> Settings:
     return parse_settings(variables(config, config.cli_vars).get("grounded"), config.to_target_dict())
 
 
-def our_folder(config: Any) -> Path:
-    return Path(config.project_target_path, ARTIFACTS).absolute()
-
-
 def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
     config, manifest = task.config, task.manifest
     directory = Path(config.project_root).absolute()
     project_file = read_project_file(directory)
-    state = task.previous_defer_state or task.previous_state
+    state = getattr(task, "previous_defer_state", None) or getattr(task, "previous_state", None)
     production = {**state.manifest.nodes, **state.manifest.sources} if state and state.manifest else {}
     entries = (
         _entry(node, production.get(id_))
@@ -47,7 +43,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
             if matters(entry)
         },
         compile=compile_,
-        cache_file=our_folder(config) / ANALYSES,
+        cache_file=lasting_folder(config) / ANALYSES,
         relationships=relationships_in(manifest.nodes.values()),
     )
 

@@ -52,6 +52,7 @@ class _Command:
     def attach(self, construct: Callable[..., None], task: Any, *arguments: Any, **options: Any) -> None:
         from dbt.task.list import ListTask
         from dbt.task.run import RunTask
+        from dbt.task.run_operation import RunOperationTask
 
         from dbt_grounded.plugin.lifecycle.test_nodes import offer_tests
 
@@ -61,6 +62,10 @@ class _Command:
             from dbt_grounded.plugin.lifecycle.task import guard
 
             self._view = JinjaView(self._mode, guard(task, self._mode, retry=self._which == "retry"))
+        elif isinstance(task, RunOperationTask):
+            from dbt_grounded.plugin.lifecycle.operation import guard_operation
+
+            guard_operation(task, self._mode)
         elif isinstance(task, ListTask) and self._mode != "off":
             offer_tests(task)
 

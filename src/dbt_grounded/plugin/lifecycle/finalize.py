@@ -4,21 +4,20 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.writeback import Receipt
-from dbt_grounded.common.files import write_whole
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
+from dbt_grounded.plugin.folders import lasting_folder, nearest_existing
 from dbt_grounded.plugin.lifecycle.gate import Gate, explain
-from dbt_grounded.plugin.project import our_folder
+from dbt_grounded.plugin.lifecycle.report_files import write_report
 from dbt_grounded.policy.last_build import LastBuild
-from dbt_grounded.reports import json, publish
+from dbt_grounded.reports import publish
 from dbt_grounded.reports.evidence import bundle
 from dbt_grounded.reports.evidence.seal import Run
 from dbt_grounded.reports.text import plain
@@ -27,16 +26,12 @@ from dbt_grounded.reports.wording import by_origin, count, tally
 _BUILT = ("success", "partial success", "pass")
 
 
-def report_file(config: Any) -> Path:
-    return our_folder(config) / "report.json"
-
-
 def require_evidence_folder(gate: Gate) -> None:
     """Fail before anything is built if the evidence could not be written afterwards."""
     if gate.settings.evidence and not gate.verifier.warn_only:
-        folder = gate.verifier.project.directory.absolute() / gate.settings.evidence
+        folder = gate.home / gate.settings.evidence
         try:
-            TemporaryFile(dir=next(filter(Path.exists, (folder, *folder.parents)))).close()
+            TemporaryFile(dir=nearest_existing(folder)).close()
         except OSError as error:
             raise GroundedError(f"Evidence cannot be written to {folder}: {error.strerror}.") from None
 
@@ -53,7 +48,7 @@ def finalize(gate: Gate, task: Any, notices: Iterable[str]) -> None:
             unchecked = () if gate.refused else gate.never_reached()
             report = replace(report, models=(*report.models, *unchecked), notices=(*notices, *report.notices))
             if report.models:
-                write_whole(report_file(task.config), json.render(report).encode())
+                write_report(task.config, report)
         built = {r.node.unique_id for r in task.node_results if r.status in _BUILT}
         with _never_failing("The findings were not kept for `dbt-grounded baseline`"):
             _keep_findings(gate, built)
@@ -70,13 +65,24 @@ def finalize(gate: Gate, task: Any, notices: Iterable[str]) -> None:
         raise console.StoppedError("The run fails because its evidence was not sealed.")
 
 
+def finalize_operation(gate: Gate, notices: Iterable[str]) -> None:
+    """An operation builds no model, so it has no report, evidence or write-back."""
+    with _never_failing("The findings were not kept for `dbt-grounded baseline`"):
+        _keep_findings(gate, set())
+    for verdict in gate.verdicts.values():
+        if verdict.findings and verdict.id not in gate.refused:
+            console.warn(explain(verdict))
+    for notice in notices:
+        console.warn(notice)
+
+
 def _begin_evidence(gate: Gate, report: Report) -> Run | None:
     if gate.settings.evidence and isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
         console.warn("No evidence was sealed: the run was interrupted.")
     elif gate.settings.evidence and report.models:
         with _never_failing("No evidence was sealed"):
-            folder = gate.verifier.project.directory / gate.settings.evidence
-            return bundle.begin(folder, gate.verifier, report)
+            folder = gate.home / gate.settings.evidence
+            return bundle.begin(folder, gate.verifier, report, gate.home)
     return None
 
 
@@ -96,8 +102,8 @@ def _write_back(gate: Gate, task: Any, report: Report, built: set[str], evidence
         replace(report, models=marked),
         verifier.catalog,
         verifier.settings,
-        verifier.project.directory,
-        our_folder(task.config),
+        gate.home,
+        lasting_folder(task.config),
         evidence=evidence,
     )
 

@@ -16,9 +16,12 @@ from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.console import StoppedError, warnings_are_errors
+from dbt_grounded.plugin.folders import project_home
 from dbt_grounded.plugin.intercept.statements import StatementChecker
+from dbt_grounded.plugin.lifecycle.test_nodes import is_ours
 from dbt_grounded.plugin.project import project_of, sender_of, settings_of
 from dbt_grounded.plugin.rendering.run_sql import RunSql
+from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.verdicts import amended, blank
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.reports.text import describe
@@ -31,7 +34,7 @@ class Gate:
         config = task.config
         self._task, self._warn_only = task, warn_only
         self._strict = warnings_are_errors() and not warn_only
-        self.settings = settings_of(config)
+        self.settings, self.home = settings_of(config), project_home(config)
         dialect = dialect_named(self.settings.dialect or config.credentials.type)
         self._connection = SideConnection(get_adapter(config))
         self.sql = RunSql(config, task.manifest, dialect, self._connection)
@@ -44,15 +47,22 @@ class Gate:
         """By model: the name of its test, if that is selected."""
 
     def open(self, selected: Collection[str]) -> None:
-        """`selected` are the nodes that will run or be tested."""
+        """`selected` are the ids that dbt has selected."""
+        tests = filter(is_ours, map(self._task.manifest.nodes.get, selected))
+        self.tests = {test.depends_on.nodes[0]: test.name for test in tests}
         project = project_of(self._task, self.sql.of)
-        catalog = catalog_for(self.settings, project.directory, project.dialect)
+        catalog = catalog_for(self.settings, self.home, project.dialect)
         # An ephemeral model runs wherever its reader does.
-        running = [id_ for id_ in selected if id_ in project.nodes]
+        running = [id_ for id_ in {*selected, *self.tests} if id_ in project.nodes]
         inlined = (node.id for node in _inlined(project.nodes, running))
         hooks = (id_ for id_, node in project.nodes.items() if node.kind == "operation")
         self.verifier = Verifier(
-            project, catalog, self.settings, selected={*running, *inlined, *hooks}, warn_only=self._warn_only
+            project,
+            catalog,
+            self.settings,
+            selected={*running, *inlined, *hooks},
+            baseline=Baseline.read(self.home / self.settings.baseline),
+            warn_only=self._warn_only,
         )
         if any(project.nodes[id_].runs_sql for id_ in running):
             threading.Thread(target=self._warm_up, daemon=True).start()
@@ -66,8 +76,10 @@ class Gate:
         self.interrupted = True
         self.verifier.catalog.interrupt()
 
-    def checker(self, running: Any) -> StatementChecker:
-        node = self.verifier.project.nodes.get(running.unique_id) or sender_of(running)
+    def node_of(self, running: Any) -> Node:
+        return self.verifier.project.nodes.get(running.unique_id) or sender_of(running)
+
+    def checker(self, node: Node, running: Any) -> StatementChecker:
         return StatementChecker(
             node,
             running,

@@ -1,9 +1,9 @@
-"""Attaches the gate to one of dbt's tasks: `build`, `run`, `snapshot`, `seed` or `test`."""
+"""Attaches the gate to one of dbt's tasks: `build`, `run`, `snapshot`, `seed`, `test` or `clone`."""
 
 import threading
 import time
 from collections.abc import Callable, Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -12,80 +12,54 @@ from dbt.adapters.factory import get_adapter
 from dbt.artifacts.schemas.results import TestStatus, TimingInfo
 from dbt.artifacts.schemas.run import RunResult
 from dbt.task.build import BuildTask
+from dbt.task.clone import CloneTask
 from dbt.task.run import MicrobatchModelRunner
 from dbt.task.test import TestTask
 
-from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report
 from dbt_grounded.plugin import console
 from dbt_grounded.plugin.console import StoppedError
 from dbt_grounded.plugin.intercept.adapter import Listener, intercepted, listen, listening
 from dbt_grounded.plugin.internals import wrap
-from dbt_grounded.plugin.lifecycle.finalize import finalize, report_file, require_evidence_folder
+from dbt_grounded.plugin.lifecycle.finalize import finalize
 from dbt_grounded.plugin.lifecycle.gate import Gate, explain
+from dbt_grounded.plugin.lifecycle.report_files import remove_latest
+from dbt_grounded.plugin.lifecycle.start import Start
 from dbt_grounded.plugin.lifecycle.test_nodes import hide_from_jinja, is_ours, offer_tests
-from dbt_grounded.plugin.variables import variables
 from dbt_grounded.project.config import Switch
 
 
 def guard(task: Any, mode: Switch, retry: bool) -> Callable[[bool], Report]:
     """Returns a function that gives the run's report so far."""
-    config = task.config
-    if config.args.which != "freshness":
-        with suppress(OSError):  # The last run's report must not pass for this one's.
-            report_file(config).unlink()
+    if task.config.args.which != "freshness":
+        remove_latest(task.config)
     if isinstance(task, BuildTask | TestTask) and (mode != "off" or retry):
         offer_tests(task)
-    guarded = _Guarded(task, mode)
-    if "grounded" not in variables(config, config.cli_vars):
-        return guarded.report
-    if mode == "off":
-        guarded.announce("DBT_GROUNDED=off: NOTHING IS CHECKED, and every model is written.")
-        return guarded.report
-    if mode == "warn":
-        console.warn("DBT_GROUNDED=warn: every finding is only a warning, and NOTHING IS STOPPED.")
-    if "grounded" in config.cli_vars and "grounded" in variables(config, {}):
-        guarded.announce("--vars replaces the project's `grounded` settings in this run.")
-    guarded.prepare()
-    return guarded.report
+    return _GuardedTask(task, mode).report
 
 
-class _Guarded:
+class _GuardedTask:
     def __init__(self, task: Any, mode: Switch) -> None:
         self._task, self._mode = task, mode
-        self._gate: Gate | None = None
-        self._notices: list[str] = []
+        self._start = Start(task, mode)
         self._cleanup = ExitStack()
         self._held_back: set[str] = set()
         self._opened = False
         wrap(task, "run", self._run)
         wrap(task, "execute_with_hooks", self._open)
-        wrap(task, "safe_run_hooks", self._run_hooks)
-        wrap(task, "get_hook_sql", self._render_hook)
         wrap(task, "execute_nodes", self._execute_nodes)
         wrap(task, "run_queue", self._run_queue)
         wrap(task, "call_runner", self._call_runner)
+        if not isinstance(task, CloneTask):
+            wrap(task, "safe_run_hooks", self._run_hooks)
+            wrap(task, "get_hook_sql", self._render_hook)
 
-    def announce(self, notice: str) -> None:
-        """Warn now, and again at the end of the run."""
-        console.warn(notice)
-        self._notices.append(notice)
-
-    def prepare(self) -> None:
-        try:
-            self._gate = Gate(self._task, self._mode == "warn")
-        except Exception as error:
-            self._cannot_run(error)
+    @property
+    def _gate(self) -> Gate | None:
+        return self._start.gate
 
     def report(self, ahead: bool) -> Report:
         return self._gate.report(ahead) if self._gate and self._opened else Report(())
-
-    def _cannot_run(self, error: Exception) -> None:
-        self._gate = None
-        cause = str(error) if isinstance(error, GroundedError) else f"{type(error).__name__}: {error}"
-        if self._mode != "warn":
-            raise StoppedError(f"The gate cannot start. {cause}") from None
-        self.announce(f"DBT_GROUNDED=warn, and the gate cannot start, so NOTHING IS CHECKED. {cause}")
 
     def _run(self, run: Callable[[], Any]) -> Any:
         try:
@@ -93,25 +67,17 @@ class _Guarded:
                 return run()
         finally:
             if self._gate and self._opened:
-                finalize(self._gate, self._task, self._notices)
+                finalize(self._gate, self._task, self._start.notices)
             else:
-                for notice in self._notices:
+                for notice in self._start.notices:
                     console.warn(notice)
 
     def _open(self, execute: Callable[..., Any], selected: Collection[str]) -> Any:
-        if gate := self._gate:
-            nodes = self._task.manifest.nodes
-            tests = (nodes[id_] for id_ in selected if is_ours(nodes.get(id_)))
-            gate.tests = {test.depends_on.nodes[0]: test.name for test in tests}
-            try:
-                gate.open({*selected, *gate.tests})
-                require_evidence_folder(gate)
-            except Exception as error:
-                self._cannot_run(error)
-            else:
-                self._opened = True
-                self._cleanup.enter_context(intercepted(get_adapter(self._task.config)))
-                self._cleanup.callback(gate.close)
+        self._start.open(selected)
+        if self._gate:
+            self._opened = True
+            self._cleanup.enter_context(intercepted(get_adapter(self._task.config)))
+            self._cleanup.callback(self._gate.close)
         return execute(selected)
 
     def _run_hooks(self, run: Callable[..., Any], *arguments: Any) -> Any:
@@ -122,7 +88,7 @@ class _Guarded:
     def _render_hook(self, render: Callable[..., str], adapter: Any, hook: Any, *arguments: Any) -> str:
         if not self._gate:
             return render(adapter, hook, *arguments)
-        listen(checker := self._gate.checker(hook))
+        listen(checker := self._gate.checker(self._gate.node_of(hook), hook))
         try:
             sql = render(adapter, hook, *arguments)
             if sql.strip():
@@ -160,7 +126,7 @@ class _Guarded:
         if any(parent in gate.refused or parent in self._held_back for parent in node.depends_on_nodes):
             self._held_back.add(node.unique_id)
             runner.do_skip(runner.skip_cause)
-        checker = gate.checker(node)
+        checker = gate.checker(gate.node_of(node), node)
 
         def run(original: Callable[..., Any], compiled: Any, manifest: Any) -> Any:
             if isinstance(runner, MicrobatchModelRunner) and getattr(runner, "batch_idx", None) is None:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.plugin.connection import SideConnection
-from dbt_grounded.plugin.project import our_folder
+from dbt_grounded.plugin.folders import lasting_folder
 from dbt_grounded.plugin.rendering.engine import DbtEngine
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import without_ephemerals
@@ -21,7 +21,7 @@ class RunSql:
     ) -> None:
         self._manifest = manifest
         self._engine = DbtEngine(config, manifest, dialect, connection)
-        cache_file = our_folder(config) / "compiled.cache" if building else None
+        cache_file = lasting_folder(config) / "compiled.cache" if building else None
         self._renderer = Renderer(self._engine, cache_file, building=building)
         self._known: dict[str, Compiled] = {}
 

@@ -71,14 +71,14 @@ class StoredReceipt(Struct, frozen=True):
     detail: str
 
 
-def begin(folder: Path, verifier: Verifier, report: Report) -> Run:
-    """Call it before the write-back, which carries the run's `stamp`."""
+def begin(folder: Path, verifier: Verifier, report: Report, checkout: Path | None = None) -> Run:
+    """Call it before the write-back, which carries the run's `stamp`. `checkout` is where git is asked."""
     project = verifier.project
     judged = verifier.judged()
     sql = {trace.node.id: trace.compiled for trace, _ in judged}
     uncertainties = (uncertainty for trace, _ in judged for uncertainty in trace.table.uncertainties)
     circumstances = Circumstances(
-        commit=current_commit(project.directory),
+        commit=current_commit(checkout or project.directory),
         versions=_versions(project.dialect),
         today=verifier.today,
         warn_only=verifier.warn_only,
