@@ -16,10 +16,11 @@ from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
 from dbt_grounded.sql.names.tables import is_system, relation_of
 from dbt_grounded.sql.parsing.parse import ParsedStatement, parse, quietly
 from dbt_grounded.sql.parsing.stack import recursion_limit
-from dbt_grounded.sql.parsing.tokens import word
+from dbt_grounded.sql.parsing.tokens import word, words_at
 from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.state.scope import Scope, Visitor
 from dbt_grounded.sql.state.script import ScriptState
+from dbt_grounded.sql.statements.grants import grant
 from dbt_grounded.sql.statements.maintenance import is_statement, moves_no_data
 from dbt_grounded.sql.statements.run import rows_of, run
 
@@ -75,6 +76,9 @@ def _run_all(script: ScriptState) -> None:
 def _run(statement: ParsedStatement, scope: Scope, alone: bool) -> None:
     tokens, script = statement.tokens, scope.script
     script.offset = tokens[0].start
+    if word(tokens[0]) == "grant" or words_at(tokens, 0, 3) == ["alter", "default", "privileges"]:
+        grant(tokens, script)
+        return
     if statement.tree and run(statement.tree, scope):
         return
     if moves_no_data(tokens):

@@ -138,6 +138,20 @@ class Join(Struct, frozen=True, array_like=True, gc=False):
     offset: int = 0
 
 
+class Grant(Struct, frozen=True, array_like=True, gc=False):
+    """Privileges on a table, or on all the tables of a schema or a database."""
+
+    privileges: tuple[str, ...]
+    """In lower case: `select`, `all`, `roles/bigquery.dataviewer`. `all privileges` is given as `all`."""
+    on: Relation
+    """An empty `name` means every table in the schema, and an empty `schema` every one in the database."""
+    grantees: tuple[str, ...]
+    """As written, without quotes or a leading ROLE, GROUP or USER: `public`, `user:ann@example.com`."""
+    columns: tuple[str, ...] = ()
+    """In lower case, if the privileges are limited to some columns."""
+    offset: int = 0
+
+
 class Analysis(Struct, frozen=True, array_like=True, gc=False):
     """The facts about one SQL script. Offsets count characters from its start."""
 
@@ -153,3 +167,4 @@ class Analysis(Struct, frozen=True, array_like=True, gc=False):
     """Set when the script could not be analysed. `tables` then holds those that it seems to read."""
     expanded: tuple[int, ...] = ()
     """The indexes in `tables` of those whose full list of columns, or its order, affected the result."""
+    grants: tuple[Grant, ...] = ()

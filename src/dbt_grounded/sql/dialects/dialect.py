@@ -24,6 +24,7 @@ Quirk = Literal[
     "row values",  # `VALUES ROW(1, 2)` is two columns
     "rows before columns",  # a table's name wins over a column of that name
     "scalars in from",  # any function may appear in FROM, where a single column is that function's value
+    "schema grants reach tables",  # a privilege on a schema or a catalog applies to its tables
     "select assigns",  # `SELECT @a = b` sets a variable
     "semi joins keep both",  # the right table of a SEMI or ANTI join stays in scope
     "sorts by one output",  # ORDER BY prefers an output only for a bare alias or a unique output name

@@ -41,7 +41,7 @@ _SPARK = Dialect(
     pseudo_columns=words("_metadata"),
     niladic=words("user grouping__id input__file__name"),
     system_databases=words("system"),
-    quirks=("generators in select", "time windows", "twins agree"),
+    quirks=("generators in select", "schema grants reach tables", "time windows", "twins agree"),
 )
 
 _TRINO = Dialect(
@@ -80,7 +80,7 @@ DIALECTS = {
         ),
         niladic=words("current_datetime _dbt_max_partition"),
         forward_ctes=True,
-        quirks=("rows before columns",),
+        quirks=("rows before columns", "schema grants reach tables"),
     ),
     "clickhouse": Dialect(
         grammar="clickhouse",
@@ -229,6 +229,6 @@ DIALECTS = {
         niladic=words("user"),
         system_schemas=words("sys queryinsights"),
         system_prefixes=("sys",),
-        quirks=("select assigns", "use names a database"),
+        quirks=("schema grants reach tables", "select assigns", "use names a database"),
     ),
 }

@@ -57,6 +57,13 @@ _COMBINATOR = re.compile(r"(if|ornull|ordefault|distinct|merge)$")
 
 _BRANCHING = words("if iff iif")
 
+_ZERO_OR_ONE = re.compile(r"[01](\.0*)?")
+_KEEP_NUMBERS = words("coalesce ifnull nvl zeroifnull int toint8 toint32 toint64 touint8 touint32 touint64")
+_TESTS = words(
+    "contains contains_substr starts_with startswith ends_with endswith regexp_like regexp_contains rlike"
+)
+"""These return a boolean in every dialect that has them."""
+
 _QUERY_RUNNERS = words(
     "query_to_xml query_to_xml_and_xmlschema table_to_xml table_to_xml_and_xmlschema cursor_to_xml"
     " schema_to_xml database_to_xml dblink dblink_exec joinget joingetornull"
@@ -140,6 +147,35 @@ def counted(args: Arguments, scope: Scope) -> Value:
     return computed(flows) if scope.deciding else NOTHING
 
 
+def _summed(args: Arguments, scope: Scope) -> Value:
+    """A sum of zeros and ones is a count, and their average is a ratio of counts."""
+    return counted(args, scope) if all(map(_is_zero_or_one, args)) else computed(gather(args, scope))
+
+
+def _is_zero_or_one(node: exp.Expr) -> bool:
+    """Whether the expression can only be 0, 1, a boolean or NULL."""
+    if type(node) is exp.Literal:
+        return _ZERO_OR_ONE.fullmatch(node.name) is not None
+    if isinstance(node, exp.Null | exp.Boolean | exp.Predicate | exp.Not | exp.And | exp.Or):
+        return True
+    if isinstance(node, exp.Paren | exp.Cast | exp.Escape):
+        return _is_zero_or_one(node.this)
+    name, args = function_name(node), arguments(node)
+    if type(node) is exp.Case:
+        results = [*(when.args["true"] for when in node.args["ifs"]), node.args.get("default") or exp.Null()]
+    elif name in _BRANCHING:
+        results = args[1:]
+    elif name in ("decode", "decode_case") and len(args) > 2:
+        results = args[2::2] + args[-1:]
+    elif name == "multiif":
+        results = args[1::2] + args[-1:]
+    elif name in _KEEP_NUMBERS or type(node) is exp.Mul:
+        results = args
+    else:
+        return name in _TESTS
+    return all(map(_is_zero_or_one, results))
+
+
 def compared(args: Arguments, scope: Scope) -> Value:
     """`IS` and null-safe comparisons. With NULL on one side they are only a NULL test."""
     return counted(args, scope) if exp.Null in map(type, args) else computed(gather(args, scope))
@@ -214,6 +250,7 @@ _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     "normalize_and_casefold": _without_word(1),
     "isjson": _without_word(1),
     "identity": _without_word(0),
+    **dict.fromkeys(("sum", "avg"), _summed),
     "nvl2": _nvl2,
     "equal_null": compared,
     "identifier": named_by_text,

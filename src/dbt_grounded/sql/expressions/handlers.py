@@ -236,7 +236,18 @@ def _over_children(handler: Callable[[Arguments, Scope], Value]) -> Callable[[ex
 _HANDLERS: Handlers = {
     **dict.fromkeys((*CONSTANTS, exp.NextValueFor), lambda node, scope: NOTHING),
     **dict.fromkeys(
-        (*NAMED_CALLS, exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.AnyValue, exp.Transform), _call
+        (
+            *NAMED_CALLS,
+            exp.ArgMax,
+            exp.ArgMin,
+            exp.Max,
+            exp.Min,
+            exp.Sum,
+            exp.Avg,
+            exp.AnyValue,
+            exp.Transform,
+        ),
+        _call,
     ),
     **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), combined),
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inner),

@@ -15,8 +15,9 @@ from dbt_grounded.sql.parsing.tokens import (
     new_tokens,
     position,
     split,
-    tokenize,
+    tokenize_string,
     word,
+    words_at,
 )
 
 MAX_REPAIRS = 1_000
@@ -45,17 +46,9 @@ def _unload(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     end = closing(tokens, 1)
     query = tokens[2:end]
     if len(query) == 1:
-        written = sql[query[0].start : query[0].end + 1]
-        quote = written.index("$", 1) + 1 if written.startswith("$") else 1
-        # The replacements keep the length, so that offsets stay correct.
-        text = written[quote:-quote].replace("''", "' ").replace("\\'", " '")
-        query = tokenize(" " * (query[0].start + quote) + text, grammar)
+        query = tokenize_string(query[0], sql, grammar)
     query = [token for token in query if token.token_type != TokenType.SEMICOLON]
     return new_tokens("INSERT OVERWRITE DIRECTORY", tokens[0], grammar) + tokens[end + 2 : end + 3] + query
-
-
-def _words(tokens: Tokens, start: int, count: int) -> list[str]:
-    return [word(tokens[at]) if 0 <= at < len(tokens) else "" for at in range(start, start + count)]
 
 
 def _starts_query(tokens: Tokens, at: int) -> bool:
@@ -70,9 +63,9 @@ def _end(tokens: Tokens, start: int, *ends: str) -> int:
 def _into_file(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """MySQL's `INTO OUTFILE 'place'` and `INTO @a`, before or after the FROM."""
     end = _end(tokens, at, "from")
-    if _words(tokens, at + 1, 1) in (["outfile"], ["dumpfile"]):
+    if words_at(tokens, at + 1, 1) in (["outfile"], ["dumpfile"]):
         return fill("INSERT OVERWRITE DIRECTORY {}{}", tokens[at + 2 : at + 3], tokens[:at] + tokens[end:])
-    if _words(tokens, at + 1, 1) == ["@"] and fill.grammar == "mysql":
+    if words_at(tokens, at + 1, 1) == ["@"] and fill.grammar == "mysql":
         names = split(tokens[at + 1 : end], is_comma)
         return fill(
             "SET {}", fill.listed([fill("{} = ({})", name, tokens[:at] + tokens[end:]) for name in names])
@@ -89,7 +82,7 @@ def _explain(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
 
 def _table_query(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """`TABLE t`, as a whole query or as an argument."""
-    if at and word(tokens[at - 1]) in ("(", ",", "=>") and _words(tokens, at + 1, 1) != ["("]:
+    if at and word(tokens[at - 1]) in ("(", ",", "=>") and words_at(tokens, at + 1, 1) != ["("]:
         end = _end(tokens, at, ",")
         return tokens[:at] + fill("(SELECT * FROM {})", tokens[at + 1 : end]) + tokens[end:]
     return None if at else fill("SELECT * FROM {}", tokens[1:])
@@ -99,7 +92,7 @@ def _sorted_pivot(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None
     """DuckDB's `PIVOT t ... ORDER BY`."""
     end = position(tokens, "order by", "limit", start=at)
     if end and _starts_query(tokens, at) and position(tokens[:end], "on", "using", start=at):
-        first, second = _words(tokens, at + 1, 2)
+        first, second = words_at(tokens, at + 1, 2)
         if first != "(" or second in ("select", "from"):
             return tokens[:at] + fill("SELECT * FROM ({})", tokens[at:end]) + tokens[end:]
     return None
@@ -108,7 +101,7 @@ def _sorted_pivot(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None
 def _from_first(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """`FROM ... SELECT ...` and `FROM ... INSERT ... SELECT ...`, which sqlglot only sometimes takes."""
     select = _end(tokens, at, "select", "union", "except", "intersect")
-    if not _starts_query(tokens, at) or _words(tokens, select, 1) != ["select"]:
+    if not _starts_query(tokens, at) or words_at(tokens, select, 1) != ["select"]:
         return None
     end = _end(tokens, select, *_AFTER_FROM)
     insert = position(tokens[:select], "insert", start=at) or select
@@ -117,11 +110,11 @@ def _from_first(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
 
 def _named_arguments(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `f(a AS b)` and DuckDB's `PIVOT ... IN ('a' AS b)`, which parse once in brackets."""
-    before = _words(tokens, at - 1, 1)[0]
+    before = words_at(tokens, at - 1, 1)[0]
     is_call = (
         fill.grammar == "clickhouse" and tokens[at - 1].token_type == TokenType.VAR and "cast" not in before
     )
-    if not (is_call or (before == "in" and fill.grammar == "duckdb")) or _words(tokens, at + 1, 1)[0] in (
+    if not (is_call or (before == "in" and fill.grammar == "duckdb")) or words_at(tokens, at + 1, 1)[0] in (
         "select",
         "with",
         "from",
@@ -138,7 +131,7 @@ def _named_arguments(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | N
 
 def _with_expression(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """BigQuery's `WITH(a AS 1, b AS a + 1, a + b)`."""
-    if fill.grammar != "bigquery" or _words(tokens, at + 1, 1) != ["("]:
+    if fill.grammar != "bigquery" or words_at(tokens, at + 1, 1) != ["("]:
         return None
     end = closing(tokens, at + 1)
     *variables, result = split(tokens[at + 2 : end], is_comma)
@@ -149,7 +142,7 @@ def _with_expression(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | N
 
 def _model_argument(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """BigQuery's `ML.EVALUATE(MODEL m)`."""
-    if fill.grammar == "bigquery" and _words(tokens, at - 4, 4)[::3] == ["ml", "("]:
+    if fill.grammar == "bigquery" and words_at(tokens, at - 4, 4)[::3] == ["ml", "("]:
         name = Token(
             TokenType.VAR, f"ml_{tokens[at - 2].text}", start=tokens[at - 2].start, end=tokens[at - 2].end
         )
@@ -160,7 +153,7 @@ def _model_argument(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | No
 def _subset(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """Trino's `SUBSET u = (a, b)`, which makes one more symbol for a pattern."""
     define = position(tokens, "define", start=at)
-    if not define or _words(tokens, at + 2, 1) != ["="]:
+    if not define or words_at(tokens, at + 2, 1) != ["="]:
         return None
     symbols = [fill("{} AS TRUE,", subset[:1]) for subset in split(tokens[at + 1 : define], is_comma)]
     return [
@@ -173,7 +166,7 @@ def _subset(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
 
 def _mutation(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `ALTER TABLE t UPDATE a = b`."""
-    if fill.grammar == "clickhouse" and _words(tokens, 0, 2) == ["alter", "table"]:
+    if fill.grammar == "clickhouse" and words_at(tokens, 0, 2) == ["alter", "table"]:
         return fill("UPDATE {} SET {}", tokens[2 : position(tokens[:at], "on") or at], tokens[at + 1 :])
     return None
 
@@ -182,7 +175,7 @@ def _chained_queries(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | N
     """Snowflake's `query ->> SELECT ... FROM $1`."""
     rest = tokens[at + 1 :]
     uses = [
-        n for n in range(1, len(rest)) if _words(rest, n - 1, 3) in (["from", "$", "1"], ["join", "$", "1"])
+        n for n in range(1, len(rest)) if words_at(rest, n - 1, 3) in (["from", "$", "1"], ["join", "$", "1"])
     ]
     if fill.grammar != "snowflake" or len(uses) != 1 or uses[0] > _end(rest, 0, "->>"):
         return None
@@ -190,14 +183,14 @@ def _chained_queries(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | N
 
 
 def _settings(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
-    if _words(tokens, at + 2, 1) != ["="]:
+    if words_at(tokens, at + 2, 1) != ["="]:
         return None
     return tokens[:at] + tokens[_end(tokens, at, "union", "select", "as") :]
 
 
 def _json_object(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """sqlglot takes only simple values in `JSON_OBJECT('a', b LIKE c)`."""
-    pairs = tokens[at + 2 : closing(tokens, at + 1)] if _words(tokens, at + 1, 1) == ["("] else []
+    pairs = tokens[at + 2 : closing(tokens, at + 1)] if words_at(tokens, at + 1, 1) == ["("] else []
     if not pairs or position(pairs, ":", "value", "on") is not None:
         return None
     return tokens[:at] + fill("JSON_BUILD_OBJECT") + tokens[at + 1 :]
@@ -206,7 +199,7 @@ def _json_object(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
 def _second_limit(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `LIMIT 1 BY a LIMIT 10`."""
     second = _end(tokens, at, "limit", "union", "except", "intersect")
-    if fill.grammar != "clickhouse" or _words(tokens, second, 1) != ["limit"]:
+    if fill.grammar != "clickhouse" or words_at(tokens, second, 1) != ["limit"]:
         return None
     return (
         tokens[:second] + tokens[_end(tokens, second, "settings", "format", "union", "except", "intersect") :]
@@ -215,7 +208,7 @@ def _second_limit(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None
 
 def _view_columns(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """Spark's `LATERAL VIEW explode(a) t element`, with no AS."""
-    opening = _words(tokens, at - 1, 1) == ["lateral"] and position(tokens, "(", start=at)
+    opening = words_at(tokens, at - 1, 1) == ["lateral"] and position(tokens, "(", start=at)
     names = closing(tokens, opening) + 2 if opening else len(tokens)
     if names >= len(tokens) or tokens[names].token_type != TokenType.VAR or word(tokens[names - 1]) == "as":
         return None

@@ -1,8 +1,9 @@
 """Small tools for working on a statement before it is parsed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
+from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
@@ -28,8 +29,11 @@ def tokenize(sql: str, grammar: str) -> Tokens:
 
 @cache
 def _tokenizer(grammar: str) -> type[Tokenizer]:
-    """sqlglot's tokenizer would turn everything after a word such as CALL into one string token."""
-    return type("Tokenizer", (grammar_named(grammar).tokenizer_class,), {"COMMANDS": set()})
+    # sqlglot's tokenizer would turn everything after a word such as CALL into one string token.
+    settings: dict[str, object] = {"COMMANDS": set()}
+    if grammar == "duckdb":
+        settings["IDENTIFIERS"] = ['"', "`"]
+    return type("Tokenizer", (grammar_named(grammar).tokenizer_class,), settings)
 
 
 def word(token: Token) -> str:
@@ -91,3 +95,55 @@ class TokenTemplate:
     def listed(self, parts: list[Tokens], separator: Tokens | None = None) -> Tokens:
         between = separator or self(",")
         return [token for part in parts if part for token in (*between, *part)][len(between) :]
+
+
+def words_at(tokens: Tokens, start: int, count: int) -> list[str]:
+    """The words from `start` on, with an empty one for each position outside the statement."""
+    return [word(tokens[at]) if 0 <= at < len(tokens) else "" for at in range(start, start + count)]
+
+
+def is_string(token: Token) -> bool:
+    return token.token_type in _QUOTED and token.token_type != TokenType.IDENTIFIER
+
+
+def name_end(tokens: Tokens, start: int) -> int:
+    """The position after the dotted name that begins at `start`. BigQuery's names may have dashes."""
+    end = start + 1
+    while words_at(tokens, end, 1) in (["."], ["-"]):
+        end += 2
+    return min(end, len(tokens))
+
+
+def identifiers(name: Tokens) -> list[exp.Expr]:
+    """The parts of a dotted name, as sqlglot would give them."""
+    parts: list[exp.Expr] = []
+    for part in filter(None, split(name, lambda token: word(token) == ".")):
+        for text in "".join(token.text for token in part).split("."):
+            parts.append(exp.Identifier(this=text, quoted=not word(part[0])))
+            parts[-1].meta.update(start=part[0].start, end=part[-1].end)
+    return parts
+
+
+def tokenize_string(string: Token, sql: str, grammar: str) -> Tokens:
+    """Tokenizes the SQL in a string. The tokens have their positions in the whole script."""
+    positions = _positions(string, sql)
+    tokens = tokenize(string.text, grammar)
+    for token in tokens:
+        token.start, token.end = positions[token.start], positions[min(token.end, len(positions) - 1)]
+    return tokens
+
+
+def _positions(string: Token, sql: str) -> Sequence[int]:
+    """Where each character of a string's value stands in the script, given its quotes and escapes."""
+    at = sql.find(string.text, string.start + 1, string.end)
+    if at >= 0:
+        return range(at, at + len(string.text))
+    quote = sql[string.end]
+    at = sql.find(quote, string.start) + 1
+    positions = []
+    for letter in string.text:
+        pair = sql[at : at + 2]
+        at += pair == quote * 2 or (pair[:1] == "\\" and (letter != "\\" or pair == "\\\\"))
+        positions.append(min(at, string.end))
+        at += 1
+    return positions

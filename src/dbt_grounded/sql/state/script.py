@@ -17,6 +17,7 @@ from dbt_grounded.sql.facts import (
     Context,
     Flow,
     Gap,
+    Grant,
     Join,
     Mistake,
     Output,
@@ -52,6 +53,7 @@ class ScriptState:
         self.offset = 0
         """The offset of the latest reference, used for facts whose own nodes have no position."""
         self.tables: list[Relation] = []
+        self.grants: list[Grant] = []
         self.expanded: set[int] = set()
         self.results: list[Result] = []
         # Keyed by place, since recursive CTEs and COLUMNS(...) visit an expression more than once.
@@ -144,6 +146,7 @@ class ScriptState:
             tuple(uses),
             tuple(self.joins),
             expanded=tuple(sorted(self.expanded - {-1})),
+            grants=tuple(self.grants),
         )
 
     def _output(self, column: NamedValue, offset: int) -> Output:
