@@ -63,9 +63,7 @@ def plain_dbt(folder):
     if OTHER_DBT:
         yield _run_other
         return
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if "dbt_grounded" not in entry.name:
-            (folder / entry.name).symlink_to(entry)
+    _link_other_packages(folder)
     with subprocess.Popen(
         [sys.executable, "-S", "-c", WORKER],
         cwd=folder,
@@ -80,6 +78,24 @@ def plain_dbt(folder):
             return Run(*json.loads(worker.stdout.readline()))
 
         yield run
+
+
+def plain_dbt_program(folder):
+    """The same dbt, as a program."""
+    if OTHER_DBT:
+        return OTHER_DBT
+    (packages := folder / "site-packages").mkdir()
+    _link_other_packages(packages)
+    program, start = folder / "dbt", "from dbt.cli.main import cli; cli()"
+    program.write_text(f'#!/bin/sh\nPYTHONPATH="{packages}" exec "{sys.executable}" -SP -c "{start}" "$@"\n')
+    program.chmod(0o755)
+    return program
+
+
+def _link_other_packages(folder):
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "dbt_grounded" not in entry.name:
+            (folder / entry.name).symlink_to(entry)
 
 
 def _run_other(directory, *arguments, env=()):

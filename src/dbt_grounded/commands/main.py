@@ -12,6 +12,7 @@ from dbt_grounded.errors import GroundedError
 # Summaries live here so that `--help` imports no command.
 COMMANDS = {
     "verify": "Check a compiled dbt project, or SQL files, against the catalog.",
+    "build": "Verify, then run `dbt build` on what passed. For dbt 2, which loads no plugin.",
     "check": "Probe dbt, the settings and DataHub, and say how to fix what fails.",
     "baseline": "Record today's findings, so that only new ones fail.",
     "explain": "Show a column's path, a model's references or what a rule does.",

@@ -10,7 +10,7 @@ import msgspec
 import yaml
 
 from dbt_grounded.commands.lock.fingerprint import GraphNode
-from dbt_grounded.commands.lock.uses import Macro
+from dbt_grounded.commands.lock.uses import Macro, macros_in
 from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.loading import ProjectOptions, load_project, load_settings, with_options
 from dbt_grounded.project.config import project_vars, read_project_file
@@ -67,10 +67,6 @@ def _from_manifest(options: ProjectOptions, config: Mapping[str, Any]) -> Inputs
     project = load_project(options, config)
     file = options.manifest or target_folder(options.project_dir, config) / "manifest.json"
     manifest = msgspec.json.decode(file.read_text("utf-8-sig"))
-    macros = [
-        Macro(each["package_name"], each["name"], each["macro_sql"])
-        for id_, each in manifest.get("macros", {}).items()
-        if id_.startswith("macro.")  # dbt 2 lists snapshots here too.
-    ]
+    macros = macros_in(manifest.get("macros", {}))
     graph = manifest["nodes"] | manifest.get("sources", {})
     return Inputs(project, load_settings(options)[0], config, graph, macros, file)

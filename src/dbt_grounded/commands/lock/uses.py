@@ -35,6 +35,12 @@ class Macro(NamedTuple):
         return {self.name, self.name.partition("__")[2] or self.name}
 
 
+def macros_in(section: Mapping[str, Any]) -> list[Macro]:
+    """Read the `macros` of manifest.json, where dbt 2 also lists snapshots."""
+    found = (each for id_, each in section.items() if id_.startswith("macro."))
+    return [Macro(each["package_name"], each["name"], each["macro_sql"]) for each in found]
+
+
 class Uses:
     """Its keys are the lock's: `macro.x` for the root project's, `package.x`, `variable.x`."""
 

@@ -15,8 +15,7 @@ from dbt.artifacts.resources.v1.config import TestConfig
 from dbt.contracts.graph.nodes import SingularTestNode
 
 from dbt_grounded.plugin.internals import wrap
-
-_CODE = "-- dbt-grounded answers this test in process, without a query."
+from dbt_grounded.project.model import PLUGIN_TEST_CODE
 
 
 class GateTest(SingularTestNode):
@@ -105,7 +104,7 @@ def _tests(nodes: Mapping[str, Any]) -> Iterator[GateTest]:
             original_file_path=model.original_file_path,
             database=model.database,
             schema=model.schema,
-            raw_code=_CODE,
+            raw_code=PLUGIN_TEST_CODE,
             checksum=checksum,
             config=config,
             tags=["grounded"],

@@ -1,0 +1,1 @@
+"""`dbt build` with verification, for a dbt that loads no plugin."""
