@@ -121,9 +121,9 @@ def test_an_existing_run_is_found_by_id_or_by_commit_across_pages(shop, cloud, c
 
 
 def test_reads_outlast_outages_and_all_requests_outlast_the_rate_limit(shop, cloud):
-    cloud.faults = [429] * 6
+    cloud.faults = [429] * 2
     assert command(shop, "--job", CHECK) == 0
-    cloud.faults = [503, 0, 429, 500]
+    cloud.faults = [503, 0, 429]
     assert command(shop, "--run", 1) == 0
     assert started(cloud) == [CHECK]
 
@@ -131,9 +131,9 @@ def test_reads_outlast_outages_and_all_requests_outlast_the_rate_limit(shop, clo
 @pytest.mark.parametrize(
     ("faults", "arguments", "cause"),
     [
-        ([502], ["--job", CHECK], "may have started all the same"),
-        ([0], ["--job", CHECK], "may have started all the same"),
-        ([503] * 5, ["--run", 1], "answered 503, 5 times"),
+        ([502], ["--job", CHECK], "may have started anyway"),
+        ([0], ["--job", CHECK], "may have started anyway"),
+        ([503] * 50, ["--run", 1, "--timeout", 0.5], "still fails with HTTP 503"),
         ([429], ["--job", CHECK, "--timeout", 100], "rate limit"),
         ([401], ["--job", CHECK], "Check DBT_CLOUD_API_TOKEN"),
         ([403], ["--job", CHECK], "needs the right to run jobs"),

@@ -221,7 +221,9 @@ def test_an_edit_after_compiling_stops_the_build_and_one_during_it_is_reported(
 
 @slow_on_dbt_core
 def test_fail_fast_a_compile_error_and_the_emergency_switch(make, build, monkeypatch):
-    project = make({"leak": EMAILS, "bad": "select {{ exceptions.raise_compiler_error('no') if execute }} as x"})
+    project = make(
+        {"leak": EMAILS, "bad": "select {{ exceptions.raise_compiler_error('no') if execute }} as x"}
+    )
     assert "`dbt compile` failed" in build(project, expect=1)
     build(project, "-x", "--exclude", "bad", expect=2)
     assert not project.tables()

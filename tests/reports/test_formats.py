@@ -62,13 +62,14 @@ def test_sarif_points_into_the_repository(shop, capsys):
 def test_sarif_keeps_a_findings_identity_when_it_moves(shop, capsys):
     def fingerprints():
         return [
-            each["partialFingerprints"]
+            each["partialFingerprints"]["primaryLocationLineHash"]
             for each in json.loads(output(shop, capsys, "sarif"))["runs"][0]["results"]
         ]
 
     before = fingerprints()
     shop.model("slip", "\n\nselect emial from {{ ref('stg') }}")
     assert fingerprints() == before
+    assert len(set(before)) == len(before)
 
 
 def test_sarif_is_valid(shop, awkward):
@@ -140,6 +141,18 @@ def test_an_outage_is_said_once(awkward):
     for format_ in ("text", "markdown", "annotations"):
         assert render(Report(models), format_).count("DataHub is down") == 1
     assert not json.loads(render(Report(models), "sarif"))["runs"][0]["invocations"][0]["executionSuccessful"]
+
+
+def test_annotations_stop_at_ten_of_each_level_and_count_the_rest(awkward):
+    findings = tuple(
+        Finding(
+            rule="unknown-column", name=f"c{n}", summary="Missing", severity="error" if n < 60 else "warn"
+        )
+        for n in range(71)
+    )
+    lines = render(Report((replace(awkward.models[0], findings=findings),)), "annotations").splitlines()
+    assert [line.split()[0] for line in lines] == ["::error"] * 10 + ["::warning"] * 10 + ["::notice"]
+    assert "50 more errors and 1 more warning." in lines[-1]
 
 
 def test_text_cannot_become_a_workflow_command(awkward):

@@ -2,14 +2,25 @@
 
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.reports.text import plain
-from dbt_grounded.reports.wording import MOST_TRAILS, gravest_first
+from dbt_grounded.reports.wording import MOST_TRAILS, count, gravest_first
 
-_MOST = 50  # GitHub shows no more for one job.
+_MOST_OF_A_LEVEL = 10
+"""GitHub shows 10 errors and 10 warnings for a step, and drops the rest without saying so."""
 _LEVELS = {"error": "error", "warn": "warning"}
 
 
 def render(report: Report) -> str:
-    return "".join(_annotation(model, finding) for model, finding, _ in gravest_first(report)[:_MOST])
+    findings = [(model, finding) for model, finding, _ in gravest_first(report)]
+    lines, left_out = [], []
+    for severity, level in _LEVELS.items():
+        of_level = [(model, finding) for model, finding in findings if finding.severity == severity]
+        lines += [_annotation(model, finding) for model, finding in of_level[:_MOST_OF_A_LEVEL]]
+        if rest := of_level[_MOST_OF_A_LEVEL:]:
+            left_out.append(count(len(rest), f"more {level}"))
+    if left_out:
+        message = f"GitHub has no room to annotate {' and '.join(left_out)}. See the job's summary or log."
+        lines.append(workflow_command("notice", message, title="dbt-grounded"))
+    return "".join(lines)
 
 
 def workflow_command(name: str, message: str, **properties: object) -> str:

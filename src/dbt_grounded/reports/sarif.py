@@ -1,6 +1,7 @@
 """SARIF 2.1.0, for code scanning."""
 
 import json
+from collections import Counter
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import PurePath
@@ -16,6 +17,7 @@ _LEVELS = {"error": "error", "warn": "warning"}
 
 
 def render(report: Report) -> str:
+    seen: Counter[str] = Counter()
     findings = [(model, finding) for model in report.models for finding in model.findings]
     driver = {"name": "dbt-grounded", "version": version("dbt-grounded"), "rules": list(map(_rule, RULES))}
     invocation = {
@@ -26,7 +28,7 @@ def render(report: Report) -> str:
         "tool": {"driver": driver},
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
-        "results": [_result(model, finding) for model, finding in findings],
+        "results": [_result(model, finding, seen) for model, finding in findings],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
 
@@ -37,13 +39,12 @@ def _rule(name: str) -> dict[str, Any]:
     return {"id": name, "shortDescription": summary, "fullDescription": summary, "help": _text(documentation)}
 
 
-def _result(model: Verdict, finding: Finding) -> dict[str, Any]:
+def _result(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[str, Any]:
     # Code scanning drops a result that has no line.
     region = {"startLine": finding.line or 1}
     if finding.column:
         region |= {"startColumn": finding.column, "endColumn": finding.column + max(finding.width, 1)}
     file = PurePath(model.file or model.name)
-    identity = (model.id, finding.rule, finding.name.lower(), finding.classification, finding.target)
     location = {
         "physicalLocation": {
             "artifactLocation": {"uri": file.as_uri() if file.is_absolute() else quote(file.as_posix())},
@@ -56,8 +57,20 @@ def _result(model: Verdict, finding: Finding) -> dict[str, Any]:
         "level": _LEVELS[finding.severity],
         "message": _text("\n".join((finding.summary, *finding.details(MOST_TRAILS)))),
         "locations": [location],
-        "partialFingerprints": {"finding/v1": sha256(json.dumps(identity).encode()).hexdigest()},
+        "partialFingerprints": _fingerprints(model, finding, seen),
     }
+
+
+def _fingerprints(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[str, str]:
+    """GitHub reads only `primaryLocationLineHash`, which is a hash followed by a count of its occurrences.
+
+    A hash of the line would give two columns on one line the same value, and would change with any edit
+    nearby. So this is a hash of what the finding is about.
+    """
+    identity = (model.id, finding.rule, finding.name.lower(), finding.classification, finding.target)
+    digest = sha256(json.dumps(identity).encode()).hexdigest()
+    seen[digest] += 1
+    return {"primaryLocationLineHash": f"{digest[:16]}:{seen[digest]}", "finding/v1": digest}
 
 
 def _text(text: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from dbt_grounded.commands.action.comment import keep_comment
+from dbt_grounded.commands.action.comment import upsert_comment
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report
 from dbt_grounded.impact import render as impact_render
@@ -49,7 +49,7 @@ def main(
 ) -> None:
     try:
         outcome = _check(ProjectOptions(project_dir=project_dir, catalog=catalog), state, strict)
-    except Exception as error:  # The last run's comment may say that all is well.
+    except Exception as error:  # The previous comment may report a pass, so it must be replaced.
         cause = str(error) if isinstance(error, GroundedError) else f"{type(error).__name__}: {error}"
         _log(workflow_command("error", cause, title="dbt-grounded could not run"))
         body = f"### dbt-grounded could not run\n\nNothing was checked. {markdown.text(cause)}\n"
@@ -58,7 +58,7 @@ def main(
     _append("GITHUB_STEP_SUMMARY", outcome.comment)
     try:
         if comment:
-            keep_comment(outcome.comment, project_dir, github_token)
+            upsert_comment(outcome.comment, project_dir, github_token)
     except GroundedError as error:
         _log(workflow_command("warning", f"{error} The job's summary has the report.", title="No comment"))
     sys.exit(outcome.exit_status)

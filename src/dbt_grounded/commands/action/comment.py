@@ -9,12 +9,12 @@ from urllib.parse import quote
 import msgspec
 import requests
 from msgspec import Struct
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
 
+from dbt_grounded.common.http import retrying_session
 from dbt_grounded.errors import GroundedError
 
 _PAGE = 100
+_RETRY_SECONDS = 15
 
 
 class _PullRequest(Struct):
@@ -36,7 +36,7 @@ class _Comment(Struct):
     user: _User | None = None
 
 
-def keep_comment(body: str, project_dir: Path, token: str) -> None:
+def upsert_comment(body: str, project_dir: Path, token: str) -> None:
     """Does nothing outside a pull request. Raises GroundedError when GitHub refuses."""
     event = os.environ.get("GITHUB_EVENT_PATH")
     pull_request = msgspec.json.decode(Path(event).read_bytes(), type=_Event).pull_request if event else None
@@ -46,7 +46,7 @@ def keep_comment(body: str, project_dir: Path, token: str) -> None:
         raise GroundedError("`github-token` is empty.")
     marker = f"<!-- dbt-grounded {quote(project_dir.as_posix())} -->\n"
     try:
-        _GitHub(token).keep(pull_request.number, marker, marker + body)
+        _GitHub(token).upsert(pull_request.number, marker, marker + body)
     except requests.HTTPError as error:
         status = error.response.status_code
         needs = " The token needs `pull-requests: write`, which a fork's does not get."
@@ -59,20 +59,13 @@ class _GitHub:
     def __init__(self, token: str) -> None:
         self._api = os.environ["GITHUB_API_URL"].rstrip("/")
         self._issues = f"/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
-        self._session = requests.Session()
+        # A POST that failed may have been applied, and repeating it would make a second comment.
+        self._session = retrying_session(_RETRY_SECONDS, methods=("GET", "PATCH"))
         self._session.headers.update(
             {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
         )
-        # A POST that failed may have been applied, and repeating it would make a second comment.
-        retry = Retry(
-            3,
-            allowed_methods=("GET", "PATCH"),
-            status_forcelist=(429, 500, 502, 503, 504),
-            backoff_factor=0.5,
-        )
-        self._session.mount(self._api, HTTPAdapter(max_retries=retry))
 
-    def keep(self, number: int, marker: str, body: str) -> None:
+    def upsert(self, number: int, marker: str, body: str) -> None:
         comments = f"{self._issues}/{number}/comments"
         ours = self._find(comments, marker)
         if not ours:
@@ -81,7 +74,7 @@ class _GitHub:
             self._request("PATCH", f"{self._issues}/comments/{ours.id}", json={"body": body})
 
     def _find(self, comments: str, marker: str) -> _Comment | None:
-        """Anyone can write the marker, and could go on editing a comment of theirs that we took for ours."""
+        """The author must match too. Anyone can paste the marker into a comment, and edit it after we do."""
         for page in count(1):
             reply = self._request("GET", comments, params={"per_page": _PAGE, "page": page})
             for comment in msgspec.json.decode(reply.content, type=list[_Comment]):
@@ -94,7 +87,7 @@ class _GitHub:
     def _is_us(self, user: _User) -> bool:
         try:
             return msgspec.json.decode(self._request("GET", "/user").content, type=_User).login == user.login
-        except requests.HTTPError:  # A workflow's or an app's token is no user.
+        except requests.HTTPError:  # A workflow's or an app's token has no user.
             return user.type == "Bot"
 
     def _request(self, method: str, path: str, **options: Any) -> requests.Response:

@@ -10,14 +10,14 @@ from msgspec import Struct
 from dbt_grounded.errors import GroundedError
 
 
-class _Config(Struct):
+class _ResourceConfig(Struct):
     materialized: str | None = None
 
 
 class _Resource(Struct):
     resource_type: str
     fqn: list[str]
-    config: _Config | None = None
+    config: _ResourceConfig | None = None
 
 
 class _Sections(Struct):
@@ -41,7 +41,9 @@ class BuildGraph:
         self._resources = sections.nodes | sections.unit_tests | sections.functions | sections.saved_queries
         self.runnable = {id_ for id_ in self._resources if not id_.startswith(("analysis.", "operation."))}
         self.ephemeral = {
-            id_ for id_, node in sections.nodes.items() if node.config == _Config(materialized="ephemeral")
+            id_
+            for id_, node in sections.nodes.items()
+            if node.config == _ResourceConfig(materialized="ephemeral")
         }
         self.parents = {id_: [] for id_ in self._resources} | sections.parent_map
         self._children: dict[str, list[str]] = {}

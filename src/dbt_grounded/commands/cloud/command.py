@@ -11,7 +11,7 @@ from dbt_grounded.errors import GroundedError
 from dbt_grounded.reports import FORMATS, render
 
 if TYPE_CHECKING:
-    from dbt_grounded.commands.cloud.api import Cloud, Run
+    from dbt_grounded.commands.cloud.api import CloudClient, CloudRun
     from dbt_grounded.findings import Report
 
 _ID = click.IntRange(min=1)
@@ -30,8 +30,8 @@ _say = partial(click.echo, err=True)
     "--account", type=_ID, metavar="ID", envvar="DBT_CLOUD_ACCOUNT_ID", show_envvar=True, required=True
 )
 @click.option("--host", envvar="DBT_CLOUD_HOST", show_envvar=True, required=True, help="Your access URL.")
-@click.option("--timeout", type=_SECONDS, default=3600, show_default=True, help="Seconds to wait in all.")
-@click.option("--poll-interval", type=_SECONDS, default=5, show_default=True, help="Seconds between looks.")
+@click.option("--timeout", type=_SECONDS, default=3600, show_default=True, help="Total seconds to wait.")
+@click.option("--poll-interval", type=_SECONDS, default=5, show_default=True, help="Seconds between polls.")
 @project_dir_option("The folder whose dbt_project.yml has the policy.")
 @catalog_option
 @report_options(FORMATS)
@@ -55,9 +55,9 @@ def command(
 
     The token comes from DBT_CLOUD_API_TOKEN.
     """
-    from dbt_grounded.commands.cloud.api import Cloud
-    from dbt_grounded.commands.cloud.judge import judge
+    from dbt_grounded.commands.cloud.api import CloudClient
     from dbt_grounded.commands.cloud.steps import compiled_steps
+    from dbt_grounded.commands.cloud.verify import verify_steps
     from dbt_grounded.loading import ARTIFACTS, ProjectOptions, catalog_for, load_settings
     from dbt_grounded.project.manifest.reader import target_folder
     from dbt_grounded.reports import publish
@@ -65,7 +65,7 @@ def command(
     if bool(job) == bool(run_id) or (latest and not job):
         raise click.UsageError("Give either --job, with or without --latest, or --run.")
     settings, config = load_settings(ProjectOptions(project_dir=project_dir, catalog=catalog))
-    cloud = Cloud(host, account, timeout, poll_interval)
+    cloud = CloudClient(host, account, timeout, poll_interval)
     if job and latest:
         run_id = cloud.newest(job, commit, branch).id
     elif job:
@@ -81,7 +81,7 @@ def command(
         _say(f"The policy is that of this checkout, {here[:7]}; the run is of {run.git_sha[:7]}.")
 
     datahub = catalog_for(settings, project_dir, steps[0].manifest.metadata.adapter_type or "")
-    report = judge(steps, datahub, settings, project_dir, config)
+    report = verify_steps(steps, datahub, settings, project_dir, config)
     emit(render(report, format_, project_dir), output)
     proposals = target_folder(project_dir, config) / ARTIFACTS
     receipts = publish.publish(
@@ -94,12 +94,12 @@ def command(
     return report.exit_status
 
 
-def _deploy(cloud: "Cloud", job: int, verified: "Run", report: "Report") -> None:
+def _deploy(cloud: "CloudClient", job: int, verified: "CloudRun", report: "Report") -> None:
     if report.blocked:
         _say(f"Job {job} was not started.")
     elif not verified.git_sha:
         raise GroundedError(
-            f"Run {verified.id} names no commit, so job {job} cannot be held to what was verified."
+            f"Run {verified.id} names no commit, so job {job} cannot be pinned to the verified code."
         )
     else:
         run = cloud.trigger(job, f"dbt-grounded verified run {verified.id}", verified.git_sha)

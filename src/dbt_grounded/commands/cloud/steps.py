@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from dbt_grounded.commands.cloud.api import ERROR, SUCCESS, Cloud, Run
+from dbt_grounded.commands.cloud.api import ERROR, SUCCESS, CloudClient, CloudRun
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.manifest.artifact import Manifest, decode_manifest
 from dbt_grounded.reports.text import plain
@@ -19,20 +19,20 @@ class CompiledStep(NamedTuple):
     selected: set[str]
 
 
-class _Result(Struct):
+class _NodeResult(Struct):
     unique_id: str
     status: str
 
 
-class _Results(Struct):
-    results: list[_Result]
+class _RunResults(Struct):
+    results: list[_NodeResult]
 
 
-def compiled_steps(cloud: Cloud, run: Run) -> list[CompiledStep]:
-    """Raises unless the run succeeded and compiled a model."""
+def compiled_steps(cloud: CloudClient, run: CloudRun) -> list[CompiledStep]:
+    """Raises GroundedError unless the run succeeded and compiled at least one model."""
     if run.status != SUCCESS:
-        said = f": {plain(run.status_message)[:300]}" if run.status_message else "."
-        raise GroundedError(f"Run {run.id} {'failed' if run.status == ERROR else 'was cancelled'}{said}")
+        detail = f": {plain(run.status_message)[:300]}" if run.status_message else "."
+        raise GroundedError(f"Run {run.id} {'failed' if run.status == ERROR else 'was cancelled'}{detail}")
     names: dict[int | None, str] = {step.index: step.name for step in run.run_steps or ()}
     steps = []
     for index, name in (names or {None: ""}).items():
@@ -53,18 +53,21 @@ def _compiled(manifest: Manifest) -> set[str]:
     return {id_ for id_, node in manifest.nodes.items() if node.compiled_code is not None}
 
 
-def _ran(cloud: Cloud, run: Run, step: int | None) -> set[str]:
-    """A node can run and leave no SQL in the manifest. It must then fail as unverified."""
+def _ran(cloud: CloudClient, run: CloudRun, step: int | None) -> set[str]:
+    """The nodes that ran. One that left no SQL in the manifest must be reported as unverified."""
     content = cloud.artifact(run.id, "run_results.json", step)
     try:
-        results = msgspec.json.decode(content, type=_Results).results if content else []
+        results = msgspec.json.decode(content, type=_RunResults).results if content else []
     except msgspec.DecodeError as error:
         raise GroundedError(f"The results of run {run.id} cannot be read: {error}.") from None
     return {each.unique_id for each in results if each.status not in ("skipped", "reused", "no-op")}
 
 
 def _share_ancestors(steps: list[CompiledStep]) -> None:
-    """Labels must flow through a model that only another step compiled: the last one before, if any."""
+    """Give each step the SQL that only other steps compiled, so that labels can be traced through it.
+
+    The latest earlier step is preferred.
+    """
     known = {id_: step.manifest.nodes[id_] for step in reversed(steps) for id_ in _compiled(step.manifest)}
     for step in steps:
         nodes = step.manifest.nodes

@@ -1,1 +1,1 @@
-"""The lock: verdicts bound to fingerprints, for the dbt package to enforce where no plugin runs."""
+"""The lock: a file of verdicts and fingerprints, which the dbt package enforces where no plugin runs."""

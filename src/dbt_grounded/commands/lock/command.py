@@ -18,9 +18,10 @@ _MOST_DIFFERENCES = 30
 def command(
     check: bool, target: str | None, variables: str | None, profiles_dir: str | None, **options: Any
 ) -> int:
-    """Verify the project and write the lock, a file to commit, which gates dbt where no plugin runs.
+    """Verify the project and write the lock. Once committed, it gates dbt where no plugin runs.
 
-    It compiles the project itself where dbt-core is installed beside it, and otherwise reads the manifest.
+    If dbt-core is installed in the same environment, this compiles the project. Otherwise it reads the
+    manifest.
     """
     from dbt_grounded.commands.lock.compare import differences
     from dbt_grounded.commands.lock.file import lock_file, read_lock, write_lock

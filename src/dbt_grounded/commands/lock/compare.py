@@ -1,4 +1,4 @@
-"""Says how a stored lock differs from what verifying now gives."""
+"""Lists the differences between the stored lock and a fresh one."""
 
 from datetime import date
 

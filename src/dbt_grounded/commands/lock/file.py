@@ -27,7 +27,7 @@ def lock_file(directory: Path, config: Mapping[str, Any]) -> Path:
 
 
 def read_lock(file: Path) -> Lock | None:
-    """None when there is none that can be read."""
+    """None if the file is missing or cannot be parsed."""
     try:
         lock = json.loads(file.read_text("utf-8").partition(_START)[2].rpartition(_END)[0])
     except (FileNotFoundError, ValueError, RecursionError):
@@ -40,7 +40,7 @@ def read_lock(file: Path) -> Lock | None:
 
 
 def write_lock(file: Path, lock: Lock) -> None:
-    """One sorted line an entry. The blank lines let git merge changes to neighbouring entries."""
+    """Entries are sorted, one to a line. The blank lines let git merge changes to neighbouring entries."""
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(lock.items()))
     # These braces are inside strings, where they must not start Jinja.
     body = re.sub(r"\{(?=[{%#])", r"\\u007b", ",\n\n".join(lines))

@@ -1,4 +1,4 @@
-"""Gathers what a lock is made from: through dbt where it is installed, else from a compiled manifest."""
+"""Loads the project for a lock, through dbt-core if it is installed and otherwise from a manifest."""
 
 import os
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from dbt_grounded.project.model import Project
 from dbt_grounded.project.settings import Settings
 
 
-class Inputs(NamedTuple):
+class LockInputs(NamedTuple):
     project: Project
     settings: Settings
     config: Mapping[str, Any]
@@ -28,11 +28,11 @@ class Inputs(NamedTuple):
     """Nodes and sources, as Jinja sees them."""
     macros: list[Macro]
     manifest: Path | None = None
-    """The file that all this came from, if it was not dbt itself."""
+    """The manifest file, when the project was read from one."""
 
 
-def gather(options: ProjectOptions, dbt_options: Mapping[str, str | None]) -> Inputs:
-    """`dbt_options` are such as `{"--target": "ci"}`."""
+def gather(options: ProjectOptions, dbt_options: Mapping[str, str | None]) -> LockInputs:
+    """`dbt_options` looks like `{"--target": "ci"}`."""
     config = read_project_file(options.project_dir)
     if not config:
         raise GroundedError(f"There is no dbt_project.yml in {options.project_dir.absolute()}.")
@@ -46,12 +46,14 @@ def gather(options: ProjectOptions, dbt_options: Mapping[str, str | None]) -> In
     return _from_manifest(options, config)
 
 
-def _through_dbt(options: ProjectOptions, config: Mapping[str, Any], dbt_options: dict[str, str]) -> Inputs:
+def _through_dbt(
+    options: ProjectOptions, config: Mapping[str, Any], dbt_options: dict[str, str]
+) -> LockInputs:
     from dbt_grounded.plugin.offline import compile_project
 
     directory = options.project_dir
-    told = {"DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR"} & os.environ.keys()
-    if not told and (directory / "profiles.yml").is_file():
+    from_environment = {"DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR"} & os.environ.keys()
+    if not from_environment and (directory / "profiles.yml").is_file():
         dbt_options = {"--profiles-dir": str(directory), **dbt_options}
     project, manifest, settings = compile_project(
         directory, [part for item in dbt_options.items() for part in item]
@@ -60,13 +62,13 @@ def _through_dbt(options: ProjectOptions, config: Mapping[str, Any], dbt_options
         raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
     graph = {**manifest.flat_graph["nodes"], **manifest.flat_graph["sources"]}
     macros = [Macro(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
-    return Inputs(project, with_options(settings, options), config, graph, macros)
+    return LockInputs(project, with_options(settings, options), config, graph, macros)
 
 
-def _from_manifest(options: ProjectOptions, config: Mapping[str, Any]) -> Inputs:
+def _from_manifest(options: ProjectOptions, config: Mapping[str, Any]) -> LockInputs:
     project = load_project(options, config)
     file = options.manifest or target_folder(options.project_dir, config) / "manifest.json"
     manifest = msgspec.json.decode(file.read_text("utf-8-sig"))
     macros = macros_in(manifest.get("macros", {}))
     graph = manifest["nodes"] | manifest.get("sources", {})
-    return Inputs(project, load_settings(options)[0], config, graph, macros, file)
+    return LockInputs(project, load_settings(options)[0], config, graph, macros, file)

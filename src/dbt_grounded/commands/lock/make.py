@@ -1,9 +1,9 @@
-"""Verifies a project, and binds each verdict to what it depends on.
+"""Verifies a project, and records each verdict with fingerprints of what it depends on.
 
-A node's line in the lock has its `status`, and these, which macros/lock/problems.sql compares:
+A node's entry in the lock has its `status` and these fields, which macros/lock/problems.sql compares:
 
     own     a digest of its code, configuration and labels
-    facts   a digest of all that its readers' verdicts take from it
+    facts   a digest of its columns and labels, which its children's verdicts depend on
     uses    the keys of the macros, packages and variables that it may depend on
     seal    a digest of those, of the policy, and of its parents' `facts`
 """
@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.commands.lock.file import VERSION, Lock
 from dbt_grounded.commands.lock.fingerprint import digest, listed, node_digest, policy_digest, seal
-from dbt_grounded.commands.lock.inputs import Inputs
+from dbt_grounded.commands.lock.inputs import LockInputs
 from dbt_grounded.commands.lock.uses import Uses
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report, Verdict
@@ -34,32 +34,34 @@ from dbt_grounded.reports.outages import refuse_outages
 from dbt_grounded.sql.facts import Column
 
 _OUR_TEST = f"test.{OUR_PACKAGE}.grounded_lock"
-_SPOILS_READERS = ("unknown-table", "unverifiable")
-"""After these, the labels that a model passes on are unknown."""
+_HIDES_LABELS = ("unknown-table", "unverifiable")
+"""A model with one of these errors passes on unknown labels, so its children cannot pass either."""
 
 
-def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] = iter) -> tuple[Lock, Report]:
-    """The emergency switch has no say here: a lock outlasts the emergency."""
+def make_lock(
+    inputs: LockInputs, progress: Callable[[list[Node]], Iterable[Node]] = iter
+) -> tuple[Lock, Report]:
+    """DBT_GROUNDED is ignored, because the lock is still in use after the emergency is over."""
     project, settings, config = inputs.project, inputs.settings, inputs.config
     today = datetime.now(UTC).date()
     gated = _gated(project)
     catalog = catalog_for(settings, project.directory, project.dialect)
     verifier = Verifier(project, catalog, settings, selected=gated, today=today)
     report = verifier.verify(progress)
-    refuse_outages(report, "the lock is as it was")
+    refuse_outages(report, "the lock was not changed")
 
     policy = project_vars(config)["grounded"] or {}
     selectors = {key for entry in listed(policy.get("allow")) for key in entry}
     uses = Uses(inputs.macros, project.name, project.dialect, config["vars"])
     read = (table.node.id for id_ in gated for table in verifier.trace(id_).inputs if table.node)
     nodes = list(project.ancestry([*gated, *read]))
-    spoilt: dict[str, str] = {}
+    unusable: dict[str, str] = {}
     lines: dict[str, dict[str, Any]] = {}
     for node in nodes:
         own = node_digest(inputs.graph[node.id], selectors, project.name)
         line: dict[str, Any] = {"status": "pass", "own": own, "facts": own}
         if node.kind != "source":
-            line |= _judged(verifier.verdict(node.id), verifier.trace(node.id), settings, spoilt)
+            line |= _verdict_fields(verifier.verdict(node.id), verifier.trace(node.id), settings, unusable)
         if node.kind == "seed":
             line["checksums"] = _checksums(project.directory / node.file, inputs.graph[node.id]["checksum"])
         line["uses"] = uses.of(inputs.graph[node.id])
@@ -74,18 +76,18 @@ def make_lock(inputs: Inputs, progress: Callable[[list[Node]], Iterable[Node]] =
         **uses.lines(used),
         **lines,
     }
-    if settings.lock.max_age_days:  # Without a limit, a date would only make every branch conflict.
+    if settings.lock.max_age_days:  # A date causes merge conflicts, so it is written only if needed.
         lock["checked"] = today.isoformat()
     for node in nodes:
         parents = (id_ for id_ in node.parents if not id_.startswith("function."))
         lines[node.id]["seal"] = seal(lines[node.id], (*parents, *lines[node.id].get("reads", ())), lock)
     if inputs.manifest and any(key.startswith("variable.") for key in used):
         _refuse_stale_variables(project.directory, inputs.manifest)
-    return lock, replace(report, notices=(*report.notices, *_limits_of_set_up(inputs)))
+    return lock, replace(report, notices=(*report.notices, *_setup_warnings(inputs)))
 
 
 def _gated(project: Project) -> list[str]:
-    """All that runs SQL, but for the package's own test and hooks."""
+    """Every node that runs SQL, except the dbt package's own test and hooks."""
     return [
         id_
         for id_, node in project.nodes.items()
@@ -93,20 +95,22 @@ def _gated(project: Project) -> list[str]:
     ]
 
 
-def _judged(verdict: Verdict, trace: Trace, settings: Settings, spoilt: dict[str, str]) -> dict[str, Any]:
-    """`spoilt` has the nodes that cannot be built on, each with the one to blame. This adds to it."""
+def _verdict_fields(
+    verdict: Verdict, trace: Trace, settings: Settings, unusable: dict[str, str]
+) -> dict[str, Any]:
+    """`unusable` maps each node that children cannot build on to the node at fault. It is updated here."""
     node = trace.node
     errors = [finding for finding in verdict.findings if finding.severity == "error"]
     why = f"{errors[0].summary.rstrip('.')} ({errors[0].rule})" if errors else ""
-    if culprit := next((spoilt[parent] for parent in node.parents if parent in spoilt), ""):
-        spoilt[node.id] = culprit
+    if culprit := next((unusable[parent] for parent in node.parents if parent in unusable), ""):
+        unusable[node.id] = culprit
         why = why or f"its ancestor `{culprit}` failed"
-    elif any(node.ephemeral or finding.rule in _SPOILS_READERS for finding in errors):
-        spoilt[node.id] = node.title
+    elif any(node.ephemeral or finding.rule in _HIDES_LABELS for finding in errors):
+        unusable[node.id] = node.title
     from_catalog = (table for table in trace.inputs if not table.node or table.node.kind == "source")
     facts = [
         _facts(trace.table),
-        node.id in spoilt,
+        node.id in unusable,
         sorted({digest(_facts(table)) for table in from_catalog}),
     ]
     return {
@@ -114,20 +118,20 @@ def _judged(verdict: Verdict, trace: Trace, settings: Settings, spoilt: dict[str
         "why": why,
         "expires": str(_first_expiry(verdict, settings) or ""),
         "facts": digest(facts),
-        # Models that it names outright, with no `ref()`.
+        # Models that it reads by their table name, without `ref()`.
         "reads": sorted({table.node.id for table in trace.inputs if table.node} - {node.id, *node.parents}),
     }
 
 
 def _facts(table: Table) -> list[object]:
-    """All that its readers' verdicts take from a table. While this stays, so do their lines."""
+    """What children's verdicts depend on. While this is unchanged, so are their entries."""
     taints = sorted((path, taint.classification, taint.origin.key) for path, taint in table.taints)
     shape = table.shape and [_outline(table.shape.columns), table.shape.open]
     return [shape, taints, bool(table.uncertainties), *map(_facts, table.created.values())]
 
 
 def _outline(columns: Iterable[Column]) -> list[object]:
-    """Spelt out, so that a release which knows more of a column leaves every lock current."""
+    """Only names are used, so that adding a field to our column type does not make every lock stale."""
     return [[column.name, _outline(column.fields)] for column in columns]
 
 
@@ -147,19 +151,19 @@ def _checksums(file: Path, reported: dict[str, str]) -> list[str]:
 
 
 def _refuse_stale_variables(directory: Path, manifest: Path) -> None:
-    """The lock would bind their new values to SQL that was compiled with the old."""
+    """Otherwise the lock would pair the variables' new values with SQL compiled from the old ones."""
     if (directory / "dbt_project.yml").stat().st_mtime > manifest.stat().st_mtime:
         raise GroundedError(f"dbt_project.yml has changed since {manifest} was compiled. Run `dbt compile`.")
 
 
-def _limits_of_set_up(inputs: Inputs) -> list[str]:
+def _setup_warnings(inputs: LockInputs) -> list[str]:
     if not any(macro.package == OUR_PACKAGE for macro in inputs.macros):
         return [
             "NOTHING ENFORCES THIS LOCK YET. Add the package `grounded` to packages.yml, and run `dbt deps`."
         ]
     if (hooks := listed(inputs.config.get("on-run-start"))) and not is_our_hook(str(hooks[0])):
         return [
-            "Without the plugin, dbt runs this project's `on-run-start` before the lock is looked at. "
+            "Without the plugin, dbt runs this project's `on-run-start` before the lock is checked. "
             'To gate that too, make "{{ grounded.enforce_lock() }}" its first entry.'
         ]
     return []

@@ -29,7 +29,7 @@ class Macro(NamedTuple):
 
     @property
     def spellings(self) -> set[str]:
-        """The words that lead to it: `duckdb__mask` is called as `mask`."""
+        """The names that it can be called by: `duckdb__mask` is called as `mask`."""
         if materialization := re.fullmatch(r"materialization_(\w+)_[^_]+", self.name):
             return {f"materialization_{materialization[1]}"}
         return {self.name, self.name.partition("__")[2] or self.name}
@@ -42,7 +42,7 @@ def macros_in(section: Mapping[str, Any]) -> list[Macro]:
 
 
 class Uses:
-    """Its keys are the lock's: `macro.x` for the root project's, `package.x`, `variable.x`."""
+    """Results are keys of the lock: `macro.x` for a root project's macro, `package.x` and `variable.x`."""
 
     def __init__(self, macros: Iterable[Macro], root: str, adapter: str, declared: Mapping[str, Any]) -> None:
         self._root, self._declared = root, declared
@@ -66,7 +66,7 @@ class Uses:
             if (word in built_in or _CALLED_BY_DBT.fullmatch(word)) and macro.package != OUR_PACKAGE
         )
         self.everywhere = sorted({"dispatch"}.union(*map(self._keys, overriding)))
-        """What overrides dbt's own macros, and so may take part in any node."""
+        """The overrides of dbt's own macros, and what they use. Any node may depend on these."""
 
     def of(self, node: GraphNode) -> list[str]:
         config = node.get("config") or {}

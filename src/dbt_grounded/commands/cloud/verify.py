@@ -1,4 +1,4 @@
-"""Judges a run's steps by the policy in the checkout."""
+"""Verifies a run's steps against the policy in the local checkout."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,7 +14,7 @@ from dbt_grounded.project.manifest.reader import project_from
 from dbt_grounded.project.settings import Settings
 
 
-def judge(
+def verify_steps(
     steps: Iterable[CompiledStep],
     catalog: Catalog,
     settings: Settings,
