@@ -45,7 +45,9 @@ class BuildGraph:
             for id_, node in sections.nodes.items()
             if node.config == _ResourceConfig(materialized="ephemeral")
         }
-        self.parents = {id_: [] for id_ in self._resources} | sections.parent_map
+        self.parents = {
+            id_: sections.parent_map.get(id_, []) for id_ in (*self._resources, *sections.parent_map)
+        }
         self._children: dict[str, list[str]] = {}
         depths: dict[str, int] = {}
         for id_ in TopologicalSorter(self.parents).static_order():
