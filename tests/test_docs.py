@@ -59,7 +59,9 @@ def test_commands_take_the_options_that_are_shown(arguments):
         name, *arguments = arguments
         command = command.get_command(context, name)
     known = {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
-    assert {word.partition("=")[0] for word in arguments if word.startswith("--")} <= known
+    passes_options_to_dbt = command.context_settings.get("ignore_unknown_options")
+    shown = {word.partition("=")[0] for word in arguments if word.startswith("--")}
+    assert passes_options_to_dbt or shown <= known
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
