@@ -30,7 +30,7 @@ from dbt.cli.main import dbtRunner
 from dbt.context import base
 
 if not os.environ.get("GROUNDED_TEST_OWN_VERSION"):
-    base.dbt_version = "2025.10.10+79ec687"
+    patch.object(base, "dbt_version", "2025.10.10+79ec687").start()
 assert importlib.util.find_spec("dbt_grounded") is None
 for line in sys.stdin:
     arguments, env = json.loads(line)

@@ -195,9 +195,13 @@ def test_a_leaking_run_hook_and_stored_failures_are_refused(make, build):
     project = make({}, {"tests/emails.sql": "select email from {{ ref('stg') }}"}, **hook)
     build(project, expect=2)
     assert not project.tables()
-    project.configure(POLICY, **{"on-run-end": "select count(*) from {{ ref('stg') }} where {{ var('x') }}"})
+    harmless = [
+        "select count(*) from {{ ref('stg') }} where {{ var('x') }}",
+        "{% for name in schemas %}create schema if not exists {{ name }};{% endfor %}",
+    ]
+    project.configure(POLICY, **{"on-run-end": harmless})
     project.query("create table stg as select 1 as id")
-    build(project, "--store-failures", "--vars", "x: 1 = 1", expect=2)
+    assert "Refused: emails." in build(project, "--store-failures", "--vars", "x: 1 = 1", expect=2)
     assert holding_emails(project) == {"stg"}
 
 

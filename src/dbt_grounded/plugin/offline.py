@@ -61,5 +61,6 @@ def _compile(task: Any) -> CompiledProject:
         sql = RunSql(config, task.manifest, dialect, connection, building=False)
         project = project_of(task, sql.of)
         rendered = {id_: sql.of(node) for id_, node in project.nodes.items() if node.kind != "source"}
+        sql.save()
     project.compile = lambda node: rendered[node.id]
     return CompiledProject(project, task.manifest, settings)

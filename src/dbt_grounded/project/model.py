@@ -14,6 +14,7 @@ Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "file
 EPHEMERAL_PREFIX = "__dbt__cte__"
 OUR_PACKAGE = "grounded"
 """The name of our dbt package."""
+LOCK_MACRO = "default__grounded_lock_file"
 PLUGIN_TEST_CODE = "-- dbt-grounded answers this test in process, without a query."
 ANALYSES = "analyses.cache"
 

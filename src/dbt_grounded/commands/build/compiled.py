@@ -1,12 +1,12 @@
 """Collects the SQL from several runs of dbt into one manifest, and verifies it."""
 
 from collections.abc import Collection, Iterable
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_grounded.commands.build.arguments import DbtArguments
+from dbt_grounded.commands.build.dbt import Dbt
 from dbt_grounded.loading import ProjectOptions, catalog_for, load_project
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.config import emergency_switch
@@ -15,13 +15,14 @@ from dbt_grounded.project.settings import Settings
 
 
 class CompiledSoFar:
-    """It starts from the manifest in `file`, which dbt has only parsed."""
+    """It starts from the manifest that `dbt ls` wrote, which has no SQL yet."""
 
-    def __init__(
-        self, file: Path, arguments: DbtArguments, config: dict[str, Any], settings: Settings
-    ) -> None:
-        self.manifest = read_manifest(file)
-        self._options = ProjectOptions(project_dir=arguments.project_dir, manifest=file)
+    def __init__(self, dbt: Dbt, arguments: DbtArguments, config: dict[str, Any], settings: Settings) -> None:
+        self.manifest = read_manifest(dbt.scratch / "manifest.json")
+        # That file is not read. Naming it makes the loader look for catalog.json beside it.
+        self._options = ProjectOptions(
+            project_dir=arguments.project_dir, manifest=dbt.target / "manifest.json"
+        )
         self._config, self._settings = config, settings
         self._store_failures = arguments.is_on("--store-failures")
         self._production = read_manifest(state).nodes if (state := arguments.state_manifest) else {}

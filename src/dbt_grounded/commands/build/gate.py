@@ -45,8 +45,7 @@ def gated_build(program: str, given: Sequence[str]) -> int:
     with TemporaryDirectory(prefix="build-", dir=folder) as scratch:
         dbt = Dbt(program, arguments, target, Path(scratch))
         selected = dbt.selected()
-        manifest = dbt.scratch / "manifest.json"
-        if _has_plugin(manifest):
+        if _has_plugin(dbt.scratch / "manifest.json"):
             return _exit_status_of_plugin(run_dbt(plain_build)[0], folder / "report.json")
         if not selected:
             _say("Nothing is selected.")
@@ -55,7 +54,7 @@ def gated_build(program: str, given: Sequence[str]) -> int:
             _say("--vars replaces the project's `grounded` settings in this run.")
         files.watch_packages()
         settings = parse_settings(project_vars(config).get("grounded"))
-        compiled = CompiledSoFar(manifest, arguments, config, settings)
+        compiled = CompiledSoFar(dbt, arguments, config, settings)
         build = StagedBuild(dbt, arguments, compiled, files, selected, config["vars"], _say)
         try:
             build.run()

@@ -8,11 +8,11 @@ from typing import Any
 
 from dbt_grounded.common.files import write_whole
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.model import LOCK_MACRO
 
 Lock = dict[str, Any]
 
 VERSION = 1
-LOCK_MACRO = "default__grounded_lock_file"
 _HEADER = (
     "{# Written by `dbt-grounded lock`. To update it, or to settle a merge conflict, run that again. #}\n"
 )

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from dbt_grounded.commands.lock.file import LOCK_MACRO
 from dbt_grounded.commands.lock.fingerprint import GraphNode, digest, hooks_of, variable_digest
-from dbt_grounded.project.model import OUR_PACKAGE
+from dbt_grounded.project.model import LOCK_MACRO, OUR_PACKAGE
 
 _WORD = re.compile(r"\w+")
 _VARIABLE = re.compile(r"""\bvar\s*\(\s*\\?["']([\w.-]+)""")

@@ -7,7 +7,7 @@ from dbt_common.context import get_invocation_context
 
 from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.rendering.dry_render import DryRender, unrenderable
-from dbt_grounded.project.model import Node
+from dbt_grounded.project.model import LOCK_MACRO, Node
 from dbt_grounded.project.rendering.cache import source_of
 from dbt_grounded.project.rendering.engine import Templates
 
@@ -52,7 +52,11 @@ class DbtEngine:
         return (
             [version(name) for name in ("dbt-core", "dbt-adapters")],
             source_of(__file__),
-            {id_: macro.macro_sql for id_, macro in self._manifest.macros.items()},
+            {
+                id_: macro.macro_sql
+                for id_, macro in self._manifest.macros.items()
+                if macro.name != LOCK_MACRO
+            },
             repr(settings),
         )
 

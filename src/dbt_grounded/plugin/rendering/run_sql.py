@@ -21,7 +21,7 @@ class RunSql:
     ) -> None:
         self._manifest = manifest
         self._engine = DbtEngine(config, manifest, dialect, connection)
-        cache_file = lasting_folder(config) / "compiled.cache" if building else None
+        cache_file = lasting_folder(config) / ("compiled.cache" if building else "offline.cache")
         self._renderer = Renderer(self._engine, cache_file, building=building)
         self._known: dict[str, Compiled] = {}
 

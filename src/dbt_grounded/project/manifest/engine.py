@@ -48,7 +48,10 @@ class ManifestEngine:
     def node_key(self, node: Node) -> object:
         manifest = self._manifest
         parents = (manifest.nodes.get(id_) or manifest.sources.get(id_) for id_ in node.parents)
-        return manifest.nodes[node.id], [parent and parent.relation_name for parent in parents]
+        relations = [parent and parent.relation_name for parent in parents]
+        if node.kind == "operation":  # It may loop over `schemas`.
+            relations += sorted({f"{each.database}.{each.schema}" for each in manifest.nodes.values()})
+        return manifest.nodes[node.id], relations
 
     def getenv(self, name: str) -> str | None:
         return os.environ.get(name)

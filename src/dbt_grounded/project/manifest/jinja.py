@@ -123,6 +123,10 @@ class ManifestJinja:
         self._context |= {"this": this, "database": this.database, "schema": this.schema}
         self._context["model"] = {"name": node.name, "alias": this.name, "unique_id": node.unique_id}
         self._context["is_incremental"] = lambda: incremental
+        if node.resource_type == "operation":  # dbt gives `on-run-end` the schemas that the run wrote to.
+            tables = (each for each in self._manifest.nodes.values() if each.relation_name)
+            pairs = sorted({(each.database or "", each.schema or "") for each in tables})
+            self._context |= {"database_schemas": pairs, "schemas": sorted({schema for _, schema in pairs})}
         try:
             rendering.text = str(self._module(code))
         except UnknownParentError:
