@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 
 from dbt_grounded.sql.analyse import analyse
-from dbt_grounded.sql.facts import Column, Context, Shape
+from dbt_grounded.sql.facts import Column, Context, Shape, is_scalar
 from tests.shared_data import shared
 from tests.sql.harness import all_flows, analysed, personal
 
@@ -54,3 +54,32 @@ def test_model_written_queries_get_the_engines_verdict():
         if not right or analysis.failure or analysis.gaps:
             wrong.append((case["sql"], case["label"], case["name"], found, analysis.failure, analysis.gaps))
     assert wrong == []
+
+
+def nested_columns(paths, prefix=""):
+    children = [path for path in paths if path.startswith(prefix) and "." not in path.removeprefix(prefix)]
+    return tuple(
+        Column(path.removeprefix(prefix), nested_columns(paths, f"{path}."), is_scalar(paths[path]))
+        for path in children
+    )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [c for c in cases("warehouse-sql/cases.jsonl") if "*`" not in c["sql"]],
+    ids=lambda case: case["id"],
+)
+def test_warehouse_sql_is_analysed_exactly(case):
+    shapes = {("shop", "main", name): Shape(nested_columns(paths)) for name, paths in case["tables"].items()}
+    analysis = analyse(
+        case["sql"], Context(case["dialect"], "shop", "main"), lambda r: shapes.get(r.folded())
+    )
+
+    def is_personal(flow):
+        path = ".".join((analysis.tables[flow.table].name.lower(), *flow.path, ""))
+        return any(path.startswith(f"{p}.") or f"{p}.".startswith(path) for p in case["pii"])
+
+    outputs = [column for result in analysis.results for column in result.columns]
+    assert (analysis.failure, analysis.gaps) == (None, ())
+    assert {c.name.lower() for c in outputs if any(map(is_personal, all_flows(c)))} == set(case["leaks"])
+    assert {mistake.reference.name.lower() for mistake in analysis.mistakes} == set(case["bad_names"])

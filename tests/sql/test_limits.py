@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dbt_grounded.sql.parsing import blocks
-from dbt_grounded.sql.parsing.parse import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS
+from dbt_grounded.sql.parsing import long_queries
+from dbt_grounded.sql.parsing.scan import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS
 from tests.sql.harness import all_flows, analysed, described
 from tests.sql.test_fixtures import cases
 
@@ -81,7 +81,7 @@ def test_a_long_with_gives_the_same_facts_when_it_is_read_in_parts(dialect, monk
         " select * from a"
     )
     whole = analysed(sql, dialect)
-    monkeypatch.setattr(blocks, "PART", 3)
+    monkeypatch.setattr(long_queries, "PART", 3)
 
     assert analysed(sql, dialect) == whole
     assert {"unknown-column emial", "unknown-table a"} <= {*described(whole)}

@@ -14,18 +14,13 @@ from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.expressions.handlers import handlers_for
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
 from dbt_grounded.sql.names.tables import is_system, relation_of
-from dbt_grounded.sql.parsing.parse import ParsedStatement, parse, quietly
+from dbt_grounded.sql.parsing.parse import quietly
 from dbt_grounded.sql.parsing.stack import recursion_limit
-from dbt_grounded.sql.parsing.tokens import word, words_at
-from dbt_grounded.sql.queries.ctes import with_ctes
+from dbt_grounded.sql.parsing.steps import script_steps
 from dbt_grounded.sql.state.scope import Scope, Visitor
 from dbt_grounded.sql.state.script import ScriptState
-from dbt_grounded.sql.statements.grants import grant
-from dbt_grounded.sql.statements.maintenance import is_statement, moves_no_data
-from dbt_grounded.sql.statements.run import rows_of, run
-
-_QUERY_WORDS = ("select", "with", "from", "(", "values", "pivot", "unpivot")
-
+from dbt_grounded.sql.statements.run import rows_of
+from dbt_grounded.sql.statements.steps import run_steps
 
 _PART = r'"[^"\n]{1,255}"|`[^`\n]{1,1024}`|\[[^\[\]\n]{1,128}\]|[\w$]+'
 _NAME = rf"(?:{_PART})(?:\.(?:{_PART})){{0,3}}"
@@ -44,7 +39,8 @@ def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
 def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     script = ScriptState(sql, context, shape_of)
     try:
-        _run_all(script)
+        visitor = Visitor(rows_of, handlers_for(context.masking_functions))
+        run_steps(script_steps(script.scanner), Scope(script, visitor))
         return script.analysis()
     except ShapeOfError:
         raise
@@ -58,38 +54,6 @@ def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
         )
     _ask_for_likely_tables(sql, script)
     return Analysis(tuple(script.tables), failure=failure)
-
-
-def _run_all(script: ScriptState) -> None:
-    count, statements = parse(script.sql, script.dialect)
-    visitor = Visitor(rows_of, handlers_for(script.context.masking_functions))
-    scope = Scope(script, visitor)
-    for statement in statements:
-        script.names_read.clear()
-        if statement.is_prelude and statement.tree:
-            scope = with_ctes(statement.tree, scope, all_are_read=True)
-        else:
-            _run(statement, scope, alone=count == 1)
-            scope = Scope(script, visitor)
-
-
-def _run(statement: ParsedStatement, scope: Scope, alone: bool) -> None:
-    tokens, script = statement.tokens, scope.script
-    script.offset = tokens[0].start
-    if word(tokens[0]) == "grant" or words_at(tokens, 0, 3) == ["alter", "default", "privileges"]:
-        grant(tokens, script)
-        return
-    if statement.tree and run(statement.tree, scope):
-        return
-    if moves_no_data(tokens):
-        return
-    first = word(tokens[0])
-    if first in _QUERY_WORDS or (alone and not is_statement(first)):
-        error = statement.error or Gap(
-            f"`{tokens[0].text[:40]}` does not start a statement that we know", script.offset
-        )
-        raise UnreadableError(error.reason, error.offset)
-    script.gap(f"This `{tokens[0].text[:40].upper()}` statement may move data, and cannot be read")
 
 
 def _ask_for_likely_tables(sql: str, script: ScriptState) -> None:

@@ -11,6 +11,7 @@ Quirk = Literal[
     "aliases in from",  # a lateral function's arguments see select aliases
     "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
     "casts by name",  # a cast of a struct pairs fields by their names
+    "dotted metadata tables",  # `shop.orders.files` describes `shop.orders`
     "dual",  # `dual` is a table with no columns
     "generators in select",  # `explode` and similar functions may return several columns in a select list
     "in a table",  # `a IN name` may name a table
@@ -20,6 +21,7 @@ Quirk = Literal[
     "nested columns",  # `tags.label` may be one column
     "numbered columns",  # `$1` is the first column
     "pivots take the join",  # after `a CROSS JOIN b`, PIVOT and UNPIVOT apply to both
+    "quoted paths",  # a table named by a path in one pair of quotes goes by the whole path
     "right joins swap",  # RIGHT JOIN ... USING lists the right table first
     "row values",  # `VALUES ROW(1, 2)` is two columns
     "rows before columns",  # a table's name wins over a column of that name
@@ -67,6 +69,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """A table's name can be used as a value, which is its whole row."""
     dotted_fields: bool = False
     """`column.field` needs no parentheses."""
+    type_properties: frozenset[str] = frozenset()
+    """The names that may follow a column's, where it has no fields: those of spatial types."""
     methods: bool = False
     """`column.f()` passes the column to `f`."""
     json_arrows: bool = False

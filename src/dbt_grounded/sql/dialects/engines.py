@@ -41,7 +41,13 @@ _SPARK = Dialect(
     pseudo_columns=words("_metadata"),
     niladic=words("user grouping__id input__file__name"),
     system_databases=words("system"),
-    quirks=("generators in select", "schema grants reach tables", "time windows", "twins agree"),
+    quirks=(
+        "dotted metadata tables",
+        "generators in select",
+        "schema grants reach tables",
+        "time windows",
+        "twins agree",
+    ),
 )
 
 _TRINO = Dialect(
@@ -80,7 +86,7 @@ DIALECTS = {
         ),
         niladic=words("current_datetime _dbt_max_partition"),
         forward_ctes=True,
-        quirks=("rows before columns", "schema grants reach tables"),
+        quirks=("quoted paths", "rows before columns", "schema grants reach tables"),
     ),
     "clickhouse": Dialect(
         grammar="clickhouse",
@@ -134,7 +140,7 @@ DIALECTS = {
         niladic=words("user"),
         system_schemas=words("pg_catalog"),
         system_databases=words("system"),
-        system_prefixes=("duckdb_", "sqlite_", "pg_", "pragma_"),
+        system_prefixes=("duckdb_", "sqlite_master", "sqlite_schema", "sqlite_temp_", "pg_", "pragma_"),
         quirks=(
             "alias qualifier",
             "casts by name",
@@ -190,6 +196,7 @@ DIALECTS = {
         )
         | _at(1, "last_day trunc"),
         pseudo_prefixes=("metadata$",),
+        niladic=words("sqlrowcount sqlfound sqlnotfound sqlid sqlcode sqlerrm sqlstate"),
         sequences=True,
         system_databases=words("snowflake"),
         quirks=(
@@ -228,7 +235,15 @@ DIALECTS = {
         pseudo_prefixes=("$",),
         niladic=words("user"),
         system_schemas=words("sys queryinsights"),
-        system_prefixes=("sys",),
+        system_prefixes=tuple(
+            f"sys{name}"
+            for name in words(
+                "objects columns indexes indexkeys types users databases processes comments constraints files"
+                " references foreignkeys logins members permissions servers depends configures languages"
+                " messages protects altfiles charsets"
+            )
+        ),
+        type_properties=words("stsrid stx sty lat long z m hasz hasm"),
         quirks=("schema grants reach tables", "select assigns", "use names a database"),
     ),
 }

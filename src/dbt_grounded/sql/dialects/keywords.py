@@ -25,3 +25,19 @@ DATE_PARTS = words(
     " tz tzh tzm tzoffset date time datetime timestamp sql_tsi_year sql_tsi_quarter sql_tsi_month"
     " sql_tsi_week sql_tsi_day sql_tsi_hour sql_tsi_minute sql_tsi_second"
 )
+
+PLAIN_METADATA = words("snapshots history properties refs metadata_log_entries transactions")
+"""Iceberg's and Delta's metadata tables that hold no values from their table."""
+
+VALUE_METADATA = words(
+    "files data_files delete_files all_files all_data_files all_delete_files partitions manifests"
+    " all_manifests entries all_entries position_deletes changes"
+)
+"""Their metadata tables that show partition values, or each column's minimum and maximum."""
+
+METADATA_COUNTS = words(
+    "content file_format spec_id record_count file_count total_size file_size_in_bytes column_sizes"
+    " value_counts null_value_counts nan_value_counts total_data_file_size_in_bytes last_updated_at"
+    " last_updated_snapshot_id length added_snapshot_id added_data_files_count added_rows_count snapshot_id"
+)
+"""The columns of those tables that only count or describe."""

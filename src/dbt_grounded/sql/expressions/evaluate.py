@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import UseKind
-from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value, computed
+from dbt_grounded.sql.state.values import Flows, Value, computed
 
 Arguments = list[exp.Expr]
 
@@ -42,10 +42,3 @@ def use(kind: UseKind, node: exp.Expr, scope: Scope) -> Value:
     scope.deciding = before
     scope.script.use(kind, value)
     return value
-
-
-def assign(name: str, value: Value, scope: Scope) -> None:
-    """Sets a variable. A session variable outlives the script, so its value is also a result."""
-    scope.script.variables[name.lower()] = value
-    if value.mixed():
-        scope.script.result(Rows([NamedValue(name, value)]), f"the variable {name}")

@@ -106,9 +106,10 @@ def apply(name: str, args: Arguments, scope: Scope) -> Value:
 
 def own_function(name: str, args: Arguments, scope: Scope) -> Value:
     """A function that the script defines hides any built-in or masking function of the same name."""
-    if scope.script.functions[name]:
+    function = scope.script.functions[name]
+    if function.runs_a_query:
         scope.script.gap(f"The function `{name}` runs a query that is given as a string")
-    return user_function(args, scope)
+    return user_function(args, scope).plus(function.rows.mixed() if function.rows else {})
 
 
 def user_function(args: Arguments, scope: Scope) -> Value:
@@ -224,7 +225,7 @@ def _runs_a_query(args: Arguments, scope: Scope) -> Value:
 
 
 def _variable(args: Arguments, scope: Scope) -> Value:
-    return scope.script.variables.get(args[0].name.lower(), NOTHING).plus(gather(args, scope))
+    return (scope.script.variable(args[0].name) or NOTHING).plus(gather(args, scope))
 
 
 _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {

@@ -6,7 +6,7 @@ from functools import cache
 from sqlglot import exp
 
 from dbt_grounded.sql.expressions import stars
-from dbt_grounded.sql.expressions.evaluate import CONSTANTS, Arguments, assign, evaluate, gather, use
+from dbt_grounded.sql.expressions.evaluate import CONSTANTS, Arguments, evaluate, gather, use
 from dbt_grounded.sql.expressions.functions import (
     ORDERED_LISTS,
     apply,
@@ -215,13 +215,13 @@ def _exists(node: exp.Exists, scope: Scope) -> Value:
 def _parameter(node: exp.Expr, scope: Scope) -> Value:
     if node.name.isdigit() and scope.script.dialect.has("numbered columns"):
         return stars.at_position(int(node.name), [], scope).value
-    return scope.script.variables.get(node.name.lower(), NOTHING)
+    return scope.script.variable(node.name) or NOTHING
 
 
 def _named_argument(node: exp.PropertyEQ, scope: Scope) -> Value:
     value = evaluate(node.expression, scope)
     if type(node.this) is exp.Parameter:
-        assign(node.this.name, value, scope)
+        scope.script.assign(node.this.name, value)
     return value.plus(gather([node.this], scope))
 
 
@@ -276,6 +276,7 @@ _HANDLERS: Handlers = {
     exp.WithinGroup: _within_group,
     exp.Exists: _exists,
     exp.Parameter: _parameter,
+    exp.Placeholder: lambda node, scope: scope.script.variable(node.name) or NOTHING,
     exp.PropertyEQ: _named_argument,
     exp.PositionalColumn: lambda node, scope: stars.at_position(int(node.name), [], scope).value,
     exp.DynamicIdentifier: _identifier_call,

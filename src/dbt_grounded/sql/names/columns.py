@@ -72,7 +72,7 @@ def find(parts: Parts, scope: Scope) -> Value | None:
     if scope.bound and lower in scope.bound:
         return _fields(scope.bound[lower], parts, 1, "local", script)
     dotted = len(parts) > 1
-    may_be_column = not dotted or script.dialect.dotted_fields
+    may_be_column = not dotted or script.dialect.dotted_fields or _is_property(parts[1], script)
     unsure: list[TableSource] = []
     level: Scope | None = scope
     while level:
@@ -85,11 +85,15 @@ def find(parts: Parts, scope: Scope) -> Value | None:
         return NOTHING
     if len(parts) > 1 and (value := _reserved_qualifier(parts, scope)):
         return value
-    if lower in script.variables:
-        return script.variables[lower]
+    if (value := script.variable(lower)) and not (dotted and sources_named(parts[:1], scope)):
+        return _fields(value, parts, 1, "local", script) if dotted else value
     if unsure and not (dotted and sources_named(parts[:1], scope)):
         return _unchecked(unsure, parts, 0, script)
     return None
+
+
+def _is_property(name: exp.Expr, script: ScriptState) -> bool:
+    return name.name.lower() in script.dialect.type_properties
 
 
 def sources_named(qualifier: Parts, scope: Scope) -> list[TableSource]:
@@ -208,8 +212,8 @@ def _qualified(parts: Parts, level: Scope) -> Value | None:
 
 def _sources_here(qualifier: Parts, level: Scope) -> list[TableSource]:
     sources = level.named.get(qualifier[-1].name.lower())
-    if not sources:
-        return []
+    if not sources:  # In BigQuery, a table's name may be a whole path.
+        return level.named.get(".".join(part.name.lower() for part in qualifier), [])
     if len(sources) > 1:
         sources = [source for source in sources if not source.behind_alias] or sources
     if level.script.dialect.folds:
@@ -338,7 +342,9 @@ def _is_pseudo_column(lower: str, sources: list[TableSource], script: ScriptStat
 
 
 def _reserved_qualifier(parts: Parts, scope: Scope) -> Value | None:
-    """DuckDB's `alias.name`."""
+    """DuckDB's `alias.name`, and Databricks' `session.variable`."""
+    if parts[-2].name.lower() == "session" and scope.script.dialect.grammar == "databricks":
+        return scope.script.variable(parts[-1].name) or NOTHING
     alias = (scope.aliases or {}).get(parts[1].name.lower())
     if alias and parts[0].name.lower() == "alias" and scope.script.dialect.has("alias qualifier"):
         return _fields(alias.value, parts, 2, "local", scope.script)

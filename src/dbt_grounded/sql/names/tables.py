@@ -5,13 +5,14 @@ import re
 from sqlglot import exp
 
 from dbt_grounded.common.names import Relation
+from dbt_grounded.sql.dialects.keywords import METADATA_COUNTS, PLAIN_METADATA, VALUE_METADATA
 from dbt_grounded.sql.facts import Bucket, Flow, Mistake, Reference
 from dbt_grounded.sql.names.aliases import as_subquery
 from dbt_grounded.sql.parsing.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.parsing.pipes import PIPE_INPUT
 from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.script import ScriptState
-from dbt_grounded.sql.state.values import Flows, Rows
+from dbt_grounded.sql.state.values import NOTHING, Flows, NamedValue, Rows
 
 _SESSION = "#"
 """The schema that we give to temporary tables that have none."""
@@ -77,6 +78,11 @@ def is_temporary(key: Relation, script: ScriptState) -> bool:
     return key.schema == _SESSION or key in script.temporary
 
 
+def stays_private(key: Relation, script: ScriptState) -> bool:
+    """Whether the table ends with the session, and we see every read of what is written to it."""
+    return is_temporary(key, script) and (script.returned is not None or key not in script.read_later)
+
+
 def table_source(parts: list[exp.Expr], scope: Scope) -> TableSource:
     script, last = scope.script, parts[-1]
     name, (offset, end) = last.name, script.span(parts[0], last)
@@ -99,27 +105,54 @@ def table_source(parts: list[exp.Expr], scope: Scope) -> TableSource:
             rows.columns + [column for column in added.columns if not rows.named(column.name.lower())]
         )
     relation = script.tables[index] if index >= 0 else relation
+    written = script.sql[last.meta.get("start") or 0 : end]
+    if script.dialect.has("quoted paths") and "." in written:
+        name = ".".join(part.name for part in parts[-1 - written.count(".") :])
     return TableSource(name, as_subquery(rows, script), script.spelling(last), index, relation, stored=True)
 
 
 def _stored(parts: list[exp.Expr], relation: Relation, script: ScriptState) -> tuple[Bucket, int, Rows]:
-    if script.created and (rows := script.created.get(created_key(parts, script))):
+    if script.created and (rows := script.created.get(key := created_key(parts, script))):
+        if script.in_view or script.returned is not None:
+            script.read_later.add(key)
         return "local", -1, rows
     if relation.name.lower() in _STATISTICS:
         script.gap(f"`{relation.name}` holds values from tables that the query does not name")
     if is_system(parts, script):
         return "unchecked", -1, Rows([], None if relation.name.lower() == "dual" else {})
-    if script.dialect.has("metadata tables") and "$" in relation.name:
-        # Metadata such as `orders$files` shows the table's least and greatest values.
-        index, rows = script.input(relation._replace(name=relation.name.rpartition("$")[0]))
-        script.expanded.add(index)
-        return "unchecked", -1, Rows([], rows.mixed())
+    if metadata := _metadata_table(parts, script):
+        return metadata
     index, rows = _input(parts, relation, script)
     if not rows.orphaned:
         return "verified", index, rows
     if len(parts) == 1 and relation.name.lower().startswith(script.dialect.system_prefixes):
         return "unchecked", -1, Rows([], {})
     return "hallucinated", index, rows
+
+
+def _metadata_table(parts: list[exp.Expr], script: ScriptState) -> tuple[Bucket, int, Rows] | None:
+    """Trino's `orders$files` and Spark's `shop.orders.files`, which describe the table `orders`."""
+    name = parts[-1].name.lower()
+    if script.dialect.has("metadata tables") and "$" in name:
+        relation = relation_of(parts, script)
+        table, _, kind = relation.name.rpartition("$")
+        index, rows = script.input(relation._replace(name=table))
+        if rows.orphaned:
+            return "hallucinated", index, rows
+    elif (
+        script.dialect.has("dotted metadata tables") and parts[2:] and name in PLAIN_METADATA | VALUE_METADATA
+    ):
+        if not parts[3:] and not script.input(relation_of(parts, script))[1].orphaned:
+            return None
+        kind, (index, rows) = name, script.input(relation_of(parts[:-1], script))
+        if rows.orphaned:
+            return None
+    else:
+        return None
+    if kind.lower() in PLAIN_METADATA:
+        return "unchecked", -1, Rows([], {})
+    script.expanded.add(index)
+    return "unchecked", -1, Rows([], rows.mixed(), hidden=[NamedValue(n, NOTHING) for n in METADATA_COUNTS])
 
 
 def _input(parts: list[exp.Expr], relation: Relation, script: ScriptState) -> tuple[int, Rows]:

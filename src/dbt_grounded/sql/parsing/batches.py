@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from dbt_grounded.sql.dialects import words
-from dbt_grounded.sql.parsing.tokens import Tokens, top_level, word
+from dbt_grounded.sql.parsing.tokens import Tokens, top_level, word, words_at
 
 _STARTERS = words(
     "select insert update delete merge create alter drop truncate grant revoke deny exec execute declare set"
     " print if while else begin end commit rollback go use dbcc raiserror return with"
+    " open fetch close deallocate throw break continue"
 )
 """T-SQL needs no semicolon before these."""
 
@@ -25,16 +26,17 @@ def unseparated(tokens: Tokens) -> Iterator[Tokens]:
             cases += 1 if text == "case" else -1
         elif at > start and not cases and text in _STARTERS and before not in (".", "@"):
             after = [word(token) for token in tokens[at + 1 : at + 3]]
-            if _starts_anew(text, before, word(tokens[start]), seen, after):
+            if _starts_anew(text, before, words_at(tokens, start, 4), seen, after):
                 yield tokens[start:at]
                 start, seen = at, set()
         seen.add(text)
     yield tokens[start:]
 
 
-def _starts_anew(text: str, before: str, first: str, seen: set[str], after: list[str]) -> bool:
-    """Whether the word `text` ends the statement that began with `first` and has `seen` these words."""
-    if first in ("create", "alter") and seen & _ROUTINES and "table" not in seen:
+def _starts_anew(text: str, before: str, leading: list[str], seen: set[str], after: list[str]) -> bool:
+    """Whether the word `text` starts a new statement after one with these `leading` and `seen` words."""
+    first = leading[0]
+    if first in ("create", "alter") and _ROUTINES.intersection(leading) and "table" not in leading:
         return text == "go"
     if first in ("grant", "revoke", "deny") and not seen & {"to", "from"}:
         return False
@@ -42,9 +44,19 @@ def _starts_anew(text: str, before: str, first: str, seen: set[str], after: list
     match text:
         case "with":
             names_a_cte = after[:1] != ["("] and after[1:2] in (["as"], ["("])
-            return names_a_cte and first in ("begin", "end", "else", "go", "if", "while")
+            return names_a_cte and first in ("begin", "end", "else", "go", "if", "while", "return")
         case "go":
             return not after or (after[0] in _STARTERS and before not in ("as", ",", "select"))
+        case "fetch":
+            return before not in ("row", "rows")
+        case "open" | "close" | "throw" | "break" | "continue":
+            # Columns often have these names.
+            return first in ("begin", "end", "else", "if", "while", "open", "close", "fetch") or (
+                text == "open"
+                and "cursor" in seen
+                and before not in ("select", ",")
+                and after[1:2] in ([], ["fetch"])
+            )
         case "if":
             return after[:1] != ["exists"] or after[1:2] == ["("]
         case "set":
@@ -58,6 +70,8 @@ def _starts_anew(text: str, before: str, first: str, seen: set[str], after: list
             return before != "or" and not (first == "alter" and after[:1] in (["column"], ["constraint"]))
         case _ if text in _CHANGES:
             return not (
-                (awaits_body and first == "with") or before in ("then", "on", "for") or after[:1] == ["join"]
+                (awaits_body and first == "with")
+                or before in ("then", "on", "for", "bulk")
+                or after[:1] in (["join"], ["("])
             )
     return True

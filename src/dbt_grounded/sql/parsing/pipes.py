@@ -48,7 +48,13 @@ def unpiped(tokens: Tokens, grammar: str) -> Tokens:
         fill("SELECT * {}", query) if word(query[0]) == "from" else fill("SELECT * FROM ({})", query)
     )
     for step in steps:
-        result += _operator(step, TokenTemplate(step[0], grammar))
+        if word(step[0]) != "with":
+            result += _operator(step, TokenTemplate(step[0], grammar))
+        elif word(result[0]) == "with":  # Its CTEs join those of the whole query.
+            select = position(result, "select") or 0
+            result[select:select] = fill(", {}", step[1:])
+        else:
+            result = step + result
     return result
 
 

@@ -12,15 +12,19 @@ from dbt_grounded.sql.parsing.tokens import (
     TokenTemplate,
     closing,
     is_comma,
+    name_end,
     new_tokens,
     position,
     split,
     tokenize_string,
+    top_level,
     word,
     words_at,
 )
 
 MAX_REPAIRS = 1_000
+
+_CONSTRAINTS = {"primary key", "foreign key", *words("constraint unique check index primary foreign like")}
 
 _AFTER_FROM = ("group by", "order by", *words("where having qualify window limit union except intersect"))
 
@@ -215,15 +219,66 @@ def _view_columns(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None
     return tokens[:names] + fill("AS") + tokens[names:]
 
 
+def _create_as(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
+    """`CREATE ... TABLE t (a, b) <options> AS query`. Engines have countless options, and none moves data."""
+    kind = None if at else position(tokens[:8], "table", "view", "service")
+    if kind is None:
+        return None
+    start = kind + (4 if words_at(tokens, kind + 1, 1) == ["if"] else 1)
+    end = name_end(tokens, start + (words_at(tokens, start, 1) == ["#"]))
+    starts_query = ("select", "with", "(", "from", "values", "table")
+    bodies = (n for n in top_level(tokens, end) if word(tokens[n]) == "as")
+    body = next((n for n in bodies if words_at(tokens, n + 1, 1)[0] in starts_query), None)
+    if body is None or (fill.grammar == "clickhouse" and position(tokens[:body], "to") is not None):
+        return None
+    name = tokens[kind + 1 : end]
+    if words_at(tokens, end, 1) == ["("]:
+        items = split(tokens[end + 1 : closing(tokens, end)], is_comma)
+        if columns := [item[:1] for item in items if item and word(item[0]) not in _CONSTRAINTS]:
+            name += fill("({})", fill.listed(columns))
+    modifier = "TEMPORARY" if position(tokens[:kind], "temp", "temporary", "volatile") else ""
+    return fill(
+        f"CREATE {modifier} {'VIEW' if word(tokens[kind]) == 'view' else 'TABLE'} {{}}{{}}",
+        name,
+        tokens[body:],
+    )
+
+
+def _directory_format(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
+    """Spark's `INSERT OVERWRITE DIRECTORY ['place'] USING csv OPTIONS (...) query`."""
+    using = position(tokens[: at + 3], "using", start=at)
+    query = using and position(tokens, "select", "with", "from", "table", "values", start=using)
+    if not (using and query and words_at(tokens, at - 1, 1)[0] in ("overwrite", "local")):
+        return None
+    return tokens[: at + 1] + (tokens[at + 1 : using] or fill("'a directory'")) + tokens[query:]
+
+
+def _output_clause(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
+    """T-SQL's `OUTPUT a, b [INTO t (x, y)]`, which sqlglot only takes at the end and with a simple table."""
+    if fill.grammar != "tsql" or position(tokens, "output") != at:
+        return None
+    end = _end(tokens, at + 1, "from", "where", "select", "values", "default", "output")
+    into = position(tokens[:end], "into", start=at)
+    change = tokens[:at] + tokens[end:] + tokens[at : into or end]
+    if not into:
+        return change if end < len(tokens) else None
+    return fill(
+        "WITH __output__ AS ({}) INSERT INTO {} SELECT * FROM __output__", change, tokens[into + 1 : end]
+    )
+
+
 _REPAIRS: dict[str, Callable[[Tokens, int, TokenTemplate], Tokens | None]] = {
     "(": _named_arguments,
     "->>": _chained_queries,
     "by": _second_limit,
+    "create": _create_as,
+    "directory": _directory_format,
     "explain": _explain,
     "from": _from_first,
     "into": _into_file,
     "json_object": _json_object,
     "model": _model_argument,
+    "output": _output_clause,
     "pivot": _sorted_pivot,
     "settings": _settings,
     "subset": _subset,

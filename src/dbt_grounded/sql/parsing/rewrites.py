@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from functools import cache
 from itertools import accumulate
 
 from sqlglot.tokenizer_core import Token, TokenType
@@ -11,6 +12,11 @@ from dbt_grounded.sql.parsing.tokens import Tokens, TokenTemplate, word
 _NAME = r'(?:\w+|")'
 _TYPE = r"\w+(?: \( \w+(?: , \d+)? \))?"
 _ON_EVENT = r"(?:null|error|absent|empty(?: array| object)?|default \S+) on (?:empty|error|null)"
+_HINTS = (
+    "tablock|tablockx|nolock|rowlock|paglock|holdlock|updlock|xlock|readpast|nowait|serializable|snapshot"
+    "|repeatableread|readcommitted|readcommittedlock|readuncommitted|forceseek|forcescan|noexpand|index"
+    "|keepidentity|keepdefaults|ignore_constraints|ignore_triggers|spatial_window_max_cells"
+)
 _ARGUMENT = r"(?:[^()]|\([^()]{0,200}\)){1,200}?"
 
 Rewrite = tuple[str, str, str | TokenType]
@@ -20,18 +26,35 @@ That is SQL, with `{}` for the old tokens, or another kind of token. A pattern s
 spaces, `"` for a quoted name and `'` for a string.
 """
 
-_MISREAD: list[Rewrite] = [
-    ("", r" (union) \( (?:select|with|from|values|table|pivot|unpivot|\() ", "{} DISTINCT"),
-    ("duckdb postgres", r" \[ (:) \w", "1 {}"),
-    ("postgres", r" (<+(?: <)? %) ", "||"),
-]
-"""sqlglot would take the UNION after `GROUP BY ALL` for a call, and the column in `a[:n]` for a parameter."""
+_PATH = rf"{_NAME}(?: \. {_NAME})*"
+_BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 
-_SIGNS = [re.compile(sign) for sign in (r"union\s*[(/#-]", r"\[\s*:", "<%")]
-"""A quick check: SQL that matches none of these in lower case needs none of the rewrites above."""
+_MISREAD: dict[str, Rewrite] = {
+    # The UNION after `GROUP BY ALL` would be taken for a call.
+    r"union\s*[(/#-]": (
+        "",
+        r" (union) \( (?:select|with|from|values|table|pivot|unpivot|\() ",
+        "{} DISTINCT",
+    ),
+    # The column in `a[:n]` would be taken for a parameter.
+    r"\[\s*:": ("duckdb postgres", r" \[ (:) \w", "1 {}"),
+    r"<%": ("postgres", r" (<+(?: <)? %) ", "||"),
+    # Only the first name would be excluded.
+    r"exclude\s": ("redshift", rf" exclude ({_PATH}(?: , {_PATH})+) (?:from|into) ", "({})"),
+    # A model's name would be taken for a column.
+    r"!\s*[\w\"]": ("snowflake", rf" ((?:{_PATH}|model \( [^()]*\)) !) {_NAME} \( ", "__model__."),
+    # TOP would be taken for the table.
+    r"top\s*\(": ("tsql", rf" (?:insert|update|delete|merge) (top {_BRACKETS}(?: percent)?) ", ""),
+    r"json_object": ("tsql", r" : (value) ", "({})"),
+}
+"""SQL that sqlglot parses wrongly. Each key is a quick test of the lower-case text, which must pass first."""
 
 _REFUSED: list[Rewrite] = [
-    ("", r"^ (replace) ", "INSERT"),
+    ("", r"^ (replace) (?!table )", "INSERT"),
+    ("databricks", r"^ (replace) table ", "CREATE OR REPLACE"),
+    ("databricks", r"^ insert (with schema evolution) ", ""),
+    ("databricks", r"^ insert .*? replace (on) ", "WHERE"),
+    ("databricks", r"^ (create flow .*? as) insert ", ""),
     ("", r" (deep) clone ", ""),
     ("", r" \. (select|from|case|end|group|having|in|is|not|on|to|where) ", TokenType.VAR),
     ("", r" (window) \( ", TokenType.VAR),
@@ -41,6 +64,11 @@ _REFUSED: list[Rewrite] = [
     ("", r" (exists) path ", ""),
     ("", r" (using [<>]) ", ""),
     ("", r" \d+ (_[\d_]+) ", ""),
+    ("", r" (with (?:cascaded |local )?check option) $", ""),
+    ("", r" (where current of \S+) $", ""),
+    ("", rf" (?:clone|copy) {_PATH} ((?:for_\w+|for system_time|version|timestamp) as of .*) $", ""),
+    ("bigquery", r" as (replica of) ", "SELECT * FROM"),
+    ("bigquery", r"(?<=\w) \( (?!select |from |with |\( select )" + rf"{_ARGUMENT} (group_by) ", "ORDER BY"),
     ("bigquery", r"^ create (snapshot) table ", ""),
     ("bigquery", r" like (?:all|any|some) (unnest) ", ""),
     ("bigquery", r" (options \( use_longest_match = \w+ \)) ", ""),
@@ -53,24 +81,52 @@ _REFUSED: list[Rewrite] = [
     ("bigquery", rf"(?<=\w) \( (?!select |from |with |\( select ){_ARGUMENT} (where) ", "ORDER BY"),
     ("clickhouse", r" (?:all|anti|any|asof|semi) (outer) join ", ""),
     ("databricks", r" (from|values) (?:[,)=<>]|!=|<>|as|in|is|not|and|or|from|then|end) ", TokenType.VAR),
+    (
+        "databricks",
+        rf" (?:from|join|using|into|table|,) (?:stream )?(?:{_PATH}|\( {_PATH} \)) (with {_BRACKETS}) ",
+        "",
+    ),
+    (
+        "databricks",
+        r" (watermark \S+ delay of interval (?:\d+ \w+|'(?: (?:second|minute|hour|day)s?)?)) ",
+        "",
+    ),
     ("postgres", r" [(,] (variadic) ", ""),
     ("postgres", r" xmlparse \( (content|document) ", ""),
     ("postgres", r" (similar) ' escape ", "FROM"),
     ("postgres", r" similar ' (escape) ", "FOR"),
     ("postgres", r""" (?:[\w"')]+) ([-<>#%&|~]+(?: [<>#%&|~=+]+| -?[<>][-<>]+| \+ >)+) """, "||"),
     ("redshift", r" with (offset) ", "ORDINALITY"),
+    ("redshift", r" (remove duplicates) $", "WHEN NOT MATCHED THEN INSERT ROW"),
+    ("snowflake", rf" as (model {_PATH}(?: version {_NAME})?) ", "(SELECT 1)"),
+    ("trino", r"^ (with session .*?) (?:select|with) ", ""),
+    ("tsql", rf"^ with (xmlnamespaces {_BRACKETS} ,) ", ""),
+    ("tsql", rf"^ (with xmlnamespaces {_BRACKETS}) [^,]", ""),
+    ("tsql", r" (! [<>]) ", "<>"),
     ("trino", r" (format json) [,)] ", ""),
     ("tsql", r" (using ') \) ", ""),
     ("tsql", rf" (returning {_TYPE}|with array wrapper) \) ", ""),
     ("tsql", rf" [(,] (index = (?:{_NAME}|\([^()]*\))) ", "NOLOCK"),
-    ("tsql", r" @ \w+ ([-+*/%]) = ", ""),
+    ("tsql", rf" {_NAME} ([-+*/%&|^]) = ", ""),
+    ("tsql", rf" (option {_BRACKETS}) ", ""),
+    ("tsql", rf" (with \( (?:{_HINTS})\b(?:[^()]|{_BRACKETS})*\)) ", ""),
+    ("tsql", r" changetable \( (changes|version) ", ""),
+    ("tsql", r" (as clone of) ", "CLONE"),
 ]
 
 
 def clarified(tokens: Tokens, sql: str, grammar: str) -> Tokens:
     """Applies the rewrites that are needed before parsing."""
     lower = sql.lower()
-    return _applied(_MISREAD, tokens, grammar) if any(sign.search(lower) for sign in _SIGNS) else tokens
+    needed = [rewrite for sign, rewrite in _misread(grammar) if sign.search(lower)]
+    return _applied(needed, tokens, grammar) if needed else tokens
+
+
+@cache
+def _misread(grammar: str) -> list[tuple[re.Pattern[str], Rewrite]]:
+    return [
+        (re.compile(sign), each) for sign, each in _MISREAD.items() if grammar in (each[0] or grammar).split()
+    ]
 
 
 def rewritten(tokens: Tokens, grammar: str) -> Tokens:

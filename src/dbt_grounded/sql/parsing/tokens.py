@@ -33,6 +33,9 @@ def _tokenizer(grammar: str) -> type[Tokenizer]:
     settings: dict[str, object] = {"COMMANDS": set()}
     if grammar == "duckdb":
         settings["IDENTIFIERS"] = ['"', "`"]
+    if grammar == "bigquery":
+        prefixes = ("r", "R", "rb", "rB", "Rb", "RB", "br", "bR", "Br", "BR")
+        settings["RAW_STRINGS"] = [(p + quote, quote) for p in prefixes for quote in ("'", '"', "'''", '"""')]
     return type("Tokenizer", (grammar_named(grammar).tokenizer_class,), settings)
 
 

@@ -5,13 +5,14 @@ import re
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_grounded.sql.expressions.evaluate import evaluate, gather
+from dbt_grounded.sql.expressions.evaluate import evaluate, gather, use
 from dbt_grounded.sql.names.aliases import aliased, as_subquery
 from dbt_grounded.sql.names.columns import resolve
 from dbt_grounded.sql.names.tables import name_parts, table_source
 from dbt_grounded.sql.parsing.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.parsing.pipes import PIPE_INPUT, PIPE_STEP
 from dbt_grounded.sql.queries.pivots import pivoted, recognised
+from dbt_grounded.sql.queries.select_list import select_list
 from dbt_grounded.sql.queries.table_functions import function_source
 from dbt_grounded.sql.queries.unnesting import array_join, element_source, indexed_source, is_path
 from dbt_grounded.sql.queries.using import common_names, joined_using
@@ -174,6 +175,8 @@ def _source(node: exp.Expr, scope: Scope) -> TableSource:
         return aliased(
             TableSource("", values_rows(node if kind is exp.Values else node.this, scope)), alias, scope
         )
+    if type(node.this) is exp.SemanticView:
+        return aliased(TableSource("", _semantic_rows(node.this, scope)), alias, scope)
     if kind is exp.MatchRecognize:
         return recognised(node, scope.over(_source(node.this, scope)))
     if kind is exp.Subquery or (kind is exp.Lateral and isinstance(node.this, exp.Query | exp.Values)):
@@ -192,6 +195,18 @@ def _source(node: exp.Expr, scope: Scope) -> TableSource:
     if kind in (exp.Stream, exp.Final):
         return _source(node.this, scope)
     return function_source(node, scope)
+
+
+def _semantic_rows(query: exp.Expr, scope: Scope) -> Rows:
+    """Snowflake's `SEMANTIC_VIEW(v METRICS t.a DIMENSIONS t.b)`. We know members by their last names only."""
+    view = _source(query.this, scope)
+    inner = scope.isolated([view])
+    for column in query.find_all(exp.Column):
+        column.set("table", None)
+    items = [item for clause in ("metrics", "facts", "dimensions") for item in query.args.get(clause) or ()]
+    if condition := query.args.get("where"):
+        use("filter", condition, inner)
+    return select_list(items, inner, {})
 
 
 def _default_name(scope: Scope) -> str:

@@ -8,12 +8,22 @@ from dbt_grounded.sql.dialects import words
 from dbt_grounded.sql.expressions.evaluate import Arguments, evaluate, gather
 from dbt_grounded.sql.expressions.objects import entries
 from dbt_grounded.sql.expressions.stars import without
+from dbt_grounded.sql.facts import Flow
 from dbt_grounded.sql.names.aliases import aliased
 from dbt_grounded.sql.names.tables import parts_of_string, read_by_function, table_source
 from dbt_grounded.sql.parsing.calls import arguments, dotted_name, function_name
 from dbt_grounded.sql.queries.unnesting import unnested, unnested_value
 from dbt_grounded.sql.state.scope import Scope, TableSource
-from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, computed, either, side_by_side
+from dbt_grounded.sql.state.values import (
+    NOTHING,
+    Flows,
+    NamedValue,
+    Rows,
+    computed,
+    either,
+    mix,
+    side_by_side,
+)
 
 GENERATORS = words("explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple")
 """Spark's generator functions, which may also appear in the select list."""
@@ -65,6 +75,14 @@ _SAME_COLUMNS = {
 }
 """These functions return the columns of the table that they are given, plus the ones listed."""
 
+_KEY_FUNCTIONS = {
+    "changetable": "sys_change_version sys_change_creation_version sys_change_operation sys_change_columns"
+    " sys_change_context",
+    "containstable": "rank",
+    "freetexttable": "rank",
+}
+"""These functions return their table's primary key, plus the columns listed."""
+
 _MAKE_MAPS = words("map map_from_arrays map_from_entries map_concat map_filter str_to_map")
 
 _SYSTEM_FUNCTIONS = ("pg_", "duckdb_", "pragma_")
@@ -98,6 +116,14 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
         parts = dotted_name(table[0])
         rows = scope.expand(table_source(parts, scope)) if parts else scope.rows_of(table[0])
         return without(rows, dropped, scope)
+    if name == "range_sessionize" and len(args) > 2:
+        rows = _table_argument(args[0], scope)
+        sessions = rows.as_struct().member(args[1].name) or computed(rows.mixed())
+        return rows.with_columns([*rows.columns, NamedValue("session_range", computed(sessions.mixed()))])
+    if name == "vector_search" and len(args) > 2:
+        return _nearest_neighbours(args, scope)
+    if name in _KEY_FUNCTIONS and args and (parts := dotted_name(args[0])):
+        return _keys_of(table_source(parts, scope), name, scope)
     if args and name in _SAME_COLUMNS:
         return _same_columns(args, _SAME_COLUMNS[name], scope)
     columns = _DIALECT_COLUMNS.get((dialect.grammar, name), _COLUMNS.get(name))
@@ -114,11 +140,36 @@ def function_rows(call: exp.Expr, scope: Scope, wanted: int) -> Rows | None:
 def _same_columns(args: Arguments, added: tuple[str, ...], scope: Scope) -> Rows:
     table, *options = args
     gather(options, scope)
-    if table.is_string:
-        rows = scope.expand(table_source(parts_of_string(table, scope.script), scope))
-    else:
-        rows = scope.rows_of(table.find(exp.Query, exp.Table) or table)
+    rows = _table_argument(table, scope)
     return rows.with_columns(rows.columns + [NamedValue(name, NOTHING) for name in added])
+
+
+def _table_argument(table: exp.Expr, scope: Scope) -> Rows:
+    if table.is_string:
+        return scope.expand(table_source(parts_of_string(table, scope.script), scope))
+    return scope.rows_of(table.find(exp.Query, exp.Table) or table)
+
+
+def _nearest_neighbours(args: Arguments, scope: Scope) -> Rows:
+    """BigQuery's VECTOR_SEARCH returns a row of each table, and the distance between two of their columns."""
+    base, query = (_table_argument(table, scope).as_struct() for table in (args[0], args[2]))
+    values = [arg.expression if type(arg) is exp.Kwarg else arg for arg in args]
+    names = [value.name for value in values if value.is_string]
+    distance = mix(found for row in (base, query) for name in names if (found := row.member(name)))
+    return Rows(
+        [NamedValue("query", query), NamedValue("base", base), NamedValue("distance", computed(distance))]
+    )
+
+
+def _keys_of(table: TableSource, function: str, scope: Scope) -> Rows:
+    """T-SQL's functions that return a table's primary key. We do not know which columns that is."""
+    rows = scope.expand(table)
+    described = [NamedValue(name, NOTHING) for name in _KEY_FUNCTIONS[function].split()]
+    if function != "changetable":
+        return Rows([NamedValue("key", computed(rows.mixed())), *described])
+    # The key's columns keep their own names, so one that the query names is followed exactly.
+    by_name: Flows = {Flow(table.table, (), copied=True): ()} if table.table >= 0 else rows.mixed()
+    return Rows([*described, NamedValue("primary_key", computed(rows.mixed()))], by_name)
 
 
 def _listed_columns(function: str, names: list[str], args: Arguments, scope: Scope) -> Rows:
@@ -156,6 +207,15 @@ def unknown_rows(call: exp.Expr | None, scope: Scope, names: Sequence[exp.Expr])
         script.span(call, call)
     script.gap(f"What `{name}` reads, and the columns that it returns, cannot be known")
     return Rows([NamedValue("", computed(flows))] * len(names), flows)
+
+
+def _defined_rows(call: exp.Expr, scope: Scope) -> Rows | None:
+    """The rows of a table function that the script defines. Any column may hold its arguments."""
+    function = scope.script.functions.get(function_name(call).rpartition(".")[2])
+    if not (function and function.rows):
+        return None
+    given = gather(arguments(call), scope)
+    return function.rows.mapped(lambda flows: flows | given)
 
 
 def _unwrapped(call: exp.Expr) -> exp.Expr:
@@ -200,6 +260,8 @@ def function_source(node: exp.Expr, scope: Scope) -> TableSource:
         type(call) is exp.Dot and (dotted_name(call.this) or [call])[-1].name.lower() == "information_schema"
     ):
         rows = Rows([], {})
+    elif call and (returned := _defined_rows(_unwrapped(call), scope)):
+        rows = returned
     elif call and (read := read_by_function(_unwrapped(call), script)):
         flows = gather([call], scope) | read
         rows = Rows([NamedValue("", computed(flows))] * len(names), flows)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -27,9 +27,20 @@ from dbt_grounded.sql.facts import (
     ShapeOf,
     Use,
 )
-from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value
+from dbt_grounded.sql.parsing.scan import Scanner
+from dbt_grounded.sql.parsing.steps import Routine
+from dbt_grounded.sql.state.values import NOTHING, Flows, NamedValue, Rows, Value, either
 
 UseKind = Literal["filter", "join", "group", "order"]
+
+
+class DefinedFunction(NamedTuple):
+    """A function that the script itself creates."""
+
+    rows: Rows | None = None
+    """What it returns, besides its arguments. None if its body reads no table, or was not analysed."""
+    runs_a_query: bool = False
+    """It seems to read a table, in a body that could not be analysed."""
 
 
 class ScriptState:
@@ -37,16 +48,26 @@ class ScriptState:
         self.sql = sql
         self.context = context
         self.dialect = DIALECTS[context.dialect]
+        self.scanner = Scanner(sql, self.dialect)
         self.database = context.database if self.dialect.has_databases else ""
         self.schema = context.schema
         self.created: dict[Relation, Rows] = {}
         self.temporary: set[Relation] = set()
         """The created tables that end with the session."""
+        self.in_view = False
+        self.read_later: set[Relation] = set()
+        """The created tables that a view or a routine reads. It will see what is written to them later."""
         self.added: dict[Relation, Rows] = {}
         """The columns that the script adds to inputs."""
         self.variables: dict[str, Value] = {}
-        self.functions: dict[str, bool] = {}
-        """The functions that the script defines, and whether each seems to read a table."""
+        self.locals: dict[str, bool] = {}
+        """The variables that end with the script or the routine, and whether a loop has read each."""
+        self.has_loop = False
+        self.functions: dict[str, DefinedFunction] = {}
+        self.procedures: set[str] = set()
+        self.trigger_functions: dict[str, tuple[Routine, Gap | None]] = {}
+        self.returned: list[Rows] | None = None
+        """Collects the rows that a routine returns, while its body is analysed."""
         self.names_read: dict[int, list[str]] = {}
         """Caches the table names in a query by node id, since nested recursive CTEs are visited often."""
         self.reads_open_table = False
@@ -117,13 +138,38 @@ class ScriptState:
         if self._queries_left < 0:
             raise UnreadableError("The SQL takes too long to analyse", self.offset)
 
-    def gap(self, reason: str) -> None:
-        self.gaps[Gap(reason, self.offset)] = None
+    def gap(self, reason: str) -> Gap:
+        gap = Gap(reason, self.offset)
+        self.gaps[gap] = None
+        return gap
+
+    def variable(self, name: str) -> Value | None:
+        if (lower := name.lower()) in self.locals and self.has_loop:
+            self.locals[lower] = True
+        return self.variables.get(lower)
+
+    def declare(self, name: str) -> None:
+        self.locals[name.lower()] = False
+        self.variables.setdefault(name.lower(), NOTHING)
+
+    def assign(self, name: str, value: Value) -> None:
+        """A variable keeps its earlier values too, because the assignment may be in a branch."""
+        lower = name.lower()
+        old = self.variables.get(lower, NOTHING)
+        self.variables[lower] = either([old, value]) if old.mixed() else value
+        # A session variable outlives the script. In a loop, a new value reaches the earlier reads of a local.
+        if self.locals.get(lower, True) and value.mixed().keys() - (
+            old.mixed() if lower in self.locals else ()
+        ):
+            self.result(Rows([NamedValue(name, value)]), f"the variable {name}")
 
     def use(self, kind: UseKind, value: Value) -> None:
         self._uses[kind].setdefault(value, self.offset)
 
     def result(self, rows: Rows, target: Relation | str | None = None, defines: bool = False) -> None:
+        if target is None and self.returned is not None:
+            self.returned.append(rows)
+            return
         columns = tuple(self._output(column, column.offset or self.offset) for column in rows.columns)
         self.results.append(
             Result(columns, rows.rest is not None, self._flows(rows.rest or {}), target, defines)

@@ -1,7 +1,5 @@
 """CREATE, ALTER and DROP."""
 
-import re
-
 from sqlglot import exp
 
 from dbt_grounded.sql.expressions.evaluate import gather
@@ -13,8 +11,6 @@ from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NOTHING, Rows, computed
 from dbt_grounded.sql.statements.targets import define, target_source, without_column_list, write
-
-_QUERY_IN_TEXT = re.compile(r"\A(?=.*\bselect\b).*\bfrom\b", re.IGNORECASE | re.DOTALL)
 
 _FORMULAS = (
     exp.ComputedColumnConstraint,
@@ -32,7 +28,9 @@ def create(node: exp.Expr, scope: Scope) -> None:
     parts = name_parts(table, script)
     properties = node.args.get("properties") or exp.Properties()
     temporary = bool(properties.find(exp.TemporaryProperty, exp.VolatileProperty))
+    script.in_view = kind == "view"
     rows = _created_rows(node, with_ctes(node, scope))
+    script.in_view = False
     if sink := properties.find(exp.ToTableProperty):  # ClickHouse's view that feeds a table
         write(without_column_list(sink.this), rows, scope)
     elif (
@@ -47,13 +45,10 @@ def create(node: exp.Expr, scope: Scope) -> None:
 
 
 def _create_other(node: exp.Expr, kind: str, script: ScriptState) -> None:
-    if kind in ("function", "macro"):
-        name, body = node.this.find(exp.Table) or node.this, node.expression
-        script.functions[name.name.lower()] = bool(body and _QUERY_IN_TEXT.search(body.name))
     reads = node.find(exp.DML) or any(clause.find(exp.Table) for clause in node.find_all(exp.From, exp.Join))
     if node.args.get("clone"):
         script.gap(f"A clone of a {kind} copies tables that the statement does not name")
-    elif kind == "dictionary" or (kind != "procedure" and reads):
+    elif kind == "dictionary" or reads:
         script.gap(f"This {kind} reads or writes tables when it is used, and that will not be followed")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dbt_grounded.sql.expressions.evaluate import assign, evaluate, use
+from dbt_grounded.sql.expressions.evaluate import evaluate, use
 from dbt_grounded.sql.names.columns import resolve, sources_named
 from dbt_grounded.sql.parsing.calls import dotted_name, function_name
 from dbt_grounded.sql.queries.clauses import decide, join_conditions
@@ -93,7 +93,11 @@ def _assignments(assignments: list[exp.Expr], target: TableSource, scope: Scope)
     columns = []
     own = scope.isolated([target], scope.named)
     for assignment in assignments:
-        left, value = assignment.this, evaluate(assignment.expression, scope)
+        left, right = assignment.this, assignment.expression
+        if type(left) is exp.Parameter and type(right) is exp.EQ:  # T-SQL's `@v = a = b` sets both.
+            scope.script.assign(left.name, evaluate(right.expression, scope))
+            left, right = right.this, right.expression
+        value = evaluate(right, scope)
         places = left.expressions if type(left) is exp.Tuple else [left.unnest()]
         members = value.members().columns
         for at, place in enumerate(places):
@@ -101,7 +105,7 @@ def _assignments(assignments: list[exp.Expr], target: TableSource, scope: Scope)
                 place = place.this
             part = members[at].value if len(members) == len(places) > 1 else value
             if not (parts := dotted_name(place)):
-                assign(place.name, part, scope)
+                scope.script.assign(place.name, part)
                 continue
             qualified = len(parts) > 1 and sources_named(parts[:1], scope)
             resolve(parts if qualified or target.rows.named(parts[0].name.lower()) else parts[:1], own)

@@ -25,6 +25,10 @@ _CONTAINERS = words("schema database catalog")
 _GRANTEE_KINDS = words("role group user share database application datashare")
 
 
+def is_grant(tokens: Tokens) -> bool:
+    return word(tokens[0]) == "grant" or words_at(tokens, 0, 3) == ["alter", "default", "privileges"]
+
+
 def grant(tokens: Tokens, script: ScriptState) -> None:
     """Records a GRANT or an ALTER DEFAULT PRIVILEGES. Grants on other things than tables are ignored."""
     start = position(tokens, "grant")

@@ -5,14 +5,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from dbt_grounded.sql.expressions.evaluate import assign, evaluate
 from dbt_grounded.sql.names.columns import resolve
 from dbt_grounded.sql.names.tables import name_parts
 from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.queries.query import query_rows
 from dbt_grounded.sql.queries.select_list import select_list
 from dbt_grounded.sql.state.scope import Scope, TableSource
-from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, computed, either
+from dbt_grounded.sql.state.values import Rows, computed
 from dbt_grounded.sql.statements.ddl import alter, cache_table, create, drop
 from dbt_grounded.sql.statements.dml import CHANGES, multiple_inserts
 from dbt_grounded.sql.statements.targets import (
@@ -23,6 +22,7 @@ from dbt_grounded.sql.statements.targets import (
     without_column_list,
     write,
 )
+from dbt_grounded.sql.statements.variables import declare, set_variables
 
 _QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Table, exp.Summarize)
 
@@ -73,7 +73,6 @@ def rows_of(node: exp.Expr, scope: Scope, named: bool) -> Rows:
 
 
 def _query(query: exp.Expr, scope: Scope) -> None:
-    rows = rows_of(query, scope, True)
     first = query
     while isinstance(first, exp.SetOperation):
         first = first.this
@@ -81,14 +80,18 @@ def _query(query: exp.Expr, scope: Scope) -> None:
     variables = [
         item.this for item in first.expressions if type(item) is exp.EQ and type(item.this) is exp.Parameter
     ]
-    if scope.script.dialect.has("select assigns") and variables and len(variables) == len(rows.columns):
-        for variable, column in zip(variables, rows.columns, strict=True):
-            assign(variable.name, column.value, scope)
+    assigns = scope.script.dialect.has("select assigns") and 0 < len(variables) == len(first.expressions)
+    if assigns:
+        first.set("expressions", [item.expression for item in first.expressions])
+    rows = rows_of(query, scope, True)
+    if assigns:
+        for variable, column in zip(variables, rows.columns, strict=False):
+            scope.script.assign(variable.name, column.value)
     elif type(into) is not exp.Into:
         scope.script.result(rows)
     elif names := list(into.find_all(exp.Parameter, exp.Placeholder)):
         for name in names:
-            assign(name.name, computed(rows.mixed()), scope)
+            scope.script.assign(name.name, computed(rows.mixed()))
     else:
         define(into.this, rows, bool(into.args.get("temporary")), scope)
 
@@ -119,41 +122,6 @@ def _export(node: exp.Expr, scope: Scope) -> None:
     scope.script.result(rows_of(node.this, scope, True), place)
 
 
-def _set(node: exp.Expr, scope: Scope) -> None:
-    for item in node.expressions:
-        if type(item.this) is exp.EQ:
-            left = item.this.this
-            _assign_all(left.expressions if type(left) is exp.Tuple else [left], item.this.expression, scope)
-
-
-def _declare(node: exp.Expr, scope: Scope) -> None:
-    for item in node.expressions:
-        names = item.this if isinstance(item.this, list) else [item.this]
-        if type(columns := item.args.get("kind")) is exp.Schema:
-            rows = Rows(
-                [
-                    NamedValue(column.name, NOTHING)
-                    for column in columns.expressions
-                    if type(column) is exp.ColumnDef
-                ]
-            )
-            define(exp.Table(this=names[0].copy()), rows, True, scope)
-        else:
-            _assign_all(names, item.args.get("default") or exp.Null(), scope)
-
-
-def _assign_all(names: list[exp.Expr], expression: exp.Expr, scope: Scope) -> None:
-    # Outside a query a bare word is a setting's value or another variable, not a column.
-    values: list[Value] = []
-    for node in expression.walk(prune=lambda node: isinstance(node, exp.Query)):
-        if isinstance(node, exp.Query):
-            values.append(evaluate(node, scope))
-        elif isinstance(node, exp.Parameter | exp.Column | exp.Var | exp.Literal):
-            values.append(scope.script.variables.get(node.name.lower(), NOTHING))
-    for name in names:
-        assign(name.name, computed(either([NOTHING, *values]).mixed()), scope)
-
-
 def _use(node: exp.Expr, scope: Scope) -> None:
     script, kind = scope.script, node.text("kind").lower()
     parts = [part.name for part in name_parts(node.this, script) or ()] if node.this else []
@@ -180,7 +148,7 @@ _OTHERS: dict[type[exp.Expr], Callable[[Any, Scope], None]] = {
     exp.Export: _export,
     exp.Alter: alter,
     exp.Drop: drop,
-    exp.Set: _set,
-    exp.Declare: _declare,
+    exp.Set: set_variables,
+    exp.Declare: declare,
     exp.Use: _use,
 }

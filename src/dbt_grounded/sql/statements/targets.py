@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.names.aliases import as_subquery, renamed
 from dbt_grounded.sql.names.columns import resolve
-from dbt_grounded.sql.names.tables import created_key, is_temporary, name_parts, relation_of, table_source
+from dbt_grounded.sql.names.tables import created_key, name_parts, relation_of, stays_private, table_source
 from dbt_grounded.sql.parsing.calls import dotted_name
 from dbt_grounded.sql.state.scope import Scope, TableSource
 from dbt_grounded.sql.state.values import NamedValue, Rows, computed, either, rest_of
@@ -24,7 +24,7 @@ def define(table: exp.Expr, rows: Rows, temporary: bool, scope: Scope) -> None:
         key = relation_of(parts, script).folded()  # A temporary table does not hide a name from CREATE.
     script.created[key] = rows
     (script.temporary.add if temporary else script.temporary.discard)(key)
-    if not is_temporary(key, script):
+    if not stays_private(key, script):
         script.result(rows, relation_of(parts, script), defines=True)
 
 
@@ -40,7 +40,7 @@ def write(table: exp.Expr, rows: Rows, scope: Scope, defines: bool = False) -> N
         script.created[key] = overlaid(script.created[key], rows)
     elif defines:
         script.added[key] = overlaid(script.added.get(key) or Rows([]), rows)
-    if key not in script.created or not is_temporary(key, script):
+    if key not in script.created or not stays_private(key, script):
         script.result(rows, relation_of(parts, script), defines)
 
 
