@@ -11,7 +11,7 @@ KEYS = {"customer_id": "shop.raw.customers.id", "product_id": "shop.raw.products
 
 
 def shop_with(tmp_path, keys=KEYS):
-    shop = Shop(tmp_path)
+    shop = Shop(tmp_path, rules={"suspected-pii": "off"})
     shop.source("customers", "id, name, country, parent_id, account_id, last_order_id")
     shop.source("products", "id, name")
     shop.source("orders", "id, customer_id, product_id, referrer_id, country", foreign_keys=keys)
@@ -123,7 +123,7 @@ def test_relationships_tests_count_inside_dbt_and_in_its_manifest(tmp_path, test
     test = {"relationships": {"to": "source('raw', 'customers')", "field": "id"}}
     columns = {"columns": [{"name": "customer_id", "data_tests": [test]}]}
     tables = [{"name": "customers"}, {"name": "orders"} | (columns if tested == "source" else {})]
-    join = f"select name from {{{{ ref('stg') }}}} o join {CUSTOMERS} c on c.id = o."
+    join = f"select c.country from {{{{ ref('stg') }}}} o join {CUSTOMERS} c on c.id = o."
     files = {
         "models/sources.yml": {
             "sources": [{"name": "raw", "tables": tables}],

@@ -1,5 +1,7 @@
 """Failures that a user can act on. Every interface shows their text and no traceback."""
 
+REPORT_IT = "This is a fault in dbt-grounded. Please report it."
+
 
 class GroundedError(Exception):
     """The work could not be done. The message names the cause and, where there is one, the fix."""
@@ -18,3 +20,9 @@ class MissingExtraError(GroundedError):
 
     def __init__(self, extra: str) -> None:
         super().__init__(f"This needs the `{extra}` extra: pip install 'dbt-grounded[{extra}]'")
+
+
+def crash_message(error: Exception, subject: str = "") -> str:
+    """For an exception that nothing expected."""
+    where = f" on `{subject}`" if subject else ""
+    return f"dbt-grounded failed{where}: {type(error).__name__}: {error}"

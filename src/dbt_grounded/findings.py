@@ -1,6 +1,6 @@
 """What the pipeline concludes. Findings are data; reports word them last."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +12,8 @@ from dbt_grounded.sql.facts import Reference
 
 Status = Literal["pass", "warn", "fail", "unverified"]
 Level = Literal["error", "warn"]
+MOST_COUNTED = 100
+"""The origins of a column are counted up to this number."""
 
 
 class ColumnPath(Struct, frozen=True):
@@ -27,6 +29,41 @@ class ColumnPath(Struct, frozen=True):
 
     def __str__(self) -> str:
         return " -> ".join((self.origin, *self.hops))
+
+
+class Paths:
+    """The ways by which labelled data arrives somewhere: one for each origin."""
+
+    __slots__ = ("_paths",)
+
+    def __init__(self, paths: Iterable[ColumnPath] = ()) -> None:
+        self._paths = tuple(paths)
+
+    def __bool__(self) -> bool:
+        return bool(self._paths)
+
+    def __iter__(self) -> Iterator[ColumnPath]:
+        return iter(self._paths)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Paths) and list(self) == list(other)
+
+    def __hash__(self) -> int:
+        return hash(self.counted())
+
+    def origins(self) -> Sequence[ColumnPath]:
+        """In any order and perhaps without their hops, which makes it cheaper than the paths."""
+        return self._paths
+
+    def counted(self) -> int | None:
+        """How many there are. None stands for more than `MOST_COUNTED`."""
+        return len(self._paths)
+
+    def first(self, number: int) -> list[ColumnPath]:
+        return list(self)[:number]
+
+
+NO_PATHS = Paths()
 
 
 class Spot(Struct, frozen=True):
@@ -45,7 +82,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     fix: str = ""
     severity: Level = "error"
     classification: str = ""
-    paths: tuple[ColumnPath, ...] = ()
+    paths: Paths = NO_PATHS
     suggestions: tuple[str, ...] = ()
     target: str = ""
     """Where the data goes, when that is not the model's own table."""
@@ -67,13 +104,17 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def origins(self) -> list[str]:
-        return sorted({column_path.origin for column_path in self.paths})
+        return sorted({each.origin for each in self.paths.origins()})
 
     def details(self, most_paths: int | None = None) -> list[str]:
         """The lines that follow the summary."""
-        paths = [f"Path: {column_path}" for column_path in self.paths[:most_paths]]
-        if len(paths) < len(self.paths):
-            paths.append(f"Path: and {len(self.paths) - len(paths)} more")
+        shown = list(self.paths) if most_paths is None else self.paths.first(most_paths)
+        paths = [f"Path: {each}" for each in shown]
+        total = len(shown) if most_paths is None else self.paths.counted()
+        if total is None:
+            paths.append(f"Path: and over {MOST_COUNTED - len(shown)} more")
+        elif total > len(shown):
+            paths.append(f"Path: and {total - len(shown)} more")
         return [*paths, *self.notes, *([f"Fix: {self.fix}"] if self.fix else [])]
 
     @property
@@ -86,7 +127,7 @@ class SensitiveColumn(Struct, frozen=True):
 
     column: str
     classification: str
-    paths: tuple[ColumnPath, ...]
+    paths: Paths
 
 
 class Verdict(Struct, frozen=True, kw_only=True):

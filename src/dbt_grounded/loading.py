@@ -13,8 +13,9 @@ from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.files.files import compile_file, read_files
 from dbt_grounded.project.manifest.artifact import Manifest, read_manifest
+from dbt_grounded.project.manifest.catalog_json import CatalogJson
 from dbt_grounded.project.manifest.reader import project_from, target_folder
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 
 ARTIFACTS = "grounded"
@@ -76,6 +77,7 @@ def load_project(
     compiled_at = None if options.manifest else file.stat().st_mtime
     cache_folder = target / ARTIFACTS if config else None
     project = project_from(manifest, options.project_dir, config, compiled_at, cache_folder)
+    project.warehouse = CatalogJson(file.with_name("catalog.json"))
     project.database, project.schema = options.database or project.database, options.schema or project.schema
     return project
 

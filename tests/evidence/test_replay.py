@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dbt_grounded.commands.main import run as command
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.reports.evidence import bundle, seal
 from dbt_grounded.reports.evidence.integrity import inspect
 from dbt_grounded.reports.evidence.replay import replay
@@ -65,7 +65,13 @@ def test_unselected_ancestors_seeds_the_baseline_and_the_day_are_sealed(shop):
 
 def test_every_field_of_a_project_is_sealed_or_is_of_no_consequence():
     unsealed = set(Project.__struct_fields__) - set(bundle.StoredProject.__struct_fields__)
-    assert unsealed == {"directory", "compile", "cache_file"}
+    assert unsealed == {
+        "directory",
+        "compile",
+        "cache_file",
+        "column_tests",
+        "warehouse",
+    }  # The last has its own file.
 
 
 def test_the_emergency_switch_is_sealed(shop):

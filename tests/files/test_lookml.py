@@ -6,7 +6,7 @@ def test_a_views_fields_are_columns_of_its_table(check):
         view: order {
           sql_table_name: raw.customers ;;
           dimension: id { primary_key: yes  sql: ${TABLE}.id ;; }
-          dimension: name {}
+          dimension: created_at {}
           dimension: nation {}  # unknown-column at nation
           # sql: ${TABLE}.contry ;;
           dimension: country { sql: ${TABLE}.contry ;; }  # unknown-column at ${TABLE}.contry

@@ -35,12 +35,12 @@ def test_masking_ends_a_label_for_all_downstream(shop):
     assert findings(shop.verify()) == {("mart", LEAK, "h")}
 
 
-def test_a_models_own_label_binds_its_readers_only(shop):
-    shop.model("scores", "select 1 as risk")
+def test_a_models_own_label_counts_against_it_and_its_readers(shop):
+    shop.model("scores", "select tier * 2 as risk from {{ ref('stg') }}")
     shop.catalog.table("shop.main.scores", "risk #pii")
     shop.model("mart", "select risk from {{ ref('scores') }}")
     report = shop.verify()
-    assert findings(report) == {("mart", LEAK, "risk")}
+    assert findings(report) == {("scores", LEAK, "risk"), ("mart", LEAK, "risk")}
     assert verdict(report, "mart").findings[0].origins == ["shop.main.scores.risk"]
 
 
@@ -72,7 +72,12 @@ def test_labels_in_dbts_yaml_count(shop, declared):
 @pytest.mark.parametrize("found_by", ["unique id", "state"])
 def test_a_development_schema_keeps_productions_labels(shop, found_by):
     state = {"defer_relation": {"database": "shop", "schema": "prod", "alias": "scores"}}
-    id_ = shop.model("scores", "select 1 as risk", **(state if found_by == "state" else {}))
+    id_ = shop.model(
+        "scores",
+        "select tier as risk from {{ ref('stg') }}",
+        folder="staging",
+        **(state if found_by == "state" else {}),
+    )
     shop.catalog.table("shop.prod.scores", "risk #pii", unique_id=id_ if found_by == "unique id" else None)
     shop.model("mart", "select risk from {{ ref('scores') }}")
     assert findings(shop.verify()) == {("mart", LEAK, "risk")}
@@ -109,16 +114,11 @@ def test_a_python_model_reads_the_tables_that_it_spells_out(shop):
 @pytest.mark.parametrize("labelled_in", ["DataHub", "YAML"])
 def test_a_column_with_a_dot_in_its_name_keeps_its_label(shop, labelled_in):
     declared = {"user.mail": {"name": "user.mail", "tags": ["pii"]}} if labelled_in == "YAML" else {}
-    shop.model("flat", 'select 1 as "user.mail", 2 as "user.id"', columns=declared)
+    sql = """select tier as "user.mail", id as "user.id" from {{ ref('stg') }}"""
+    shop.model("flat", sql, folder="staging", columns=declared)
     shop.catalog.table("shop.main.flat", "user.id, user.mail" + (" #pii" * (not declared)))
     shop.model("mart", """select "user.mail" as mail, "user.id" from {{ ref('flat') }}""")
     assert findings(shop.verify()) == {("mart", LEAK, "mail")}
-
-
-def test_a_table_level_label_is_not_pushed_down(shop):
-    shop.source("countries", "code", tags=["pii"])
-    shop.model("mart", "select * from {{ source('raw', 'countries') }}")
-    assert shop.verify().status == "pass"
 
 
 @pytest.mark.parametrize("catalogued", [False, True])
@@ -160,7 +160,11 @@ def test_a_seed_has_the_columns_of_its_header(shop):
     columns = {"phone": {"name": "phone", "tags": ["pii"]}}
     shop.model("staff", "\ufeffid;phone\r\n1;2\r\n", kind="seed", config={"delimiter": ";"}, columns=columns)
     shop.model("mart", "select id, phone, desk from {{ ref('staff') }}")
-    assert findings(shop.verify()) == {("mart", LEAK, "phone"), ("mart", "unknown-column", "desk")}
+    assert findings(shop.verify()) == {
+        ("staff", LEAK, "phone"),
+        ("mart", LEAK, "phone"),
+        ("mart", "unknown-column", "desk"),
+    }
 
 
 def test_a_seeds_empty_and_repeated_names_are_those_that_dbt_gives(shop):
@@ -190,7 +194,7 @@ def test_a_chain_of_two_thousand_models_is_ordinary(shop):
         parent = f"m{number}"
     shop.model("mart", f"select email from {{{{ ref('{parent}') }}}}")
     [finding] = shop.verify("mart").models[0].findings
-    assert len(finding.paths[0].hops) == 2002
+    assert len(finding.paths.first(1)[0].hops) == 2002
 
 
 class TestClassifications:

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from dbt_grounded import verify
+from dbt_grounded.lineage import tracer
 from dbt_grounded.rules import deprecated_input
 from tests.catalog_files import column
 from tests.manifests import findings, verdict
@@ -171,16 +172,18 @@ def test_a_file_reader_in_place_of_a_source_keeps_its_labels(shop):
     assert findings(shop.verify()) == {("read", "unverifiable", "read"), ("mart", "sensitive-output", "id")}
 
 
-def test_a_crash_is_no_pass_and_hides_no_other_verdict(shop, monkeypatch):
-    monkeypatch.setattr(
-        deprecated_input, "check", lambda subject: 1 / (subject.trace.node.name != "stg") and ()
-    )
+@pytest.mark.parametrize("stage", ["tracing", "rules"])
+def test_a_crash_is_no_pass_and_hides_no_other_verdict(shop, monkeypatch, stage):
+    if stage == "rules":
+        monkeypatch.setattr(deprecated_input, "check", lambda it: 1 / (it.trace.node.name != "stg") and ())
+    else:
+        monkeypatch.setattr(tracer, "_add_key_taints", lambda node, _: 1 / (node.name != "stg"))
     shop.model("mart", "select id from {{ ref('stg') }}")
     shop.model("apart", "select 1 as one")
     report = shop.verify()
     assert {model.name: model.status for model in report.models} == {
         "stg": "unverified",
-        "mart": "unverified",
+        "mart": "unverified" if stage == "tracing" else "pass",
         "apart": "pass",
     }
     assert "ZeroDivisionError" in verdict(report, "stg").findings[0].message

@@ -22,7 +22,7 @@ def verify(request, tmp_path, capsys):
         (tmp_path / "query.sql").write_text(sql)
         status = run(["verify", str(tmp_path), *NAMING.split(), *catalog, "--format", "json"])
         [model] = json.loads(capsys.readouterr().out)["models"]
-        assert status == (2 if model["findings"] else 0)
+        assert status == (2 if model["status"] == "fail" else 0)
         return model
 
     return verify
@@ -40,8 +40,9 @@ def order_details():
 def test_order_details_resolves_and_its_personal_outputs_are_found(verify):
     model = verify(order_details())
     assert model["score"] == 1
-    assert {finding["rule"] for finding in model["findings"]} == {"sensitive-output"}
-    origins = {finding["name"].lower(): finding["origins"] for finding in model["findings"]}
+    errors = [finding for finding in model["findings"] if finding["severity"] == "error"]
+    assert {finding["rule"] for finding in errors} == {"sensitive-output"}
+    origins = {finding["name"].lower(): finding["origins"] for finding in errors}
     labelled_in_the_ui, labelled_on_the_sibling = "cust_email", "billing_town_city"
     assert origins[labelled_in_the_ui] == ["order_entry_db.order_entry.customers.cust_email"]
     assert origins[labelled_on_the_sibling] == ["order_entry_db.order_entry.addresses.town_city"]
@@ -53,5 +54,6 @@ def test_an_invented_table_is_one_finding(verify):
     assert (finding["rule"], finding["name"]) == ("unknown-table", "stg_refunds")
 
 
-def test_countries_passes(verify):
-    assert verify("select * from countries")["status"] == "pass"
+def test_the_label_on_the_table_of_countries_is_one_warning(verify):
+    [finding] = verify("select * from countries")["findings"]
+    assert (finding["rule"], finding["severity"]) == ("suspected-pii", "warn")

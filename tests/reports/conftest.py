@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.findings import ColumnPath, Finding, Report, Verdict
+from dbt_grounded.findings import ColumnPath, Finding, Paths, Report, Verdict
 from tests.manifests import Shop
 
 MARKUP = (
@@ -35,7 +35,7 @@ def awkward():
         fix=MARKUP,
         notes=(MARKUP, "- item", "1. item"),
         classification=MARKUP,
-        paths=(column_path,),
+        paths=Paths([column_path]),
         line=1,
         column=2,
         width=30,

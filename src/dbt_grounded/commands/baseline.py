@@ -25,7 +25,9 @@ def command(prune: bool, **options: Any) -> None:
     refuse_outages(verifier.verify(progress), "the baseline is unchanged")
     baseline, policy = verifier.baseline, verifier.policy
     old = baseline.entries
-    in_manifest = (old - baseline.build_only - policy.fixed()).union(*policy.unallowed.values())
+    in_manifest = (old - baseline.build_only - policy.fixed()).union(
+        *map(policy.unallowed, verifier.selected)
+    )
     in_build = LastBuild(verifier.project, verifier.settings, baseline).findings()
     entries = (in_manifest | in_build) & old if prune else in_manifest | in_build
     file = verifier.project.directory / verifier.settings.baseline

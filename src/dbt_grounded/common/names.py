@@ -1,7 +1,8 @@
 """The names that every layer shares."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 FieldPath = tuple[str, ...]
@@ -28,6 +29,16 @@ class Relation(NamedTuple):
 def split_words(name: str) -> list[str]:
     """The words of a name in lower case: `customerID_v2` has `customer`, `id`, `v` and `2`."""
     return [word.lower() for word in _WORD.findall(name)]
+
+
+def overlap(one: FieldPath, other: FieldPath) -> bool:
+    """Whether the two are the same field, or one is inside the other."""
+    return one[: len(other)] == other[: len(one)]
+
+
+def matches_any(patterns: Iterable[str], names: Collection[str]) -> bool:
+    """Whether a glob matches one of the names, in any letter case."""
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names if name)
 
 
 def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:

@@ -13,7 +13,8 @@ from dbt_grounded.impact.assets import Survey
 from dbt_grounded.impact.changes import changes_between, columns_unknown, with_new_findings
 from dbt_grounded.impact.model import Broken, Edit, Impact
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.wording import listed
 
@@ -33,10 +34,10 @@ def assess(
     _share_analyses(project, production)
     before = Verifier(_with_missing_sql(production, project, edits), catalog, settings, selected=set(ids))
     # The change may bring a classification's first label.
-    before.classifier.matched |= after.classifier.matched
+    before.graph.classifier.matched |= after.graph.classifier.matched
     before.prefetch()
     old = {id_: before.verdict(id_) for id_ in before.selected}
-    before.save_analyses()
+    before.graph.save_analyses()
 
     compared = (with_new_findings(verdict, old.get(verdict.id)) for verdict in report.models)
     new = [verdict for verdict in compared if verdict.findings or verdict.waived]

@@ -20,7 +20,7 @@ class Survey:
         self._datasets: dict[str, tuple[Dataset, ...]] = {}
         for node in (self._project.nodes[id_] for id_ in ids):
             if node.kind in ("source", "seed", "model", "snapshot") and not node.ephemeral:
-                self._datasets[node.id] = production.lineage.inputs.table(node).datasets
+                self._datasets[node.id] = production.graph.table(node).datasets
         self._node_of = {
             urn.lower(): id_
             for id_, datasets in self._datasets.items()

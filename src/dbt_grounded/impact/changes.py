@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.findings import Finding, Paths, Verdict
 from dbt_grounded.impact.model import Change, Edit, Sensitive
 from dbt_grounded.lineage.classify import declared_labels
 from dbt_grounded.lineage.table import Table
@@ -41,11 +41,11 @@ def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:
 
     def only_new(findings: tuple[Finding, ...]) -> Iterator[Finding]:
         for finding in findings:
-            new = [finding.outage or entry not in known for entry in entries_of(verdict.id, finding)]
-            if any(new):
-                yield replace(
-                    finding, paths=tuple(t for t, keep in zip(finding.paths, new, strict=False) if keep)
-                )
+            new = {
+                each.origin for each in entries_of(verdict.id, finding) if finding.outage or each not in known
+            }
+            if new:
+                yield replace(finding, paths=Paths(path for path in finding.paths if path.key in new))
 
     findings = list(only_new(verdict.findings))
     return replace(
@@ -81,7 +81,7 @@ def _compared(before: Verifier, after: Verifier, old: Node, new: Node, edit: Edi
 
 def _table(verifier: Verifier, node: Node) -> Table | None:
     """None for what leaves no table in the warehouse."""
-    return verifier.lineage.inputs.table(node) if node.kind in _TABLES and not node.ephemeral else None
+    return verifier.graph.table(node) if node.kind in _TABLES and not node.ephemeral else None
 
 
 def _columns(table: Table | None) -> dict[str, Column]:
@@ -115,5 +115,5 @@ def _declared(verifier: Verifier, node: Node) -> set[Sensitive]:
         Sensitive(column.name.lower(), classification)
         for column in node.columns
         for label in declared_labels(column)
-        for classification in verifier.classifier.classify(label)
+        for classification in verifier.graph.classifier.classify(label)
     }

@@ -37,6 +37,8 @@ class Classifier:
             if "pii" not in settings.classifications
             and any(_named_like("pii", Label("tag", word)) for word in wanted.listed)
         ]
+        self.personal = next((n for n in (*self._pii_by_other_names, "pii") if n in self.classifications), "")
+        """The classification of a column whose name suggests personal data. Empty when it is off."""
         self._known: dict[object, tuple[str, ...]] = {}
 
     def classify(self, label: Label) -> tuple[str, ...]:

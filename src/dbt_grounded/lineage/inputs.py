@@ -1,25 +1,35 @@
 """Finds the table that a name in a node's SQL means."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
+from dbt_grounded.lineage.external import ExternalLabels
 from dbt_grounded.lineage.origins import Origins
 from dbt_grounded.lineage.prefetch import mentioned_relations
 from dbt_grounded.lineage.table import Table
+from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.lineage.trace import Trace
-from dbt_grounded.project.model import EPHEMERAL_PREFIX, Node, Project
+from dbt_grounded.project.model import EPHEMERAL_PREFIX, Node
+from dbt_grounded.project.project import Project
 
 
 class Inputs:
-    """`built` gives the table that a node's current SQL makes, or None where that would be circular."""
+    """`traces` are the nodes that have been traced so far. One that is asked for too early is `missing`."""
 
     def __init__(
-        self, project: Project, catalog: Catalog, origins: Origins, built: Callable[[Node], Table | None]
+        self,
+        project: Project,
+        catalog: Catalog,
+        origins: Origins,
+        external: ExternalLabels,
+        traces: Mapping[str, Trace],
     ) -> None:
-        self._project, self._catalog, self._origins, self._built = project, catalog, origins, built
+        self._project, self._catalog, self._traces = project, catalog, traces
+        self._origins, self._external = origins, external
+        self.missing: dict[str, None] = {}
         self._outside: dict[tuple[Relation, str], Table] = {}
         self._mentions_fetched = False
         self._scratch: dict[Relation, Table] = {}
@@ -29,7 +39,7 @@ class Inputs:
         for node in project.nodes.values():
             if node.kind == "source":
                 self._sources.setdefault(node.relation.folded(), []).append(node)
-            elif node.kind in ("model", "snapshot", "seed"):
+            elif node.kind in ("model", "snapshot", "seed", "function"):
                 self._builders.update(dict.fromkeys(_names(node), node))
 
     def finder(self, reader: Node) -> Callable[[Relation], Table]:
@@ -71,6 +81,18 @@ class Inputs:
         """What a hard-coded name gives."""
         return self._read(relation, None)
 
+    def external(self, relation: Relation) -> Table | None:
+        """A source, a seed or a hard-coded table. None for a table that the project's SQL makes."""
+        builder = self._builders.get(relation.folded())
+        if builder:
+            return self._built(builder) if builder.kind == "seed" else None
+        return self._catalogued(relation, None)
+
+    def trace_of(self, node: Node) -> Trace | None:
+        if node.id not in self._traces:
+            self.missing[node.id] = None
+        return self._traces.get(node.id)
+
     def builder(self, table: Table) -> Node | None:
         """The node that builds it, also when it is read as a source or by a hard-coded name."""
         if table.node and table.node.kind != "source":
@@ -101,29 +123,43 @@ class Inputs:
         nodes = self._project.nodes
         return [nodes[id_] for id_ in reader.parents if id_ in nodes and id_ != reader.id]
 
+    def _built(self, node: Node) -> Table | None:
+        trace = self.trace_of(node)
+        return trace.table if trace else None
+
     def _read(self, relation: Relation, parent: Node | None) -> Table:
-        """A source or a hard-coded table has the catalog's columns."""
-        folded = relation.folded()
-        sources = self._sources.get(folded, [])
-        key = (folded, parent.id if parent else "")
-        if key not in self._outside:
-            if not parent:
-                self._fetch_mentions(relation)
-            table = self._origins.table(relation, parent or next(iter(sources), None))
-            self._origins.label(table, sources)
-            self._outside[key] = table
-        table = self._outside[key]
+        """Reading a model as a source, or by a hard-coded name, must not lose its labels."""
+        table, folded = self._catalogued(relation, parent), relation.folded()
         built = self._built(self._builders[folded]) if folded in self._builders else None
         if not built:
             return table
-        # Reading a model under another name must not wash its labels off.
         if table.shape is None and not parent:
             return built
-        merged = replace(
-            table, taints=built.taints.copy(), uncertainties=table.uncertainties + built.uncertainties
+        # The model has already judged the catalog's labels on its table, but not a source's YAML.
+        declared = self._origins.labels(replace(table, datasets=()), table.declarers)
+        own = Taints(each for each in declared if not built.taints.covers(each[0], each[1].classification))
+        return replace(
+            built,
+            relation=table.relation,
+            node=table.node,
+            shape=table.shape,
+            datasets=table.datasets,
+            unnamed=table.unnamed,
+            taints=Taints([*built.taints, *own]),
+            own_labels=Taints([*built.own_labels, *own]),
+            uncertainties=table.uncertainties + built.uncertainties,
         )
-        self._origins.label(merged, sources)
-        return merged
+
+    def _catalogued(self, relation: Relation, parent: Node | None) -> Table:
+        sources = self._sources.get(relation.folded(), [])
+        node = parent or next(iter(sources), None)
+        key = (relation.folded(), node.id if node else "")
+        if key not in self._outside:
+            if not node:
+                self._fetch_mentions(relation)
+            self._outside[key] = table = self._origins.table(relation, node)
+            self._external.label(table, sources)
+        return self._outside[key]
 
     def _fetch_mentions(self, relation: Relation) -> None:
         """One hard-coded name suggests more: ask for them together."""

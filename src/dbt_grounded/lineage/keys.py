@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import FieldPath, Relation
-from dbt_grounded.lineage.columns import Lineage, Place, reads
-from dbt_grounded.lineage.table import Table
-from dbt_grounded.project.model import Project
+from dbt_grounded.lineage.columns import reads
+from dbt_grounded.lineage.graph import Graph
+from dbt_grounded.lineage.table import Place, Table
+from dbt_grounded.project.project import Project
 
 Name = tuple[Relation, FieldPath]
 """A column under one of its table's names, in lower case."""
 
 _MOST_KIN = 500
+_LONGEST_CHAIN = 24
 
 
 class Key(NamedTuple):
@@ -25,8 +27,9 @@ class Key(NamedTuple):
 
 
 class Keys:
-    def __init__(self, project: Project, catalog: Catalog, lineage: Lineage) -> None:
-        self._project, self._catalog, self.lineage = project, catalog, lineage
+    def __init__(self, project: Project, catalog: Catalog, graph: Graph) -> None:
+        self._project, self._catalog, self.graph = project, catalog, graph
+        self._copied_from: dict[tuple[str, FieldPath], tuple[Place, ...]] = {}
         self._known: dict[tuple[str, tuple[Relation, ...]], list[Key]] = {}
 
     def of(self, table: Table) -> list[Key]:
@@ -35,9 +38,33 @@ class Keys:
             self._known[name] = self._declared(table)
         return self._known[name]
 
+    def copies(self, place: Place) -> tuple[Place, ...]:
+        """A column, then the column that it is a plain copy of, and so on."""
+        chain, unknown = [place], []
+        while len(chain) <= _LONGEST_CHAIN and (trace := self.graph.maker(place.table)):
+            key = (trace.node.id, place.path)
+            if key in self._copied_from:
+                chain += self._copied_from[key]
+                break
+            unknown.append(key)
+            found = [read for read in reads(trace, place.path) if read.place.table.node is not trace.node]
+            if (
+                not found
+                or trace.presumed
+                or not all(read.copied and _same(read.place, found[0].place) for read in found)
+            ):
+                break
+            chain.append(place := found[0].place)
+        for start, key in enumerate(unknown, 1):
+            self._copied_from[key] = tuple(chain[start : start + _LONGEST_CHAIN])
+        return tuple(chain)
+
+    def forget(self) -> None:
+        self._copied_from.clear()
+
     def upstream(self, place: Place) -> list[Name]:
         """What DataHub's lineage makes a column from. For a model, its SQL knows better."""
-        if self.lineage.inputs.builder(place.table):
+        if self.graph.builder(place.table):
             return []
         return [
             (column.relation.folded(), column.path)
@@ -53,8 +80,8 @@ class Keys:
             if (place.table.names[0], place.path) in kin:
                 continue
             kin.update((name, place.path) for name in place.table.names)
-            if self.lineage.inputs.builder(place.table):
-                trace = self.lineage.maker(place.table)
+            if self.graph.builder(place.table):
+                trace = self.graph.maker(place.table)
                 if not trace or trace.opaque:
                     return None
                 queue += (read.place for read in reads(trace, place.path))
@@ -76,11 +103,14 @@ class Keys:
         return keys
 
     def _declared_kin(self, place: Place) -> Iterator[Place]:
-        inputs = self.lineage.inputs
         for key in self.of(place.table):
             for column, field in key.pairs:
                 if column == place.path:
                     node = self._project.nodes.get(key.target_id)
-                    yield Place(inputs.table(node) if node else inputs.named(key.target), field)
+                    yield Place(self.graph.table(node) if node else self.graph.named(key.target), field)
         for relation, path in self.upstream(place):
-            yield Place(inputs.named(relation), path)
+            yield Place(self.graph.named(relation), path)
+
+
+def _same(one: Place, other: Place) -> bool:
+    return one.path == other.path and one.table.relation == other.table.relation

@@ -7,7 +7,8 @@ from dbt_grounded.catalog.model import Dataset, Label
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.errors import CatalogError
 from dbt_grounded.lineage.classify import Classifier, declared_labels
-from dbt_grounded.lineage.table import Table, Taint, Taints, Uncertainty, columns_of, origin
+from dbt_grounded.lineage.table import Table, Uncertainty, columns_of
+from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.project.model import Node
 from dbt_grounded.sql.facts import Shape
 
@@ -17,7 +18,7 @@ class Origins:
         self._catalog, self._classifier = catalog, classifier
 
     def table(self, relation: Relation, node: Node | None = None) -> Table:
-        """A table as the catalog has it. Its labels are not yet among its taints: see `label`."""
+        """A table as the catalog has it. Its labels are not yet among its taints: see `labels`."""
         try:
             datasets = self._datasets(relation, node)
         except CatalogError as error:
@@ -35,8 +36,8 @@ class Origins:
             )
         return table
 
-    def label(self, table: Table, declarers: Iterable[Node]) -> None:
-        """Make the table's own labels origins, except where they only describe what flowed in."""
+    def labels(self, table: Table, declarers: Iterable[Node]) -> Taints:
+        """What the catalog and the YAML of these nodes say of the table's columns. It sets `labelled`."""
         catalogued = table.catalog_labels
         declared = [
             (column.path, label)
@@ -46,17 +47,20 @@ class Origins:
             for label in declared_labels(column)
         ]
         if not catalogued and not declared:
-            return
+            return Taints()
         table.labelled = self._classified(table, catalogued)
-        for path, taint in [
-            (path, taint)
-            for path, taint in self._classified(table, catalogued + declared)
-            if not any(
-                flowed.classification == taint.classification and len(held) <= len(path)
-                for held, flowed in table.taints.around(path)
-            )
-        ]:
-            table.taints.add(path, taint)
+        return self._classified(table, catalogued + declared)
+
+    def unexplained(self, table: Table, on_columns: Taints | None = None) -> dict[str, list[Label]]:
+        """The labels on the table itself, for each classification that none of its columns has."""
+        found: dict[str, list[Label]] = {}
+        for label in (label for dataset in table.datasets for label in dataset.labels):
+            for classification in self._classifier.classify(label):
+                found.setdefault(classification, []).append(label)
+        for path, taint in (*table.taints, *(on_columns or ())) if found else ():
+            if not path or table.has(path[0]):
+                found.pop(taint.classification, None)
+        return found
 
     def _classified(self, table: Table, labels: list[tuple[FieldPath, Label]]) -> Taints:
         grouped: dict[tuple[FieldPath, str], list[Label]] = {}
@@ -68,15 +72,11 @@ class Origins:
             path = (".".join(spelt),) if ".".join(spelt) in dotted else spelt
             for classification in self._classifier.classify(label):
                 grouped.setdefault((path, classification), []).append(label)
-        key = table.node.id if table.node else str(table.relation.folded())
-        taints = Taints()
-        for (path, classification), found in grouped.items():
-            taints.add(path, Taint(classification, origin(table.relation, key, path, dict.fromkeys(found))))
-        return taints
+        return Taints((path, table.origin(path, kind, found)) for (path, kind), found in grouped.items())
 
     def _datasets(self, relation: Relation, node: Node | None) -> tuple[Dataset, ...]:
         catalog = self._catalog
-        if node and node.kind in ("file", "test", "operation"):
+        if node and node.kind in ("file", "test", "operation", "function"):
             return ()
         found = [] if node and node.ephemeral else [catalog.dataset(relation)]
         if node and node.production:

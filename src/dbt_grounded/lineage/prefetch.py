@@ -7,7 +7,8 @@ from contextlib import suppress
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.project.model import Node, Project
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.project import Project
 
 _PART = r"""(?:[\w$*-]+|"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\])"""
 _MENTION = re.compile(rf"\b(?:from|join|into|update|using)\s+({_PART}(?:\.{_PART}){{0,2}})", re.IGNORECASE)

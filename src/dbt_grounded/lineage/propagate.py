@@ -1,51 +1,70 @@
 """Carries the taints of a node's inputs along its flows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.findings import Spot
 from dbt_grounded.lineage.classify import Classifier
-from dbt_grounded.lineage.table import Table, Taint, Taints, stored_columns
+from dbt_grounded.lineage.table import Table, stored_columns
+from dbt_grounded.lineage.taints import Taint, Taints
 from dbt_grounded.lineage.trace import AnalysedScript, Arrival
 from dbt_grounded.project.model import Node
 from dbt_grounded.sql.facts import Flow, Output, Result
 
+Reading = tuple[Taint, bool]
+"""An input's taint, and whether the column is read without any change."""
+
 
 class Propagation:
-    def __init__(self, node: Node, classifier: Classifier) -> None:
+    """`taints_of` picks what is carried, and `declassifies` says whether a taint ends at a field."""
+
+    def __init__(
+        self,
+        node: Node,
+        classifier: Classifier,
+        taints_of: Callable[[Table], Taints],
+        declassifies: Callable[[FieldPath, Taint], bool],
+    ) -> None:
         self._node, self._classifier = node, classifier
-        self._own_origins = f"{node.id}."
+        self._taints_of, self._declassifies = taints_of, declassifies
         self.taints = Taints()
-        """Of the node's own table."""
+        """Those of the node's own table."""
         self.arrivals: dict[tuple[str, ...], Arrival] = {}
 
     def follow(self, index: int, script: AnalysedScript, own: Result | None) -> None:
         """`own` is the result that becomes the node's table."""
-        if not any(table.taints for table in script.inputs):
+        inputs = [self._taints_of(table) for table in script.inputs]
+        if not any(inputs):
             return
         for result in script.analysis.results:
             target = self._target(result, own)
             if target is None:
                 continue
             for output in result.columns if self._node.kind == "file" else stored_columns(result):
-                self._output(script, output, (), output.name, target, Spot(index, output.offset))
-            self._arrive(self._read_rest(script, result.rest), (), "*", target, None)
+                self._output(inputs, output, (), output.name, target, Spot(index, output.offset))
+            self._arrive(self._read(inputs, self._unnamed(script, result.rest)), (), "*", target, None)
         strict = {name for name, wanted in self._classifier.classifications.items() if wanted.strict}
         for use in script.analysis.uses if strict else ():
-            taints = [taint for taint in self._read(script, (use.flow,)) if taint.classification in strict]
-            self._arrive(
-                taints, use.flow.path, ".".join(use.flow.path) or "*", "", Spot(index, use.offset), use.kind
-            )
+            for taint, _ in self._read(inputs, (use.flow,)):
+                if taint.classification in strict:
+                    name = ".".join(use.flow.path) or "*"
+                    self._note(Arrival(name, taint, use=use.kind, spot=Spot(index, use.offset)))
 
     def presume(self, inputs: Iterable[Table]) -> None:
         """With no flows to follow, everything may reach every column."""
-        for table in inputs:
-            self._arrive([taint for _, taint in table.taints], (), "*", self._home(), None)
+        read = [(taint, True) for table in inputs for _, taint in self._taints_of(table)]
+        self._arrive(read, (), "*", self._home(), None)
+
+    def hold(self, path: FieldPath, taint: Taint, spot: Spot | None = None) -> None:
+        """The node's table has this for another reason than its SQL."""
+        if not self._declassifies(path, taint):
+            self.taints.add(path, taint)
+            self._note(Arrival(path[0] if path else "*", taint, spot=spot))
 
     def _target(self, result: Result, own: Result | None) -> str | None:
-        """Empty for the node's own table; None for a hook's query, whose rows go nowhere."""
+        """Empty for the node's own table, and None for a hook's query, whose rows go nowhere."""
         if result is own or self._node.kind == "file":
             return self._home()
         if isinstance(result.target, Relation) and result.target.folded() == self._node.relation.folded():
@@ -57,52 +76,58 @@ class Propagation:
         return str(self._node.relation) if self._node.kind == "test" else ""
 
     def _output(
-        self, script: AnalysedScript, output: Output, above: FieldPath, column: str, target: str, spot: Spot
+        self, inputs: list[Taints], output: Output, above: FieldPath, column: str, target: str, spot: Spot
     ) -> None:
-        taints = self._read(script, output.flows)
-        if taints or output.fields:
+        read = self._read(inputs, output.flows)
+        if read or output.fields:
             path = (*above, output.name.lower())
-            self._arrive(taints, path, column, target, spot)
+            self._arrive(read, path, column, target, spot)
             for nested in output.fields:
-                self._output(script, nested, path, column, target, spot)
+                self._output(inputs, nested, path, column, target, spot)
 
-    def _read(self, script: AnalysedScript, flows: tuple[Flow, ...]) -> list[Taint]:
+    def _read(self, inputs: list[Taints], flows: Iterable[Flow]) -> list[Reading]:
         return [
-            taint
+            (taint, flow.copied)
             for flow in flows
-            for _, taint in script.inputs[flow.table].taints.around(flow.path)
+            for _, taint in inputs[flow.table].around(flow.path)
             if not (flow.masks and self._classifier.masked(taint.classification, flow.masks))
         ]
 
-    def _read_rest(self, script: AnalysedScript, rest: tuple[Flow, ...]) -> list[Taint]:
-        """A star lists the columns that it can name as outputs. The rest of it is only the others."""
+    def _unnamed(self, script: AnalysedScript, rest: tuple[Flow, ...]) -> list[Flow]:
+        """A star lists the columns that it can name as outputs. These are the flows of the others."""
         flows: list[Flow] = []
         for flow in rest:
             table = script.inputs[flow.table]
-            named = {(column.name.lower(),) for column in table.shape.columns} if table.shape else set()
             if flow.copied and not flow.path:
-                held = dict.fromkeys(path[:1] for path, _ in table.taints)
-                # No column has the empty name, so it reads only what may be in any of them.
-                flows += (replace(flow, path=path or ("",)) for path in held if path not in named)
+                held = dict.fromkeys(path[:1] for path, _ in self._taints_of(table))
+                # No column has the empty name, so that path reads only what may be in any of them.
+                flows += (
+                    replace(flow, path=path or ("",)) for path in held if not (path and table.has(path[0]))
+                )
             else:
                 flows.append(flow)
-        return self._read(script, tuple(flows))
+        return flows
 
     def _arrive(
-        self, taints: list[Taint], path: FieldPath, column: str, target: str, spot: Spot | None, use: str = ""
+        self, read: list[Reading], path: FieldPath, column: str, target: str, spot: Spot | None
     ) -> None:
-        if not taints:
-            return
-        hop = f"{target or self._node.title}.{'.'.join(path) or '*'}"
-        for read in taints:
-            taint = read if use else read.through(hop)
-            if not target and not use:
+        inputs: dict[str, dict[Taint, None]] = {}
+        copied: set[str] = set()
+        for taint, unchanged in read:
+            inputs.setdefault(taint.classification, {})[taint] = None
+            if unchanged and taint.copied:
+                copied.add(taint.classification)
+        for classification, taints in inputs.items():
+            hop = f"{target or self._node.title}.{'.'.join(path) or '*'}"
+            taint = Taint.joining(list(taints), hop, classification in copied)
+            if not target:
+                if self._declassifies(path, taint):
+                    continue
                 self.taints.add(path, taint)
-            if not target and taint.origin.key.startswith(self._own_origins):
-                continue  # A model's own label binds its readers, not the model.
-            key = (column.lower(), taint.classification, target, "used" if use else "")
-            if key not in self.arrivals:
-                self.arrivals[key] = Arrival(column, taint.classification, target, use, spot)
-            known = self.arrivals[key].taints.setdefault(taint.origin.key, taint)
-            if taint.depth < known.depth:
-                self.arrivals[key].taints[taint.origin.key] = taint
+            self._note(Arrival(column, taint, target, spot=spot))
+
+    def _note(self, arrival: Arrival) -> None:
+        key = (arrival.column.lower(), arrival.classification, arrival.target, "used" if arrival.use else "")
+        known = self.arrivals.setdefault(key, arrival)
+        if known.taint is not arrival.taint:
+            known.taint = Taint.joining((known.taint, arrival.taint))

@@ -1,10 +1,11 @@
 """A table as its readers see it: its columns, and what is sensitive in them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -12,72 +13,14 @@ from msgspec import Struct
 from dbt_grounded.catalog.model import Dataset, Field, Label
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.findings import ColumnPath
+from dbt_grounded.lineage.taints import Taint, Taints
 from dbt_grounded.project.model import Node
+from dbt_grounded.project.warehouse import RecordedOrigin
 from dbt_grounded.sql.facts import Column, Output, Result, Shape, is_scalar
 
 
-class Taint(Struct, frozen=True, gc=False):
-    """One origin's sensitive data, at one step of its way."""
-
-    classification: str
-    origin: ColumnPath
-    hop: str = ""
-    previous: "Taint | None" = None
-    depth: int = 0
-
-    def through(self, hop: str) -> "Taint":
-        return Taint(self.classification, self.origin, hop, self, self.depth + 1)
-
-    def column_path(self) -> ColumnPath:
-        hops = []
-        step = self
-        while step.previous:
-            hops.append(step.hop)
-            step = step.previous
-        return msgspec.structs.replace(self.origin, hops=tuple(reversed(hops)))
-
-
-class Taints:
-    """The taints of one table, by field. Of several ways from one origin, the shortest is kept."""
-
-    def __init__(self) -> None:
-        self._by_column: dict[FieldPath, dict[tuple[FieldPath, str, str], Taint]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._by_column)
-
-    def __len__(self) -> int:
-        return sum(map(len, self._by_column.values()))
-
-    def __iter__(self) -> Iterator[tuple[FieldPath, Taint]]:
-        return ((key[0], taint) for column in self._by_column.values() for key, taint in column.items())
-
-    def add(self, path: FieldPath, taint: Taint) -> None:
-        column = self._by_column.setdefault(path[:1], {})
-        key = (path, taint.classification, taint.origin.key)
-        if key not in column or taint.depth < column[key].depth:
-            column[key] = taint
-
-    def copy(self) -> "Taints":
-        copy = Taints()
-        copy._by_column = {column: dict(taints) for column, taints in self._by_column.items()}
-        return copy
-
-    def around(self, path: FieldPath) -> list[tuple[FieldPath, Taint]]:
-        """What reading this path reads: the taints on it, inside it, and on all that holds it."""
-        if not path:
-            return list(self)
-        return [
-            (held, taint)
-            for column in (path[:1], ())
-            if column in self._by_column
-            for (held, _, _), taint in self._by_column[column].items()
-            if overlap(path, held)
-        ]
-
-
 class Uncertainty(Struct, frozen=True):
-    """Why what we hold of a table may be incomplete."""
+    """A reason why a table may have columns or labels that we do not know of."""
 
     name: str
     reason: str
@@ -85,7 +28,7 @@ class Uncertainty(Struct, frozen=True):
     outage: bool = False
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     relation: Relation
     shape: Shape | None
@@ -94,14 +37,34 @@ class Table:
     datasets: tuple[Dataset, ...] = ()
     """What the catalog has for it. A development model may have its own dataset and production's."""
     taints: Taints = field(default_factory=Taints)
+    suspects: Taints = field(default_factory=Taints)
+    """Unlabelled data that a name or a table's label suggests is personal."""
     labelled: Taints = field(default_factory=Taints)
     """Only what the catalog's labels on this very table say."""
     uncertainties: tuple[Uncertainty, ...] = ()
     """Its labels may be incomplete, and so may those of everything downstream."""
     unnamed: Uncertainty | None = None
-    """Why its shape is open, unless this run reports that elsewhere."""
+    """Why the catalog cannot name its columns."""
     created: dict[Relation, "Table"] = field(default_factory=dict)
     """The tables that a run hook creates, which a development schema has and the catalog does not."""
+    declarers: tuple[Node, ...] = ()
+    """For a table from outside the project: the nodes whose YAML describes it."""
+    uncatalogued: frozenset[str] = frozenset()
+    """The columns that the warehouse has and the catalog lacks."""
+    reads: "Callable[[FieldPath], Iterable[Read]] | None" = None
+    """What each field is made from. None when no SQL of the project makes the table."""
+    unread: bool = False
+    """It may hold data that `reads` does not show, as from a file or from SQL that could not be analysed."""
+    own_labels: Taints = field(default_factory=Taints)
+    """The taints that start at a model's own column."""
+    declassified: tuple[tuple[FieldPath, Taint, str], ...] = ()
+    """The taints that end here, each with its `declassify` entry."""
+    recorded: dict[str, frozenset[RecordedOrigin]] = field(default_factory=dict)
+    """By column: where the rows that earlier builds wrote came from."""
+    on_record: bool = False
+    """The record covers all that the table holds."""
+    roots: dict[FieldPath, frozenset[RecordedOrigin]] = field(default_factory=dict, init=False)
+    """The cache of `roots.roots`."""
 
     @property
     def title(self) -> str:
@@ -118,9 +81,51 @@ class Table:
         fields = (field for dataset in self.datasets for field in dataset.fields + dataset.stray_labels)
         return [(field.path, label) for field in fields for label in field.labels]
 
+    def has(self, column: str) -> bool:
+        return column.lower() in self._column_names
+
+    def paths(self) -> Iterator[FieldPath]:
+        """Each column, or for a struct each of its innermost fields."""
+        pending: list[tuple[FieldPath, Column]] = [
+            ((each.name.lower(),), each) for each in (self.shape.columns if self.shape else ())
+        ]
+        for path, column in pending:
+            pending += (((*path, each.name.lower()), each) for each in column.fields)
+            if not column.fields:
+                yield path
+
+    def origin(self, path: FieldPath, classification: str, labels: Iterable[Label] = ()) -> Taint:
+        """A taint that starts at this field."""
+        key, column = self.node.id if self.node else str(self.relation.folded()), ".".join(path)
+        start = ColumnPath(f"{self.relation}.{column}", f"{key}.{column}", (), tuple(dict.fromkeys(labels)))
+        return Taint.of(classification, start)
+
+    @cached_property
+    def _column_names(self) -> frozenset[str]:
+        return frozenset(column.name.lower() for column in (self.shape.columns if self.shape else ()))
+
     @cached_property
     def shape_digest(self) -> bytes:
         return blake2b(msgspec.msgpack.encode(self.shape), digest_size=12).digest()
+
+
+class Place(NamedTuple):
+    """A column of a table, or a field in one. The empty path stands for columns that cannot be named."""
+
+    table: Table
+    path: FieldPath
+
+    def __str__(self) -> str:
+        return f"{self.table.title}.{'.'.join(self.path) or '*'}"
+
+
+class Read(NamedTuple):
+    """What a column is made from."""
+
+    place: Place
+    copied: bool = False
+    masks: frozenset[str] = frozenset()
+    steps: tuple[str, ...] = ()
 
 
 def stored_columns(result: Result) -> Iterable[Output]:
@@ -138,10 +143,6 @@ def stored_columns(result: Result) -> Iterable[Output]:
 def in_any_run(name: str) -> str:
     """A scratch table's name, with a glob in place of the time in it."""
     return re.sub(r"\d{10,}", "*", name)
-
-
-def overlap(one: FieldPath, other: FieldPath) -> bool:
-    return one[: len(other)] == other[: len(one)]
 
 
 def columns_of(fields: tuple[Field, ...]) -> tuple[Column, ...]:
@@ -165,8 +166,3 @@ def columns_of(fields: tuple[Field, ...]) -> tuple[Column, ...]:
         )
 
     return below(()) if children else ()
-
-
-def origin(relation: Relation, key: str, path: FieldPath, labels: Iterable[Label]) -> ColumnPath:
-    column = ".".join(path)
-    return ColumnPath(f"{relation}.{column}", f"{key}.{column}", (), tuple(labels))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from msgspec import Struct
 
-from dbt_grounded.findings import ColumnPath, Spot
-from dbt_grounded.lineage.table import Table, Taint
+from dbt_grounded.common.names import FieldPath
+from dbt_grounded.findings import Spot
+from dbt_grounded.lineage.table import Table
+from dbt_grounded.lineage.taints import Taint, TaintPaths
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.sql.facts import Analysis, Mistake, Result
 
@@ -34,28 +35,30 @@ class AnalysedScript(Struct, frozen=True):
         return None if last.target or (from_a_hook and not reads_something) else last
 
 
-@dataclass
-class Arrival:
+class Arrival(Struct):
     """Sensitive data of one classification that reaches one column."""
 
     column: str
     """`*` stands for columns that cannot be named."""
-    classification: str
+    taint: Taint
     target: str = ""
     """Where it is written, when that is not the node's own table."""
     use: str = ""
     """For a strict classification: how it is used, rather than written."""
     spot: Spot | None = None
-    taints: dict[str, Taint] = field(default_factory=dict)
 
-    @cached_property
-    def paths(self) -> tuple[ColumnPath, ...]:
-        return tuple(self.taints[key].column_path() for key in sorted(self.taints))
+    @property
+    def classification(self) -> str:
+        return self.taint.classification
+
+    @property
+    def paths(self) -> TaintPaths:
+        return TaintPaths(self.taint)
 
     def fill(self, table: Table) -> None:
         """Taint the table, if that is where this is written."""
-        for taint in self.taints.values() if self.target.lower() == str(table.relation).lower() else ():
-            table.taints.add(() if self.column == "*" else (self.column.lower(),), taint)
+        if self.target.lower() == str(table.relation).lower():
+            table.taints.add(() if self.column == "*" else (self.column.lower(),), self.taint)
 
 
 @dataclass
@@ -70,6 +73,27 @@ class Trace:
     """It could not be read, so all the labels of its inputs are taken to reach every output."""
     inputs: tuple[Table, ...] = ()
     """All that it reads, or may."""
+    presumed: tuple[Table, ...] = ()
+    """The inputs that may reach any column, because the SQL that reads them could not be analysed."""
+    suspected: tuple[Arrival, ...] = ()
+    """Where unlabelled data arrives that looks personal."""
+    stale_labels: tuple[tuple[FieldPath, Taint], ...] = ()
+    """The labels on columns that no longer carry the data."""
+    not_declassified: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The `declassify` entry for each column and classification that it left, being a plain copy."""
+    asked_warehouse: bool = False
+
+    def spot_of(self, column: str) -> Spot | None:
+        """Where the node's query selects this column."""
+        outputs = (
+            (i, each)
+            for i, script in enumerate(self.scripts)
+            if script.result
+            for each in script.result.columns
+        )
+        return next(
+            (Spot(index, each.offset) for index, each in outputs if each.name.lower() == column), None
+        )
 
     def mistakes(self, kind: str) -> Iterator[tuple[AnalysedScript, Mistake, Spot]]:
         for index, script in enumerate(self.scripts):

@@ -1,27 +1,37 @@
 """Works out what one node's SQL reads and writes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import count, product
+from operator import attrgetter
 
 import msgspec
 
 from dbt_grounded.common.names import Relation
 from dbt_grounded.lineage.cache import AnalysisCache
 from dbt_grounded.lineage.classify import Classifier
+from dbt_grounded.lineage.columns import reads
+from dbt_grounded.lineage.declassify import Declassifier
+from dbt_grounded.lineage.drift import Drift, in_question
 from dbt_grounded.lineage.inputs import Inputs
-from dbt_grounded.lineage.origins import Origins
+from dbt_grounded.lineage.own_taints import OwnTaints
 from dbt_grounded.lineage.propagate import Propagation
-from dbt_grounded.lineage.table import Table, Taints, stored_columns
+from dbt_grounded.lineage.record import Earlier
+from dbt_grounded.lineage.table import Table, stored_columns
+from dbt_grounded.lineage.taints import Taint, Taints
 from dbt_grounded.lineage.trace import AnalysedScript, Trace
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.seeds import seed_header
 from dbt_grounded.sql.facts import Column, Context, Output, Result, Shape
 
 # The line breaks end a trailing comment.
 _BETWEEN_STATEMENTS = "\n;\n"
+_QUERY = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+(?:select|with)\b", re.IGNORECASE | re.DOTALL)
+_ROWS = re.compile(r"\b(values|union|unnest)\b", re.IGNORECASE)
+"""A model that reads no table and lists rows is a seed in all but name, so its columns are not constants."""
 
 
 class Tracer:
@@ -30,19 +40,26 @@ class Tracer:
         project: Project,
         context: Context,
         classifier: Classifier,
-        origins: Origins,
         inputs: Inputs,
         analyses: AnalysisCache,
+        drift: Drift,
+        own_taints: OwnTaints,
+        declassifier: Declassifier,
     ) -> None:
         self._project, self._context, self._classifier = project, context, classifier
-        self._origins, self._inputs, self._cache = origins, inputs, analyses
-        self._productions: dict[str, Table | None] = {}
+        self._inputs, self._cache, self._drift = inputs, analyses, drift
+        self._own_taints, self._declassifier = own_taints, declassifier
 
-    def trace(self, node: Node, compiled: Compiled) -> Trace:
+    def trace(
+        self,
+        node: Node,
+        compiled: Compiled,
+        catalogued: Table,
+        find: Callable[[Relation], Table],
+        earlier: Earlier,
+    ) -> Trace:
         """SQL that reads `{{ this }}` is traced again with its own result, until that settles."""
-        catalogued = self._origins.table(node.relation, node)
-        this = replace(catalogued, shape=Shape((), open=True), unnamed=None)
-        find = cache(partial(self._find, node, compiled, self._inputs.finder(node)))
+        this = replace(catalogued, shape=Shape((), open=True), unnamed=None, reads=lambda _: ())
         own = node.relation.folded()
         most_taints = -1
         for round_ in count():
@@ -51,51 +68,15 @@ class Tracer:
                 return this if relation.folded() == own else find(relation)
 
             scripts = self._scripts(node, compiled, min(round_, 1), table_of)
-            trace = self._conclude(node, compiled, scripts, catalogued)
-            reads_itself = any(table is this for script in scripts for table in script.inputs)
-            if not reads_itself or len(trace.table.taints) <= most_taints:
+            trace = self._conclude(node, compiled, scripts, catalogued, earlier)
+            if not any(name.folded() == own for script in scripts for name in script.analysis.tables):
                 break
             # The shape is fixed after the first round, so taints can only grow, and this ends.
+            if (taints := len(trace.table.taints.pairs())) <= most_taints:
+                break
             shape = this.shape if round_ else trace.table.shape
-            this, most_taints = replace(trace.table, shape=shape, unnamed=None), len(trace.table.taints)
+            this, most_taints = replace(trace.table, shape=shape, unnamed=None), taints
         return trace
-
-    def _find(
-        self, node: Node, compiled: Compiled, find: Callable[[Relation], Table], relation: Relation
-    ) -> Table:
-        """Hooks may keep tables of their own, such as a log. What a model selects from must be catalogued."""
-        table = find(relation)
-        if table.shape is not None:
-            return self._as_deferred(node, relation, table)
-        name = re.compile(rf"(?<!\w){re.escape(relation.name)}(?!\w)", re.IGNORECASE)
-        in_its_query = not node.sender and any(map(name.search, compiled.queries))
-        return table if in_its_query else self._inputs.created(relation) or table
-
-    def _as_deferred(self, reader: Node, relation: Relation, table: Table) -> Table:
-        """Production's table holds what production's SQL put there: another target may mask less."""
-        maker = self._inputs.builder(table)
-        if not maker or not maker.production_sql or relation.folded() == maker.relation.folded():
-            return table
-        if not (built := self._production(maker)):
-            return table
-        if reader.relation == reader.production and reader.production_sql:
-            return built
-        taints = table.taints.copy()
-        for path, taint in built.taints:
-            taints.add(path, taint)
-        return replace(
-            table,
-            taints=taints,
-            uncertainties=tuple(dict.fromkeys(table.uncertainties + built.uncertainties)),
-        )
-
-    def _production(self, node: Node) -> Table | None:
-        for each in self._project.ancestry([node.id], self._productions):
-            self._productions[each.id] = None  # Its old SQL may read what now reads it.
-            if (home := each.production) and each.production_sql:
-                twin = msgspec.structs.replace(each, relation=home, name=str(home), version="")
-                self._productions[each.id] = self.trace(twin, Compiled((each.production_sql,))).table
-        return self._productions[node.id]
 
     def _scripts(
         self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
@@ -114,6 +95,10 @@ class Tracer:
     def _analysed(
         self, node: Node, compiled: Compiled, round_: int, table_of: Callable[[Relation], Table]
     ) -> tuple[AnalysedScript, ...]:
+        if node.kind == "function":  # Its body may be an expression.
+            compiled = Compiled(
+                tuple(sql if _QUERY.match(sql) else f"select {sql}" for sql in compiled.queries)
+            )
         prelude = "".join(sql + _BETWEEN_STATEMENTS for sql in compiled.before)
         texts: list[tuple[str, int | None]] = [
             (prelude + self._inputs.with_sources_named(node, query), len(prelude))
@@ -122,16 +107,52 @@ class Tracer:
         if any(sql.strip() for sql in compiled.after) or (prelude and not texts):
             texts.append((prelude + _BETWEEN_STATEMENTS.join(compiled.after), None))
         return tuple(
-            AnalysedScript(
-                sql,
-                body,
-                *self._cache.analyse((node.id, node.name, index, round_), sql, self._context, table_of),
-            )
+            self._script((node.id, node.name, index, round_), sql, body, table_of)
             for index, (sql, body) in enumerate(texts)
         )
 
+    def _script(
+        self, place: tuple[object, ...], sql: str, body: int | None, table_of: Callable[[Relation], Table]
+    ) -> AnalysedScript:
+        """The warehouse is asked only about the tables whose real columns could change the verdict."""
+        script = AnalysedScript(sql, body, *self._cache.analyse(place, sql, self._context, table_of))
+        asked: dict[Relation, Table] = {}
+        while names := [name for name in in_question(script.analysis) if name not in asked]:
+            asked |= {name: self._drift.actual(table_of(name), name, sql) for name in names}
+            if all(asked[name] is table_of(name) for name in names):
+                break
+            script = self._again(script, (*place, "actual"), asked, table_of)
+        labelled = {
+            name: self._drift.with_labelled_columns(table, name, sql) for name, table in asked.items()
+        }
+        if labelled == asked:
+            return script
+        # The labels are followed, but a label does not prove that a column exists.
+        again = self._again(script, (*place, "labelled"), labelled, table_of)
+        names_as_before = {"mistakes": script.analysis.mistakes, "references": script.analysis.references}
+        return msgspec.structs.replace(
+            again, analysis=msgspec.structs.replace(again.analysis, **names_as_before)
+        )
+
+    def _again(
+        self,
+        script: AnalysedScript,
+        place: tuple[object, ...],
+        tables: dict[Relation, Table],
+        table_of: Callable[[Relation], Table],
+    ) -> AnalysedScript:
+        found = self._cache.analyse(
+            place, script.sql, self._context, lambda name: tables.get(name) or table_of(name)
+        )
+        return AnalysedScript(script.sql, script.body, *found)
+
     def _conclude(
-        self, node: Node, compiled: Compiled, scripts: tuple[AnalysedScript, ...], catalogued: Table
+        self,
+        node: Node,
+        compiled: Compiled,
+        scripts: tuple[AnalysedScript, ...],
+        catalogued: Table,
+        earlier: Earlier,
     ) -> Trace:
         queries = [script for script in scripts if script.body is not None]
         results = [_own_result(node, script) for script in scripts]
@@ -140,55 +161,81 @@ class Tracer:
         opaque = any(script.analysis.failure for script in queries) or (
             expects_query and (not queries or len(readable) < len(queries))
         )
+        unread = opaque or any(script.analysis.gaps for script in queries)
         read = [table for script in scripts for table in script.inputs if table.node is not node]
-        propagation = Propagation(node, self._classifier)
-        for index, (script, result) in enumerate(zip(scripts, results, strict=True)):
-            propagation.follow(index, script, result)
-            if script.analysis.failure:
-                propagation.presume(script.inputs)
-        if opaque or any(script.analysis.gaps for script in queries):
+        presumed = []
+        if unread:
             # A file reader or dynamic SQL may be how it reads a parent that the text does not name.
             named = {table.node.id for table in read if table.node}
-            parents = self._inputs.of_parents(node)
-            unnamed = [table for table in parents if not table.node or table.node.id not in named]
+            unnamed = [t for t in self._inputs.of_parents(node) if not t.node or t.node.id not in named]
             read += unnamed + (self._inputs.named_in(node.code) if node.python else [])
-            propagation.presume(read if opaque else unnamed)
-        _add_key_taints(node, propagation.taints)
+            presumed = read if opaque else unnamed
 
-        table = replace(catalogued, taints=propagation.taints, unnamed=None)
-        table.shape = (
+        declassified = self._declassifier.of_model(node)
+        labelled = Propagation(node, self._classifier, attrgetter("taints"), declassified.clears)
+        suspected = Propagation(node, self._classifier, attrgetter("suspects"), declassified.clears_suspect)
+        for propagation in (labelled, suspected):
+            for index, (script, result) in enumerate(zip(scripts, results, strict=True)):
+                propagation.follow(index, script, result)
+                if script.analysis.failure:
+                    propagation.presume(script.inputs)
+            propagation.presume(presumed)
+        _add_key_taints(node, labelled.taints)
+
+        uncertainties = (
+            *catalogued.uncertainties,
+            *earlier.uncertainties,
+            *(u for t in read for u in t.uncertainties),
+        )
+        shape = (
             self._known_shape(node, catalogued) if opaque or not readable else _shape(node, readable, scripts)
         )
         if not opaque and "flags.WHICH" in node.code:
-            _add_columns_of_other_commands(table, catalogued, read)
-        table.uncertainties = tuple(
-            dict.fromkeys(
-                catalogued.uncertainties + tuple(d for input_ in read for d in input_.uncertainties)
-            )
+            shape = _with_columns_of_other_commands(node, shape, labelled.taints, catalogued, read)
+        table = replace(
+            catalogued,
+            shape=_with_columns(shape, earlier.columns),
+            taints=labelled.taints,
+            suspects=suspected.taints,
+            uncertainties=tuple(dict.fromkeys(uncertainties)),
+            unnamed=None,
+            unread=unread
+            or node.kind == "seed"
+            or (not read and any(_ROWS.search(each.sql) for each in queries)),
+            recorded=earlier.recorded,
+            on_record=earlier.complete,
+            own_labels=Taints(),
+            declassified=tuple(declassified.cleared),
         )
-        self._origins.label(table, [node])
-        if node.kind == "operation":
-            table.created = _created(scripts, propagation)
         columns = [column.name for column in readable[0].columns] if readable else []
-        return Trace(
+        trace = Trace(
             node,
             compiled,
             scripts,
             table,
             columns=(*columns, *(name for name, _ in node.added_columns if columns)),
-            arrivals=tuple(propagation.arrivals.values()),
             opaque=opaque,
-            inputs=tuple({id(table): table for table in read}.values()),
+            inputs=tuple(dict.fromkeys(read)),
+            presumed=tuple(presumed),
+            suspected=tuple(suspected.arrivals.values()),
+            not_declassified=declassified.refused,
+            asked_warehouse=self._project.warehouse.connected
+            and any(in_question(s.analysis) for s in scripts),
         )
+        table.reads = partial(reads, trace)
+        self._own_taints.add(trace, labelled, earlier, declassified)
+        if node.kind == "operation":
+            table.created = _created(scripts, labelled)
+        trace.arrivals = tuple(labelled.arrivals.values())
+        return trace
 
     def _known_shape(self, node: Node, catalogued: Table) -> Shape:
         """Without a query to read: a seed's header, or else what the catalog and the YAML list."""
         if node.kind == "seed" and (header := seed_header(node, self._project.directory)):
             return Shape(tuple(Column(name.strip()) for name in header))
-        known = catalogued.shape or Shape((), open=True)
-        names = {column.name.lower() for column in known.columns}
-        declared = (Column(column.name) for column in node.columns if column.path[0] not in names)
-        return Shape((*known.columns, *declared), known.open)
+        return _with_columns(
+            catalogued.shape or Shape((), open=True), [column.name for column in node.columns]
+        )
 
 
 def _own_result(node: Node, script: AnalysedScript) -> Result | None:
@@ -238,15 +285,21 @@ def _column(output: Output) -> Column:
     return Column(output.name, tuple(map(_column, output.fields)) if output.fields else ())
 
 
-def _add_columns_of_other_commands(table: Table, catalogued: Table, inputs: list[Table]) -> None:
+def _with_columns(shape: Shape, names: Iterable[str]) -> Shape:
+    known = {column.name.lower() for column in shape.columns} if names else set()
+    others = {name.lower(): Column(name) for name in names if name.lower() not in known}
+    return Shape((*shape.columns, *others.values()), shape.open) if others else shape
+
+
+def _with_columns_of_other_commands(
+    node: Node, shape: Shape, taints: Taints, catalogued: Table, inputs: list[Table]
+) -> Shape:
     """A model that asks which command is running may have columns under `build` that `compile` leaves out."""
-    if table.shape and catalogued.shape:
-        names = {column.name.lower() for column in table.shape.columns}
-        others = [column for column in catalogued.shape.columns if column.name.lower() not in names]
-        table.shape = Shape((*table.shape.columns, *others), table.shape.open)
-        for column, input_ in product(others, inputs):
-            for _, taint in input_.taints:
-                table.taints.add((column.name.lower(),), taint.through(f"{table.title}.*"))
+    wider = _with_columns(shape, [column.name for column in (catalogued.shape or shape).columns])
+    for column, input_ in product(wider.columns[len(shape.columns) :], inputs):
+        for _, taint in input_.taints:
+            taints.add((column.name.lower(),), Taint.joining([taint], f"{node.title}.*"))
+    return wider
 
 
 def _add_key_taints(node: Node, taints: Taints) -> None:
@@ -254,4 +307,4 @@ def _add_key_taints(node: Node, taints: Taints) -> None:
     for name, key in node.added_columns:
         for word in re.findall(r"\w+", key.lower()):
             for _, taint in taints.around((word,)):
-                taints.add((name.lower(),), taint.through(f"{node.title}.{name}"))
+                taints.add((name.lower(),), Taint.joining([taint], f"{node.title}.{name}"))

@@ -7,9 +7,8 @@ from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.model import ColumnRef, Dataset, Label
-from dbt_grounded.common.names import FieldPath
+from dbt_grounded.common.names import FieldPath, overlap
 from dbt_grounded.lineage.classify import Classifier
-from dbt_grounded.lineage.table import overlap
 from dbt_grounded.lineage.upstream_sql import ColumnLinks, Link
 from dbt_grounded.sql.facts import Context
 

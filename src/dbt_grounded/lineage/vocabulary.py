@@ -8,7 +8,7 @@ from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import CatalogError, SettingsError
 from dbt_grounded.lineage.classify import Classifier, declared_labels, matches
 from dbt_grounded.lineage.table import Uncertainty
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Labels, Settings
 
 

@@ -15,7 +15,7 @@ from dbt_grounded.plugin.intercept.adapter import intercepted
 from dbt_grounded.plugin.internals import moved, wrapped
 from dbt_grounded.plugin.project import project_of, settings_of
 from dbt_grounded.plugin.rendering.run_sql import RunSql
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.sql.dialects import dialect_named
 

@@ -10,8 +10,9 @@ from dbt_grounded.plugin.folders import lasting_folder
 from dbt_grounded.plugin.variables import variables
 from dbt_grounded.project.config import parse_settings, read_project_file
 from dbt_grounded.project.manifest import artifact
-from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import matters, node_from
+from dbt_grounded.project.project import ANALYSES, Project
 from dbt_grounded.project.relationships import relationships_in
 from dbt_grounded.project.settings import Settings
 

@@ -1,14 +1,15 @@
 """The `allow` list."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from datetime import date, timedelta
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from dbt_grounded.common.names import matches_any
 from dbt_grounded.findings import Finding
 from dbt_grounded.project.model import Node
-from dbt_grounded.project.settings import Allow, Globs
+from dbt_grounded.project.settings import Allow, Declassify, Globs
 
 _WARNING_TIME = timedelta(days=14)
 
@@ -27,6 +28,13 @@ class AllowList:
             if not _concerns(entry, finding):
                 continue
             self._used.add(name)
+            if _has_left(entry, node):
+                notes.append(
+                    f"{name} would cover this, but the model's own config moves it to "
+                    f"`{node.placement.moved_to[-1]}`. Set its schema in dbt_project.yml, "
+                    "or add an entry with both `paths` and `schemas`."
+                )
+                continue
             if not self._expired(entry):
                 return replace(finding, waiver=name)
             finding = replace(finding, lapsed=True)
@@ -43,13 +51,8 @@ class AllowList:
         No run can for `targets`: what a macro sends differs from one to the next.
         """
         for name, entry in self._entries.items():
-            title = f"{name} ({entry.reason})" if entry.reason else name
-            if self._expired(entry):
-                yield f"{title} expired on {entry.expires}{_owned(entry)}."
-            elif whole_project and name not in self._used and not entry.targets:
-                yield f"{title} matches nothing, and can be removed."
-            elif entry.expires and entry.expires - self._today <= _WARNING_TIME:
-                yield f"{title} expires on {entry.expires}{_owned(entry)}."
+            unused = whole_project and name not in self._used and not entry.targets
+            yield from entry_notices(name, entry, self._today, unused)
 
     def _expired(self, entry: Allow) -> bool:
         return entry.expires is not None and entry.expires < self._today
@@ -71,11 +74,36 @@ class AllowList:
                 or any(_within(pattern, path) for pattern in entry.paths for path in paths)
             )
             and _match(entry.tags, placement.tags)
-            and _match(entry.schemas, placement.schemas)
+            # A schema that a model picks for itself counts only if the entry also names its file or it.
+            and _match(
+                entry.schemas, placement.schemas + (placement.moved_to if entry.paths or entry.models else ())
+            )
             and _match(entry.groups, (placement.group,))
             and _match(entry.access, (placement.access,))
             and _match(entry.packages, (node.package or self._project_name,))
         )
+
+
+def entry_notices(name: str, entry: Allow | Declassify, today: date, unused: bool) -> Iterator[str]:
+    title = f"{name} ({entry.reason})" if entry.reason else name
+    if entry.expires and entry.expires < today:
+        yield f"{title} expired on {entry.expires}{_owned(entry)}."
+    elif unused:
+        yield f"{title} matches nothing, and can be removed."
+    elif entry.expires and entry.expires - today <= _WARNING_TIME:
+        yield f"{title} expires on {entry.expires}{_owned(entry)}."
+
+
+def _has_left(entry: Allow, node: Node) -> bool:
+    """A folder or a tag stands for where its models are built, so one that moves itself is not covered."""
+    moved_to = node.placement.moved_to
+    if not moved_to or entry.rule or entry.targets is not None:
+        return False
+    return (
+        entry.models is None
+        and entry.schemas is None
+        and any((entry.paths, entry.tags, entry.groups, entry.access, entry.packages))
+    )
 
 
 def _concerns(entry: Allow, finding: Finding) -> bool:
@@ -94,10 +122,8 @@ def _by_config(entry: Allow) -> bool:
     return any((entry.tags, entry.schemas, entry.groups, entry.access))
 
 
-def _match(patterns: Globs | None, values: Iterable[str]) -> bool:
-    return patterns is None or any(
-        fnmatchcase(value.lower(), pattern.lower()) for value in values if value for pattern in patterns
-    )
+def _match(patterns: Globs | None, values: Collection[str]) -> bool:
+    return patterns is None or matches_any(patterns, values)
 
 
 def _within(pattern: str, path: str) -> bool:
@@ -107,5 +133,5 @@ def _within(pattern: str, path: str) -> bool:
     return any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms)
 
 
-def _owned(entry: Allow) -> str:
+def _owned(entry: Allow | Declassify) -> str:
     return f" (owner: {entry.owner})" if entry.owner else ""

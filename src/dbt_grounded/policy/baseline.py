@@ -12,7 +12,7 @@ from msgspec.structs import asdict, astuple, replace
 
 from dbt_grounded.common.files import as_text, write_whole
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.findings import Finding
+from dbt_grounded.findings import Finding, Paths
 from dbt_grounded.lineage.table import in_any_run
 
 _VERSION = 1
@@ -71,13 +71,14 @@ class Baseline:
         """The finding as waived, or cut down to the origins that are new."""
         if not self.entries:
             return finding
-        known = [entry in self.entries for entry in entries_of(model, finding)]
-        if all(known):
+        entries = entries_of(model, finding)
+        new = {entry.origin for entry in entries if entry not in self.entries}
+        if not new:
             return replace(finding, waiver="baseline")
-        if not any(known):
+        if len(new) == len(entries):
             return finding
-        new = tuple(column_path for column_path, old in zip(finding.paths, known, strict=True) if not old)
-        return replace(finding, paths=new, notes=(*finding.notes, "The baseline holds its other origins."))
+        paths = Paths(path for path in finding.paths if path.key in new)
+        return replace(finding, paths=paths, notes=(*finding.notes, "The baseline holds its other origins."))
 
 
 def entries_of(model: str, finding: Finding) -> list[Entry]:
@@ -86,5 +87,5 @@ def entries_of(model: str, finding: Finding) -> list[Entry]:
     name = in_any_run(finding.name) if finding.rule == "unknown-table" else finding.name
     return [
         Entry(model, finding.rule, name.lower(), finding.classification, origin, in_any_run(target).lower())
-        for origin in [column_path.key for column_path in finding.paths] or [""]
+        for origin in [each.key for each in finding.paths.origins()] or [""]
     ]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dbt_grounded.common.cache_file import CacheFile
 from dbt_grounded.policy.baseline import Baseline, Entry
 from dbt_grounded.policy.policy import Policy
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 
 
@@ -20,9 +20,7 @@ class LastBuild:
 
     def record(self, policy: Policy, finished: Collection[str], stopped: Collection[str]) -> None:
         """A node that was `stopped` did not get to send all that it would have."""
-        found = {
-            id_: {*policy.unallowed.get(id_, ()), *policy.sent.get(id_, ())} for id_ in (*finished, *stopped)
-        }
+        found = {id_: {*policy.unallowed(id_), *policy.sent.get(id_, ())} for id_ in (*finished, *stopped)}
         for entry in self._baseline.build_only:
             if entry.model in stopped:
                 found[entry.model].add(entry)

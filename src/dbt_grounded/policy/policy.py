@@ -1,14 +1,16 @@
 """Weighs a node's findings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
+from functools import cache
 
 from msgspec.structs import replace
 
 from dbt_grounded.findings import Finding
-from dbt_grounded.policy.allow import AllowList
+from dbt_grounded.policy.allow import AllowList, entry_notices
 from dbt_grounded.policy.baseline import Baseline, Entry, entries_of
-from dbt_grounded.project.model import Node, Project
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings, Severity
 
 
@@ -18,18 +20,75 @@ class Policy:
     ) -> None:
         self._rules, self._classifications = settings.rules, settings.all_classifications()
         self._project, self._baseline, self._warn_only = project, baseline, warn_only
+        self._declassify, self._today = settings.declassify, today
         self._allow = AllowList(settings.allow, project.name, today)
-        self.unallowed: dict[str, set[Entry]] = {}
-        """By node: what a baseline would have to hold for it to pass."""
+        self._unallowed: dict[str, list[Finding]] = {}
         self.sent: dict[str, set[Entry]] = {}
-        """The same, for the statements that it sent as it ran."""
+        """By node: what a baseline would have to hold for the statements that it sent as it ran."""
         self._unchecked: set[str] = set()
 
     def weigh(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
+        """As `preview`, for the node's verdict: what a baseline would have to hold is remembered."""
+        unallowed: list[Finding] = []
+        self._unchecked.discard(node.id)
+        for finding in self._weighed(node, findings, unallowed):
+            if finding.rule == "unverifiable" and finding.severity == "error" and not finding.waiver:
+                self._unchecked.add(node.id)
+            yield replace(finding, severity="warn") if self._warn_only else finding
+        if node.sender:
+            sent = self.sent.setdefault(node.sender, set())
+            sent.update(entry for finding in unallowed for entry in entries_of(node.sender, finding))
+        else:
+            self._unallowed[node.id] = unallowed
+
+    def preview(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
         """Each finding with its severity and any waiver. Those that are switched off are dropped."""
-        owner = node.sender or node.id
-        self.unallowed.pop(node.id, None)
-        unallowed = (self.sent if node.sender else self.unallowed).setdefault(owner, set())
+        return self._weighed(node, findings, [])
+
+    def unallowed(self, id_: str) -> set[Entry]:
+        """What a baseline would have to hold for the node to pass."""
+        return {entry for finding in self._unallowed.get(id_, ()) for entry in entries_of(id_, finding)}
+
+    def allows(self, node: Node, column: str, classification: str) -> bool:
+        finding = Finding(rule="sensitive-output", name=column, summary="", classification=classification)
+        return bool(self._allow.apply(node, finding).waiver)
+
+    def fixed(self) -> set[Entry]:
+        """The baseline's entries that no longer occur. A model that went unchecked proves nothing."""
+        checked = self._unallowed.keys() - self._unchecked
+        unallowed = cache(self.unallowed)
+        return {
+            entry
+            for entry in self._baseline.entries - self._baseline.build_only
+            if entry.model not in self._project.nodes
+            or (entry.model in checked and entry not in unallowed(entry.model))
+        }
+
+    def notices(self, whole_project: bool, declassified: Collection[str]) -> Iterator[str]:
+        """`declassified` names the `declassify` entries that applied."""
+        if self._warn_only:
+            yield "DBT_GROUNDED is set: every finding is only a warning, and NOTHING IS STOPPED."
+        saw_all = whole_project and not self._unchecked
+        yield from self._allow.notices(saw_all)
+        for index, entry in enumerate(self._declassify):
+            name = f"declassify[{index}]"
+            # One for a source may be about a column that the warehouse has only in production.
+            yield from entry_notices(
+                name, entry, self._today, saw_all and bool(entry.models) and name not in declassified
+            )
+        # A build renders the Jinja that `verify` cannot, which fixes nothing.
+        fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) != ("unverifiable", "jinja")]
+        if self._project.name and fixed:
+            yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."
+        # Without a connection there is no record, so only the SQL is known to be fixed.
+        nodes = (self._project.nodes.get(entry.model) for entry in fixed if entry.rule == "sensitive-output")
+        kept = sorted({node.name for node in nodes if node and node.accumulates})
+        if kept and not self._project.warehouse.connected:
+            yield f"Old rows stay in {', '.join(kept)} until they are rebuilt with --full-refresh."
+
+    def _weighed(
+        self, node: Node, findings: Iterable[Finding], unallowed: list[Finding]
+    ) -> Iterator[Finding]:
         for finding in findings:
             if not finding.outage:
                 severity = self._severity(finding)
@@ -39,34 +98,9 @@ class Policy:
                     finding = replace(finding, severity=severity)
                 finding = self._allow.apply(node, finding)
                 if not finding.waiver and not finding.lapsed:
-                    unallowed.update(entries_of(owner, finding))
-                    finding = self._baseline.apply(owner, finding)
-            if finding.rule == "unverifiable" and finding.severity == "error" and not finding.waiver:
-                self._unchecked.add(node.id)
-            yield replace(finding, severity="warn") if self._warn_only else finding
-
-    def allows(self, node: Node, column: str, classification: str) -> bool:
-        finding = Finding(rule="sensitive-output", name=column, summary="", classification=classification)
-        return bool(self._allow.apply(node, finding).waiver)
-
-    def fixed(self) -> set[Entry]:
-        """The baseline's entries that no longer occur. A model that went unchecked proves nothing."""
-        checked = self.unallowed.keys() - self._unchecked
-        return {
-            entry
-            for entry in self._baseline.entries - self._baseline.build_only
-            if entry.model not in self._project.nodes
-            or (entry.model in checked and entry not in self.unallowed[entry.model])
-        }
-
-    def notices(self, whole_project: bool) -> Iterator[str]:
-        if self._warn_only:
-            yield "DBT_GROUNDED is set: every finding is only a warning, and NOTHING IS STOPPED."
-        yield from self._allow.notices(whole_project and not self._unchecked)
-        # A build renders the Jinja that `verify` cannot, which fixes nothing.
-        fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) != ("unverifiable", "jinja")]
-        if self._project.name and fixed:
-            yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."
+                    unallowed.append(finding)
+                    finding = self._baseline.apply(node.sender or node.id, finding)
+            yield finding
 
     def _severity(self, finding: Finding) -> Severity:
         if finding.rule == "sensitive-output" and (

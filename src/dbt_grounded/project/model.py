@@ -1,14 +1,12 @@
-"""A project as the pipeline sees it, whatever it was read from."""
+"""A project's nodes and their SQL, as the pipeline sees them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from dbt_grounded.common.names import FieldPath, Relation
 
-Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "file"]
+Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "function", "file"]
 """A `test` is one that stores its failures, an `operation` a run hook, a `file` SQL from outside dbt."""
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
@@ -16,7 +14,6 @@ OUR_PACKAGE = "grounded"
 """The name of our dbt package."""
 LOCK_MACRO = "default__grounded_lock_file"
 PLUGIN_TEST_CODE = "-- dbt-grounded answers this test in process, without a query."
-ANALYSES = "analyses.cache"
 
 
 class DeclaredColumn(Struct, frozen=True, gc=False):
@@ -46,6 +43,8 @@ class Placement(Struct, frozen=True, gc=False):
     schemas: tuple[str, ...] = ()
     group: str = ""
     access: str = ""
+    moved_to: tuple[str, ...] = ()
+    """The names of its schema, when the model's own config chose that."""
 
 
 class Node(Struct, frozen=True, kw_only=True, gc=False):
@@ -83,6 +82,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     """For one statement that was sent as a node ran: that node's id."""
     location: str = ""
     """The file reader that dbt-duckdb renders a source as."""
+    materialized: str = ""
 
     @property
     def title(self) -> str:
@@ -91,7 +91,17 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def runs_sql(self) -> bool:
-        return self.kind != "source" and (self.kind != "seed" or self.has_hooks)
+        return self.kind not in ("source", "function") and (self.kind != "seed" or self.has_hooks)
+
+    @property
+    def is_view(self) -> bool:
+        """Whether the warehouse keeps it up to date with its inputs."""
+        return self.materialized in ("view", "materialized_view", "dynamic_table", "streaming_table")
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether a build keeps the rows and the columns that earlier ones wrote."""
+        return self.kind == "snapshot" or self.materialized == "incremental"
 
 
 class Compiled(Struct, frozen=True):
@@ -109,51 +119,3 @@ class Compiled(Struct, frozen=True):
     """Why each hook or branch that could not be rendered was not."""
     unread_branch: str = ""
     """Why only the branch of an incremental model that dbt compiled is here."""
-
-
-class Project(Struct, kw_only=True):
-    name: str
-    directory: Path
-    dialect: str
-    """An adapter's or a dialect's name, as the user has it."""
-    database: str = ""
-    schema: str = ""
-    """With `database`, where a name without qualifiers points."""
-    nodes: dict[str, Node]
-    compile: Callable[[Node], Compiled]
-    cache_file: Path | None = None
-    relationships: dict[str, list[Relationship]] = {}
-    """By the id of the tested node."""
-    column_tests: dict[str, dict[str, list[str]]] = {}
-    """The names of the generic tests on each column, by node id and lower-case column name."""
-
-    def children(self) -> dict[str, list[str]]:
-        children: dict[str, list[str]] = {}
-        for node in self.nodes.values():
-            for parent in node.parents:
-                children.setdefault(parent, []).append(node.id)
-        return children
-
-    def descendants(self, ids: Iterable[str], children: dict[str, list[str]] | None = None) -> list[str]:
-        """These ids and those of all that depends on them, nearest first."""
-        children = self.children() if children is None else children
-        found = list(dict.fromkeys(ids))
-        seen = set(found)
-        for id_ in found:
-            fresh = [child for child in dict.fromkeys(children.get(id_, ())) if child not in seen]
-            seen.update(fresh)
-            found += fresh
-        return found
-
-    def ancestry(self, ids: Iterable[str], done: Collection[str] = ()) -> Iterator[Node]:
-        """These nodes and their ancestors, parents first, leaving out those that are `done`."""
-        seen: set[str] = set()
-        stack = [(id_, False) for id_ in reversed(list(ids))]
-        while stack:
-            id_, expanded = stack.pop()
-            if expanded:
-                yield self.nodes[id_]
-            elif id_ not in seen and id_ not in done and id_ in self.nodes:
-                seen.add(id_)
-                stack.append((id_, True))
-                stack.extend((parent, False) for parent in reversed(self.nodes[id_].parents))

@@ -14,7 +14,7 @@ def matters(node: ManifestNode) -> bool:
     """Whether it is a table, or runs SQL that can write one."""
     if node.resource_type == "test":
         return bool(node.config.store_failures or node.relation_name)
-    return node.resource_type in ("model", "snapshot", "seed", "source", "operation")
+    return node.resource_type in ("model", "snapshot", "seed", "source", "operation", "function")
 
 
 def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) -> Node:
@@ -28,6 +28,9 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
     is_source = node.resource_type == "source"
     production = _relation(node.defer_relation, node.name) if node.defer_relation else None
     is_elsewhere = production and production.folded() != relation.folded() and node.language != "python"
+    if node.resource_type == "model" and package and not path and not node.raw_code:
+        # Another project's model, as dbt Mesh and dbt-loom inject it, is read like a source.
+        return Node(id=node.unique_id, name=node.name, kind="source", relation=relation, package=package)
     return Node(
         id=node.unique_id,
         name=node.name,
@@ -46,11 +49,12 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
         ephemeral=ephemeral,
         python=node.language == "python",
         columns=tuple(map(_declared, node.columns.values())) if node.columns else (),
-        placement=_placement(node, project_config),
+        placement=_placement(node, project_config, package),
         has_hooks=bool(config.pre_hook or config.post_hook or config.sql_header),
         delimiter=config.delimiter or ",",
         added_columns=_snapshot_columns(config) if node.resource_type == "snapshot" else (),
         declared=_as_declared(node, relation) if is_source else None,
+        materialized=config.materialized or "",
         location=rendered if is_source and rendered.startswith(("'", "read_")) else "",
     )
 
@@ -124,7 +128,7 @@ def _snapshot_columns(config: Config) -> tuple[tuple[str, str], ...]:
     return tuple((renamed.get(name) or name, made_of) for name, made_of in columns.items())
 
 
-def _placement(node: ManifestNode, project_config: Mapping[str, Any]) -> Placement:
+def _placement(node: ManifestNode, project_config: Mapping[str, Any], package: str) -> Placement:
     """A value counts while it is the one that the root project gave: a model cannot permit itself."""
     tags: list[str] = []
     given: dict[str, Any] = {"access": "protected"}
@@ -141,16 +145,25 @@ def _placement(node: ManifestNode, project_config: Mapping[str, Any]) -> Placeme
             else:
                 given[key] = value
         level = level.get(part)
-    schema_was_given = all(
-        given.get(key) in (getattr(node.config, key), getattr(node.unrendered_config, key, None) or "")
-        for key in ("database", "schema")
-    )
+    schema_was_given = _was_given(node, given, "database") and _was_given(node, given, "schema")
+    schemas = tuple(filter(None, (node.schema, node.config.schema)))
     return Placement(
         tags=tuple(tags),
-        schemas=tuple(filter(None, (node.schema, node.config.schema))) if schema_was_given else (),
+        schemas=schemas if schema_was_given else (),
+        # An installed package has a dbt_project.yml of its own, which gives its models their schemas.
+        moved_to=() if schema_was_given or package else _moved_to(node, given, schemas),
         group=node.group if node.group and node.group == given.get("group") else "",
         access=node.access if node.access and node.access == given["access"] else "",
     )
+
+
+def _moved_to(node: ManifestNode, given: Mapping[str, Any], schemas: tuple[str, ...]) -> tuple[str, ...]:
+    """In another database, the same schema's name is another place."""
+    return schemas if _was_given(node, given, "database") else tuple(f"{node.database}.{s}" for s in schemas)
+
+
+def _was_given(node: ManifestNode, given: Mapping[str, Any], key: str) -> bool:
+    return given.get(key) in (getattr(node.config, key), getattr(node.unrendered_config, key, None) or "")
 
 
 def _listed(value: Any) -> list[Any]:

@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 
 from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.model import Node, Project
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.project import Project
 
 _SELECTOR = re.compile(
     r"(?P<at>@)?((?P<up>\d*)\+)?((?P<method>[\w.]+):(?![\\/]))?(?P<value>.*?)(\+(?P<down>\d*))?", re.DOTALL

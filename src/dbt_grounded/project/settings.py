@@ -15,8 +15,12 @@ RuleName = Literal[
     "unlabelled-output",
     "deprecated-input",
     "unsupported-join",
+    "uncatalogued-column",
+    "stale-label",
+    "suspected-pii",
 ]
 Globs = tuple[str, ...]
+_WITH_CLASSIFICATION = ("sensitive-output", "unlabelled-output", "stale-label", "suspected-pii")
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -84,7 +88,7 @@ class Allow(Section, frozen=True):
     def __post_init__(self) -> None:
         if not self.classification and not self.rule:
             raise ValueError("An entry needs a `classification` or a `rule`")
-        if self.classification and self.rule not in (None, "sensitive-output", "unlabelled-output"):
+        if self.classification and self.rule not in (None, *_WITH_CLASSIFICATION):
             raise ValueError(f"`{self.rule}` findings have no `classification`")
 
 
@@ -96,6 +100,22 @@ class PersonalNameList(Section, frozen=True):
     people: Annotated[
         tuple[str, ...], Meta(description="More words for a person: `tenant` finds `tenants.name`.")
     ] = ()
+
+
+class Declassify(Section, frozen=True, kw_only=True):
+    """From these columns on, a value no longer has the classification."""
+
+    classification: str
+    models: Annotated[Globs, Meta(description="A plain copy of a labelled column is never cleared.")] = ()
+    sources: Annotated[Globs, Meta(description="Clears only a suspected or table-wide label.")] = ()
+    columns: Globs
+    reason: str = ""
+    owner: str = ""
+    expires: Annotated[date | None, Meta(description="The last day that it applies.")] = None
+
+    def __post_init__(self) -> None:
+        if bool(self.models) == bool(self.sources):
+            raise ValueError("An entry needs either `models` or `sources`")
 
 
 class WriteBack(Section, frozen=True):
@@ -136,6 +156,7 @@ class Settings(Section, frozen=True):
     ] = ()
     personal_names: PersonalNameList = PersonalNameList()
     allow: tuple[Allow, ...] = ()
+    declassify: tuple[Declassify, ...] = ()
     rules: dict[RuleName, Severity] = {}
     baseline: Annotated[str, Meta(description="The file of known findings.")] = "grounded_baseline.jsonl"
     write_back: WriteBack | bool = WriteBack()
@@ -146,11 +167,11 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         known = self.all_classifications()
-        for entry in self.allow:
-            if entry.classification and entry.classification not in known:
+        named = [("allow", each.classification) for each in self.allow if each.classification]
+        for setting, name in named + [("declassify", each.classification) for each in self.declassify]:
+            if name not in known:
                 raise ValueError(
-                    f"`allow` names the classification `{entry.classification}`, "
-                    f"which is not one of: {', '.join(known)}"
+                    f"`{setting}` names the classification `{name}`, which is not one of: {', '.join(known)}"
                 )
 
     def all_classifications(self) -> dict[str, Classification]:

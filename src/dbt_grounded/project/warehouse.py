@@ -16,7 +16,9 @@ class WarehouseError(GroundedError):
     """The warehouse could not be asked."""
 
 
-class RecordedOrigin(Struct, frozen=True, array_like=True, omit_defaults=True):
+class RecordedOrigin(
+    Struct, frozen=True, order=True, gc=False, cache_hash=True, array_like=True, omit_defaults=True
+):
     """A column outside the project's models that a table's data came from, labelled or not."""
 
     relation: Relation
@@ -27,6 +29,8 @@ class RecordedOrigin(Struct, frozen=True, array_like=True, omit_defaults=True):
     """What it was when it was written. These stand if the catalog has since lost the column."""
     key: str = ""
     """With classifications: its name in a baseline."""
+    copied: bool = True
+    """It arrived unchanged."""
 
 
 class Write(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -43,6 +47,8 @@ class Write(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a view: its definition, since it serves whatever its inputs hold when it is read."""
     reads: tuple[Relation, ...] = ()
     """For a view: the tables in its definition."""
+    model: Node | None = None
+    """For a view: what `allow` selects its model by."""
 
 
 class Warehouse:
@@ -77,3 +83,59 @@ class Warehouse:
     def views(self) -> Mapping[Relation, Sequence[Write]]:
         """The record of each view that exists in the project's schemas, by its name in lower case."""
         return {}
+
+
+class Answers(Struct, omit_defaults=True):
+    """What a warehouse said in one run, by table name in lower case."""
+
+    connected: bool = False
+    columns: dict[str, tuple[str, ...] | None] = {}
+    kinds: dict[str, Literal["table", "view"] | None] = {}
+    records: dict[str, tuple[Write, ...]] = {}
+    replaced: dict[str, bool] = {}
+    """By node id."""
+
+
+class Remembering(Warehouse):
+    """Keeps the answers that tracing used, so that sealed evidence can give them again."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse, self.connected = warehouse, warehouse.connected
+        self.answers = Answers(warehouse.connected)
+
+    def columns(self, relation: Relation) -> tuple[str, ...] | None:
+        self.answers.columns[_key(relation)] = found = self._warehouse.columns(relation)
+        return found
+
+    def kind(self, relation: Relation) -> Literal["table", "view"] | None:
+        self.answers.kinds.setdefault(_key(relation), found := self._warehouse.kind(relation))
+        return found
+
+    def replaces(self, node: Node) -> bool:
+        return self.connected and self.answers.replaced.setdefault(node.id, self._warehouse.replaces(node))
+
+    def record(self, relation: Relation) -> Sequence[Write]:
+        if found := self._warehouse.record(relation):
+            self.answers.records.setdefault(_key(relation), tuple(found))
+        return found
+
+
+class Remembered(Warehouse):
+    def __init__(self, answers: Answers) -> None:
+        self._answers, self.connected = answers, answers.connected
+
+    def columns(self, relation: Relation) -> tuple[str, ...] | None:
+        return self._answers.columns.get(_key(relation))
+
+    def kind(self, relation: Relation) -> Literal["table", "view"] | None:
+        return self._answers.kinds.get(_key(relation))
+
+    def replaces(self, node: Node) -> bool:
+        return self._answers.replaced.get(node.id, False)
+
+    def record(self, relation: Relation) -> Sequence[Write]:
+        return self._answers.records.get(_key(relation), ())
+
+
+def _key(relation: Relation) -> str:
+    return str(relation).lower()

@@ -10,16 +10,23 @@ Good:  select {{ grounded.mask('email') }} as contact from {{ ref('stg_customers
 Settings: `classifications`, `masking_functions`, `allow`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+
+from msgspec.structs import replace
 
 from dbt_grounded.findings import Finding
 from dbt_grounded.lineage.table import in_any_run
 from dbt_grounded.lineage.trace import Arrival, Trace
+from dbt_grounded.project.model import Node
 from dbt_grounded.rules.subject import Subject
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+    return findings_of(subject.trace, subject.project.nodes)
+
+
+def findings_of(trace: Trace, known: Container[str] = ()) -> Iterator[Finding]:
+    """`known` are the ids of the project's nodes."""
     for arrival in trace.arrivals:
         # An ephemeral model writes nothing: its readers answer for what they take from it.
         if trace.node.ephemeral and not arrival.use:
@@ -28,13 +35,48 @@ def check(subject: Subject) -> Iterator[Finding]:
             rule="sensitive-output",
             name=arrival.column,
             summary=_summary(arrival),
-            fix=_fix(trace, arrival),
+            fix=_rebuild(arrival.taint.left_in, known) if arrival.taint.left_in else _fix(trace, arrival),
+            notes=tuple(_notes(trace, arrival)),
             classification=arrival.classification,
             paths=arrival.paths,
             target=arrival.target,
             presumed=trace.opaque and arrival.column == "*",
             spot=arrival.spot,
         )
+
+
+def through_view(finding: Finding, view: Node, has_model: bool) -> Finding:
+    """A finding on an existing view, as one on the table that the view reads."""
+    column = "its columns" if finding.name == "*" else f"column `{finding.name}`"
+    mend = (
+        f"Change `{view.title}` so that it does not select this, and build it too."
+        if has_model
+        else f"Drop `{view.relation}`, which no model builds."
+    )
+    return replace(
+        finding,
+        summary=f"the existing view `{view.relation}` would serve {finding.classification} in {column}",
+        fix=f"{mend} Or keep the data out of this model.",
+        target=str(view.relation),
+        spot=None,
+    )
+
+
+def _notes(trace: Trace, arrival: Arrival) -> Iterator[str]:
+    if entry := trace.not_declassified.get((arrival.column.lower(), arrival.classification)):
+        yield f"{entry} does not clear it, because it is a plain copy of a labelled column."
+    for label in arrival.taint.origin.labels[:1] if arrival.taint.origin else ():
+        yield f"The column itself is labelled `{label.name}` in {label.place}."
+
+
+def _rebuild(holder: Node, known: Container[str]) -> str:
+    left = f"An earlier build left it in `{holder.title}`."
+    if holder.id not in known:
+        return f"{left} Rebuild or drop that table, or do not read this column."
+    if holder.kind == "snapshot":
+        return f"{left} A snapshot is never rebuilt, so drop the column or the table in the warehouse."
+    refresh = "" if holder.materialized in ("table", "view") else " --full-refresh"
+    return f"{left} Rebuild it with `dbt build{refresh} --select {holder.name}`."
 
 
 def _summary(arrival: Arrival) -> str:
@@ -58,6 +100,8 @@ def _fix(trace: Trace, arrival: Arrival) -> str:
     entry = f"add to `allow`: {{{', '.join(selectors)}, reason: ...}}"
     if arrival.column == "*":
         return f"Read only the columns that are needed, by name, or {entry}"
+    if trace.node.kind == "seed":
+        return f"Remove the column from the seed, or {entry}"
     if arrival.use or trace.node.kind == "file":
         return f"Drop it, pass it through one of `masking_functions`, or {entry}"
     return f"Drop it, mask it with `grounded.mask()` or one of `masking_functions`, or {entry}"

@@ -7,19 +7,26 @@ from msgspec import Struct
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
 from dbt_grounded.lineage.keys import Keys
+from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.trace import Trace
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 
 
-class Subject(Struct, frozen=True):
+class Subject(Struct, frozen=True, kw_only=True):
     trace: Trace
     project: Project
     catalog: Catalog
+    keys: Keys
+    masking_functions: frozenset[str]
+    uncertainties: tuple[Uncertainty, ...]
+    """Why the node's labels may be incomplete."""
     allows: Callable[[str, str], bool]
     """Whether `allow` lets this column hold this classification."""
     similar_tables: Callable[[Relation], list[str]]
-    keys: Keys
-    masking_functions: frozenset[str]
+    unnamed: Callable[[Table], Uncertainty | None]
+    """Why an input's columns are not known, unless this run reports that elsewhere."""
+    is_first_to_report: Callable[[str], bool]
+    """Whether no other node has reported the origin with this key."""
 
 
 def either(names: Iterable[str], word: str = "or") -> str:

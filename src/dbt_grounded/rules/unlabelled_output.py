@@ -9,8 +9,8 @@ Label the column in DataHub, or let builds do it:
 
 from collections.abc import Iterator
 
-from dbt_grounded.common.names import FieldPath
-from dbt_grounded.findings import ColumnPath, Finding
+from dbt_grounded.findings import Finding
+from dbt_grounded.lineage.taints import TaintPaths
 from dbt_grounded.rules.subject import Subject
 
 
@@ -19,14 +19,11 @@ def check(subject: Subject) -> Iterator[Finding]:
     if not table.taints or not table.datasets or subject.trace.node.ephemeral:
         return
     listed = {field.path for dataset in table.datasets for field in dataset.fields}
-    missing: dict[tuple[FieldPath, str], list[ColumnPath]] = {}
     for path, taint in table.taints:
         kind = taint.classification
         labelled = any(known.classification == kind for _, known in table.labelled.around(path))
-        if taint.depth and path in listed and not labelled and subject.allows(path[0], kind):
-            missing.setdefault((path, kind), []).append(taint.column_path())
-    spots = {arrival.column.lower(): arrival.spot for arrival in subject.trace.arrivals}
-    for (path, kind), paths in missing.items():
+        if not taint.depth or path not in listed or labelled or not subject.allows(path[0], kind):
+            continue
         name = ".".join(path)
         yield Finding(
             rule="unlabelled-output",
@@ -35,6 +32,6 @@ def check(subject: Subject) -> Iterator[Finding]:
             fix="Label it there, or set `write_back: {labels: true}`.",
             severity="warn",
             classification=kind,
-            paths=tuple(paths),
-            spot=spots.get(path[0]),
+            paths=TaintPaths(taint),
+            spot=subject.trace.spot_of(path[0]),
         )

@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.findings import Finding, Spot
-from dbt_grounded.lineage.columns import Place
 from dbt_grounded.lineage.keys import Key, Keys, Name
+from dbt_grounded.lineage.table import Place
 from dbt_grounded.rules.subject import Subject
 
 
@@ -28,7 +28,7 @@ class _Side:
 
     def __init__(self, keys: Keys, place: Place) -> None:
         self.place = place
-        chain = keys.lineage.copies(place)
+        chain = keys.copies(place)
         self.keys = [key for each in chain for key in keys.of(each.table)]
         self.names = [(name, each.path) for each in chain for name in each.table.names]
         self.root: Name = (chain[-1].table.names[0], chain[-1].path)
@@ -72,7 +72,7 @@ def _worth_a_look(subject: Subject, left: Place, right: Place) -> bool:
     """Most joins are of one column with its own copy."""
     if left.table.node is subject.trace.node or right.table.node is subject.trace.node:
         return False
-    one, other = (subject.keys.lineage.copies(place)[-1] for place in (left, right))
+    one, other = (subject.keys.copies(place)[-1] for place in (left, right))
     return one.path != other.path or one.table is not other.table
 
 

@@ -11,9 +11,9 @@ import re
 from collections.abc import Iterator
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.findings import Finding, Level, Spot
+from dbt_grounded.findings import Finding, Level, Paths, Spot
 from dbt_grounded.lineage.table import Uncertainty
-from dbt_grounded.lineage.trace import AnalysedScript, Trace
+from dbt_grounded.lineage.trace import AnalysedScript
 from dbt_grounded.rules.subject import Subject
 from dbt_grounded.sql.facts import Gap
 
@@ -30,8 +30,8 @@ _FILE = re.compile(r"read_(csv|parquet|json|ndjson|xlsx)|parquet_scan|'[^'\s]+\.
 def check(subject: Subject) -> Iterator[Finding]:
     trace = subject.trace
     node, compiled = trace.node, trace.compiled
-    for uncertainty in trace.table.uncertainties:
-        yield _doubted(uncertainty)
+    for uncertainty in subject.uncertainties:
+        yield _uncertain(uncertainty)
     if compiled.missing:
         yield Finding(rule="unverifiable", name=node.title, summary=compiled.missing, outage=True)
     # Nobody here can simplify a package's hook, and packages such as Elementary have many.
@@ -59,7 +59,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     ):
         yield from _own_masks(subject)
     yield from _unread_sql(subject)
-    yield from _unnamed_columns(trace)
+    yield from _unnamed_columns(subject)
 
 
 def _python(subject: Subject) -> Finding:
@@ -72,7 +72,7 @@ def _python(subject: Subject) -> Finding:
         name=subject.trace.node.title,
         summary="a Python model cannot be analysed" + (f", and this one reads {kinds}" if kinds else ""),
         severity="error" if kinds else "warn",
-        paths=tuple(column_path for arrival in arrivals for column_path in arrival.paths),
+        paths=Paths(path for arrival in arrivals for path in arrival.paths),
         fix="Read from a model without those columns, or `allow` the classification here." if kinds else "",
     )
 
@@ -122,10 +122,10 @@ def _only_loads(subject: Subject, script: AnalysedScript, gap: Gap) -> bool:
     return bool(targets) and targets.isdisjoint(node.relation.folded() for node in models)
 
 
-def _unnamed_columns(trace: Trace) -> Iterator[Finding]:
-    for script in trace.scripts:
-        doubted = [table for table in script.inputs if table.unnamed]
-        if doubted and (
+def _unnamed_columns(subject: Subject) -> Iterator[Finding]:
+    for script in subject.trace.scripts:
+        unnamed = [(table, why) for table in script.inputs if (why := subject.unnamed(table))]
+        if unnamed and (
             any(result.open for result in script.analysis.results)
             or any(reference.bucket == "unchecked" for reference in script.analysis.references)
             or any(
@@ -135,15 +135,12 @@ def _unnamed_columns(trace: Trace) -> Iterator[Finding]:
                 for flow in c.flows
             )
         ):
-            for table in doubted:
-                assert table.unnamed
+            for table, why in unnamed:
                 # A model's labels are passed on whatever its columns are; a dataset's are simply not known.
-                yield _doubted(
-                    table.unnamed, "warn" if table.node and table.node.kind != "source" else "error"
-                )
+                yield _uncertain(why, "warn" if table.node and table.node.kind != "source" else "error")
 
 
-def _doubted(uncertainty: Uncertainty, severity: Level = "error") -> Finding:
+def _uncertain(uncertainty: Uncertainty, severity: Level = "error") -> Finding:
     return Finding(
         rule="unverifiable",
         name=uncertainty.name,

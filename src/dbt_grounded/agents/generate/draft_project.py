@@ -18,7 +18,8 @@ from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode, read_manifest
 from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.manifest.reader import target_folder
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 
 _PLAIN_NAME = re.compile(r"[\w$-]*")
@@ -102,7 +103,7 @@ class DraftProject:
         """The model or source that a table is, under this target's name or production's."""
         relation = table.relation.folded()
         namesakes = (node for known, node in self._nodes.items() if known.name == relation.name)
-        table_of = self.verifier.lineage.inputs.table
+        table_of = self.verifier.graph.table
         in_production = (node for node in namesakes if relation in table_of(node).names)
         return self._nodes.get(relation) or next(in_production, None)
 

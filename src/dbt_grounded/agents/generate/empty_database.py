@@ -21,7 +21,7 @@ def empty_database(verifier: Verifier, trace: Trace) -> OnDuckDB:
     setup.append(f"use {_quoted(project.database, project.schema)}")
     # The masking functions live in the real database. An untyped NULL binds wherever their result would.
     overloads = ", ".join(f"({', '.join('abcd'[:arity])}) as null" for arity in range(1, 5))
-    setup += (f"create macro {_quoted(name)}{overloads}" for name in verifier.context.masking_functions)
+    setup += (f"create macro {_quoted(name)}{overloads}" for name in verifier.graph.context.masking_functions)
     setup += (statement for table in tables for statement in _definitions(verifier, table))
     databases = tuple({database.lower(): database for database, _ in homes if database}.values())
     return OnDuckDB(None, databases=databases, setup=tuple(setup))
@@ -30,7 +30,7 @@ def empty_database(verifier: Verifier, trace: Trace) -> OnDuckDB:
 def _definitions(verifier: Verifier, table: Table) -> Iterator[str]:
     """Ways to create the table, best first. The first that DuckDB accepts is the one that counts."""
     name = _quoted(*table.relation)
-    maker = verifier.lineage.maker(table)
+    maker = verifier.graph.maker(table)
     if maker and maker.node.kind == "model" and maker.compiled.queries:
         yield f"create view {name} as (\n{runnable_sql(verifier, maker)}\n)"
     fields = [field for dataset in table.datasets[:1] for field in dataset.fields if len(field.path) == 1]

@@ -80,7 +80,7 @@ def _schema_violations(draft_project: DraftProject, draft: Draft) -> Iterator[Vi
 
 
 def _is_one_query(draft_project: DraftProject, draft: Draft) -> bool:
-    grammar = DIALECTS[draft_project.verifier.context.dialect].grammar
+    grammar = DIALECTS[draft_project.verifier.graph.context.dialect].grammar
     keywords = (" ".join(map(word, tokenize(sql, grammar))) for sql in draft.trace.compiled.queries)
     returns_rows = any(script.result for script in draft.trace.scripts)
     return returns_rows and not any(map(_MORE_THAN_A_QUERY.search, keywords))
@@ -126,7 +126,7 @@ def _run(
 
 def _is_read_only(draft_project: DraftProject, sql: str) -> bool:
     """The project's masking functions are trusted like built-in ones."""
-    context = draft_project.verifier.context
+    context = draft_project.verifier.graph.context
     for name in context.masking_functions:
         sql = re.sub(rf"(?<![\w.$]){re.escape(name)}\(", "coalesce(", sql, flags=re.IGNORECASE)
     return only_reads(sql, context.dialect)
@@ -158,7 +158,7 @@ def _refuse_empty_result(
 def _bind(draft_project: DraftProject, draft: Draft, resolves: bool) -> GateResult:
     """With no database, DuckDB can still reject a wrong type, function or GROUP BY."""
     verifier = draft_project.verifier
-    if not resolves or verifier.context.dialect != "duckdb":
+    if not resolves or verifier.graph.context.dialect != "duckdb":
         return GateResult("runtime", "skipped", reason=_NO_DATABASE)
     database = empty_database(verifier, draft.trace)
     try:

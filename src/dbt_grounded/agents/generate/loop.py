@@ -86,7 +86,7 @@ def grounded(job: Job, writer: Writer, datahub: ToolSource | None, show: Callabl
 
 def _converse(job: Job, writer: Writer, attempt: Attempt, context: str, toolbox: Toolbox | None) -> None:
     template = prompts.EDIT_INSTRUCTIONS if job.original else prompts.INSTRUCTIONS
-    instructions = template.format(dialect=job.draft_project.verifier.context.dialect)
+    instructions = template.format(dialect=job.draft_project.verifier.graph.context.dialect)
     conversation = ModelConversation(writer.model, writer.settings, instructions, toolbox)
     prompt = prompts.task_prompt(job.task, job.contract, context, job.original.text if job.original else None)
     try:

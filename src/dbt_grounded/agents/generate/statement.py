@@ -10,14 +10,14 @@ def runnable_sql(verifier: Verifier, trace: Trace) -> str:
     ctes = [
         f"{table.relation.name} as (\n{_query(maker)}\n)"
         for table in upstream_tables(verifier, trace, only_ephemeral=True)
-        if (maker := verifier.lineage.maker(table))
+        if (maker := verifier.graph.maker(table))
     ]
     return f"with {', '.join(ctes)}\nselect * from (\n{_query(trace)}\n) model" if ctes else _query(trace)
 
 
 def input_names(verifier: Verifier, trace: Trace) -> list[str]:
     """The stored tables that the query reads, spelled as it spells them."""
-    makers = map(verifier.lineage.maker, upstream_tables(verifier, trace, only_ephemeral=True))
+    makers = map(verifier.graph.maker, upstream_tables(verifier, trace, only_ephemeral=True))
     names = (
         script.sql[mention.offset : mention.end]
         for each in filter(None, (trace, *makers))
@@ -40,7 +40,7 @@ def upstream_tables(verifier: Verifier, trace: Trace, only_ephemeral: bool = Fal
             found.append(table)
         elif table.relation.folded() not in seen and (_is_ephemeral(table) or not only_ephemeral):
             seen.add(table.relation.folded())
-            maker = verifier.lineage.maker(table)
+            maker = verifier.graph.maker(table)
             stack += [(table, True), *((parent, False) for parent in (maker.inputs if maker else ()))]
     return found
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from dbt_grounded.project.manifest.artifact import Manifest
 from dbt_grounded.project.manifest.drafts import Drafts
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.project import Project
 
 _READ_BY_DBT = (".sql", ".py", ".yml", ".yaml", ".csv")
 

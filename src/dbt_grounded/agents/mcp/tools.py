@@ -93,7 +93,7 @@ class Tools:
         for id_ in [id_ for id_, node in workspace.verifier.project.nodes.items() if node.runs_sql]:
             with self._lock:
                 workspace.verifier.verdict(id_)
-        workspace.verifier.save_analyses()
+        workspace.verifier.graph.save_analyses()
 
     def _current(self) -> Workspace:
         if not self._workspace or not self._workspace.catch_up():

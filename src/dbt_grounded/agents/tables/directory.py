@@ -10,8 +10,7 @@ from dbt_grounded.catalog.urns import parse_dataset
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.lineage.classify import declared_labels
-from dbt_grounded.lineage.columns import Place
-from dbt_grounded.lineage.table import Table
+from dbt_grounded.lineage.table import Place, Table
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.manifest.artifact import Manifest, ManifestColumn, ManifestNode
 from dbt_grounded.project.model import Node
@@ -49,7 +48,7 @@ class TableDirectory:
             arguments = name.replace('"', "'").split("'")[1::2]
             name = ".".join(arguments if "source" in name.partition("(")[0] else arguments[-1:])
         subject = self._find(name)
-        inputs = verifier.lineage.inputs
+        inputs = verifier.graph
         table = inputs.named(subject) if isinstance(subject, Relation) else inputs.table(subject)
         if outage := next((each for each in table.uncertainties if each.outage), None):
             raise GroundedError(outage.reason)
@@ -78,7 +77,7 @@ class TableDirectory:
             return find_target(project, catalog, found.pop()).table
 
     def _of_node(self, node: Node) -> TableInfo:
-        table = self._verifier.lineage.inputs.table(node)
+        table = self._verifier.graph.table(node)
         if node.id not in self._of_nodes or self._of_nodes[node.id][0] is not table:
             self._of_nodes[node.id] = table, self._info(table)
         return self._of_nodes[node.id][1]
@@ -146,7 +145,7 @@ class TableDirectory:
         if not fields:
             return ColumnInfo(name=".".join(name), labels=tuple(sorted(classifications)))
         labels = [label for field in fields for label in field.labels]
-        classifications = classifications.union(*map(self._verifier.classifier.classify, labels))
+        classifications = classifications.union(*map(self._verifier.graph.classifier.classify, labels))
         return ColumnInfo(
             name=".".join(name),
             type=next((field.type for field in fields if field.type), ""),
@@ -188,7 +187,7 @@ class TableDirectory:
                         yield f"{column.name} references {key.target} ({'.'.join(key.target_columns[0])})"
 
     def _copies(self, table: Table, column: ColumnInfo) -> tuple[Place, ...]:
-        return self._verifier.lineage.copies(Place(table, tuple(column.name.lower().split("."))))
+        return self._verifier.checker.keys.copies(Place(table, tuple(column.name.lower().split("."))))
 
     def _entry(self, node: Node | None) -> ManifestNode | None:
         if not node or not self._manifest:

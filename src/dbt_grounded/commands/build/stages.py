@@ -109,7 +109,7 @@ class StagedBuild:
         verifier = self._compiled.verifier(ids)
         verifier.prefetch()
         verdicts = [verifier.verdict(id_) for id_ in verifier.selected]
-        verifier.save_analyses()
+        verifier.graph.save_analyses()
         strict = self._arguments.is_on("--warn-error") and emergency_switch() == "on"
         refused = {each.id for each in verdicts if each.blocked or (strict and each.status == "warn")}
         self.verified.update(verifier.selected)

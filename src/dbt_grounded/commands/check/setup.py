@@ -17,7 +17,7 @@ from dbt_grounded.loading import ProjectOptions, catalog_for, with_options
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.manifest.artifact import Manifest, read_manifest
 from dbt_grounded.project.manifest.reader import project_from, target_folder
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 
 _MOST_LINES_OF_DBT = 8

@@ -15,7 +15,7 @@ from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.loading import ProjectOptions, load_project, load_settings, with_options
 from dbt_grounded.project.config import project_vars, read_project_file
 from dbt_grounded.project.manifest.reader import target_folder
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 
 

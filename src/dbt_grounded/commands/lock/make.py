@@ -28,7 +28,8 @@ from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.config import project_vars
 from dbt_grounded.project.manifest.engine import is_our_hook
-from dbt_grounded.project.model import OUR_PACKAGE, Node, Project
+from dbt_grounded.project.model import OUR_PACKAGE, Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.outages import refuse_outages
 from dbt_grounded.sql.facts import Column
@@ -54,7 +55,7 @@ def make_lock(
     selectors = {key for entry in listed(policy.get("allow")) for key in entry}
     uses = Uses(inputs.macros, project.name, project.dialect, config["vars"])
     read = (table.node.id for id_ in gated for table in verifier.trace(id_).inputs if table.node)
-    nodes = list(project.ancestry([*gated, *read]))
+    nodes = [node for node in project.ancestry([*gated, *read]) if node.kind != "function"]
     unusable: dict[str, str] = {}
     lines: dict[str, dict[str, Any]] = {}
     for node in nodes:
@@ -119,13 +120,16 @@ def _verdict_fields(
         "expires": str(_first_expiry(verdict, settings) or ""),
         "facts": digest(facts),
         # Models that it reads by their table name, without `ref()`.
-        "reads": sorted({table.node.id for table in trace.inputs if table.node} - {node.id, *node.parents}),
+        "reads": sorted(
+            {table.node.id for table in trace.inputs if table.node and table.node.kind != "function"}
+            - {node.id, *node.parents}
+        ),
     }
 
 
 def _facts(table: Table) -> list[object]:
     """What children's verdicts depend on. While this is unchanged, so are their entries."""
-    taints = sorted((path, taint.classification, taint.origin.key) for path, taint in table.taints)
+    taints = sorted(table.taints.pairs())
     shape = table.shape and [_outline(table.shape.columns), table.shape.open]
     return [shape, taints, bool(table.uncertainties), *map(_facts, table.created.values())]
 

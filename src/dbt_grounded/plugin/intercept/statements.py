@@ -160,7 +160,7 @@ class StatementChecker(Listener):
             return False
         column = finding.name.lower()
         anywhere = column == "*" or (self._node.kind == "snapshot" and column.startswith("dbt_"))
-        held = {taint.origin.key for _, taint in self._own.table.taints.around(() if anywhere else (column,))}
+        held = self._own.table.taints.origin_keys(() if anywhere else (column,))
         return all(column_path.key in held for column_path in finding.paths)
 
     def _prelude(self, sql: str) -> tuple[str, ...]:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.manifest.artifact import DependsOn, Manifest, ManifestNode, UnrenderedConfig
 from dbt_grounded.project.manifest.jinja import ManifestJinja
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import node_from
+from dbt_grounded.project.project import Project
 
 _ONLY_DBT_RENDERS = {"pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header"}
 

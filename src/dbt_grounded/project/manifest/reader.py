@@ -12,8 +12,9 @@ from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.config import render
 from dbt_grounded.project.manifest.artifact import Manifest
 from dbt_grounded.project.manifest.engine import ManifestEngine
-from dbt_grounded.project.model import ANALYSES, Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import matters, node_from
+from dbt_grounded.project.project import ANALYSES, Project
 from dbt_grounded.project.relationships import column_tests_in, relationships_in
 from dbt_grounded.project.rendering.renderer import Renderer
 

@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.writeback import Receipt
-from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.findings import Finding, Level, Report, Verdict
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import Entry
 from dbt_grounded.project.files.embedded import Embedded
 from dbt_grounded.project.model import Node, Relationship
 from dbt_grounded.project.seeds import seed_header
+from dbt_grounded.project.settings import RuleName
 from dbt_grounded.reports import json
 from dbt_grounded.reports.evidence import seal
 from dbt_grounded.reports.evidence.seal import Run, stays_inside, to_json
@@ -30,12 +31,31 @@ from dbt_grounded.reports.publish import current_commit
 KIND = "gate"
 RUN, PROJECT, SQL, POLICY = "run.json", "project.json", "sql.json", "policy.json"
 CATALOG, REPORT, RECEIPTS, SEEDS = "catalog.json", "report.json", "receipts.json", "seeds"
+WAREHOUSE = "warehouse.json"
 
 # No verdict depends on these, and an address can hold a password.
 _NOT_POLICY = {"catalog_file", "baseline", "write_back", "evidence", "audit", "impact", "lock"}
 
 
+class StoredPath(Struct, frozen=True):
+    origin: str
+    key: str
+    hops: tuple[str, ...]
+
+
+class StoredFinding(Struct, frozen=True):
+    rule: RuleName
+    name: str
+    summary: str
+    severity: Level
+    classification: str
+    target: str
+    paths: tuple[StoredPath, ...] = field(name="trails")
+
+
 class Circumstances(Struct, frozen=True, kw_only=True):
+    version: int = 1
+    """From version 2 on, a run has the warehouse's answers, and a table's own labels count against it."""
     commit: str
     versions: dict[str, str]
     today: date
@@ -44,7 +64,7 @@ class Circumstances(Struct, frozen=True, kw_only=True):
     selected: tuple[str, ...]
     vocabulary_failure: str
     """Why the catalog could not list its labels, which a snapshot does not keep."""
-    observed: dict[str, tuple[Finding, ...]]
+    observed: dict[str, tuple[StoredFinding, ...]]
     """What the gate added while dbt ran, such as findings on the statements that a macro sent."""
     follows: tuple[Stamp, ...]
     """The runs that DataHub named before this one."""
@@ -74,17 +94,17 @@ class StoredReceipt(Struct, frozen=True):
 def begin(folder: Path, verifier: Verifier, report: Report, checkout: Path | None = None) -> Run:
     """Call it before the write-back, which carries the run's `stamp`. `checkout` is where git is asked."""
     project = verifier.project
-    judged = verifier.judged()
-    sql = {trace.node.id: trace.compiled for trace, _ in judged}
-    uncertainties = (uncertainty for trace, _ in judged for uncertainty in trace.table.uncertainties)
+    traces = list(verifier.graph.traces.values())
+    sql = {trace.node.id: trace.compiled for trace in traces}
     circumstances = Circumstances(
+        version=2,
         commit=current_commit(checkout or project.directory),
         versions=_versions(project.dialect),
         today=verifier.today,
         warn_only=verifier.warn_only,
         selected=tuple(verifier.selected),
-        vocabulary_failure=next((each.reason for each in uncertainties if each.name == "catalog"), ""),
-        observed=_observed(report, {verdict.id: verdict for _, verdict in judged}),
+        vocabulary_failure=next((each.reason for each in verifier.checker.vocabulary_uncertainties), ""),
+        observed=_observed(report, verifier.judged()),
         follows=_earlier_runs(verifier, report),
     )
     nodes = {id_: _stored(node, id_ in sql) for id_, node in project.nodes.items()}
@@ -102,9 +122,10 @@ def begin(folder: Path, verifier: Verifier, report: Report, checkout: Path | Non
         SQL: to_json(sql),
         POLICY: to_json(_policy(verifier)),
         CATALOG: verifier.catalog.snapshot(),
+        WAREHOUSE: to_json(verifier.graph.warehouse.answers),
         REPORT: json.render(report).encode(),
     }
-    for node in (trace.node for trace, _ in judged if trace.node.kind == "seed"):
+    for node in (trace.node for trace in traces if trace.node.kind == "seed"):
         if header := seed_header(node, project.directory):
             line = io.StringIO()
             csv.writer(line, delimiter=node.delimiter, lineterminator="\n").writerow(header)
@@ -117,19 +138,32 @@ def finish(draft: Run, receipts: Iterable[Receipt] = ()) -> Run:
     return seal.finish(draft, {RECEIPTS: to_json(stored)})
 
 
-def _observed(report: Report, judged: dict[str, Verdict]) -> dict[str, tuple[Finding, ...]]:
+def _observed(report: Report, judged: dict[str, Verdict]) -> dict[str, tuple[StoredFinding, ...]]:
     observed = {}
     for verdict in report.models:
         known = judged[verdict.id].findings if verdict.id in judged else ()
         derived = {(finding.rule, finding.summary) for finding in known}
         added = tuple(
-            replace(finding, paths=tuple(replace(column_path, labels=()) for column_path in finding.paths))
+            _stored_finding(finding)
             for finding in verdict.findings
             if (finding.rule, finding.summary) not in derived
         )
         if added or verdict.id not in judged:
             observed[verdict.id] = added
     return observed
+
+
+def _stored_finding(finding: Finding) -> StoredFinding:
+    paths = tuple(StoredPath(each.origin, each.key, each.hops) for each in finding.paths)
+    return StoredFinding(
+        finding.rule,
+        finding.name,
+        finding.summary,
+        finding.severity,
+        finding.classification,
+        finding.target,
+        paths,
+    )
 
 
 def _earlier_runs(verifier: Verifier, report: Report) -> tuple[Stamp, ...]:

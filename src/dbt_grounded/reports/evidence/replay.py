@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.errors import CatalogError, GroundedError
-from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.findings import ColumnPath, Finding, Paths, Verdict
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.verdicts import status_of
-from dbt_grounded.project.model import Compiled, Node, Project
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
+from dbt_grounded.project.warehouse import Answers, Remembered
 from dbt_grounded.reports.evidence import bundle
 from dbt_grounded.reports.evidence.seal import Run, stays_inside
 
@@ -77,7 +79,8 @@ def replay(run: Run) -> Replay:
     for model in models:
         verdict = verifier.verdict(model.id) if model.id in sql else None
         differences += [
-            f"{model.name}: {each}" for each in _compare(model, verdict, then.observed.get(model.id, ()))
+            f"{model.name}: {each}"
+            for each in _compare(model, verdict, tuple(map(_restored, then.observed.get(model.id, ()))))
         ]
     return Replay(len(models), tuple(differences), sum(map(len, then.observed.values())), then.versions)
 
@@ -105,6 +108,7 @@ def _verifier(run: Run, then: bundle.Circumstances, sql: dict[str, Compiled]) ->
         nodes={node.id: _confined(node) for node in stored.nodes},
         relationships=stored.relationships,
         compile=lambda node: sql.get(node.id, Compiled(missing="its SQL is not in the sealed run")),
+        warehouse=Remembered(read(run, bundle.WAREHOUSE, Answers) if then.version > 1 else Answers()),
     )
     catalog = catalog_for(settings, run.path, project.dialect)
     if then.vocabulary_failure:
@@ -118,6 +122,14 @@ def _verifier(run: Run, then: bundle.Circumstances, sql: dict[str, Compiled]) ->
         baseline=Baseline(policy.baseline),
         warn_only=then.warn_only,
         today=then.today,
+        as_version_1=then.version == 1,
+    )
+
+
+def _restored(stored: bundle.StoredFinding) -> Finding:
+    paths = Paths(ColumnPath(each.origin, each.key, each.hops) for each in stored.paths)
+    return Finding(
+        rule=stored.rule, name=stored.name, summary=stored.summary, severity=stored.severity, paths=paths
     )
 
 

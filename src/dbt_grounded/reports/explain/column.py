@@ -6,9 +6,10 @@ from functools import cache
 
 import msgspec
 
+from dbt_grounded.common.names import overlap
 from dbt_grounded.lineage.classify import declared_labels
-from dbt_grounded.lineage.columns import Place, Read, reads
-from dbt_grounded.lineage.table import overlap
+from dbt_grounded.lineage.columns import reads
+from dbt_grounded.lineage.table import Place, Read
 from dbt_grounded.lineage.trace import AnalysedScript, Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.reports.explain.wording import kinds_of, label_text, with_kinds
@@ -18,7 +19,7 @@ from dbt_grounded.sql.facts import Context
 
 def upstream(verifier: Verifier, start: Place) -> Iterator[str]:
     """A block for the column, then one for each column that it is made from, depth first and each once."""
-    with_steps = cache(lambda id_: _with_steps(verifier.trace(id_), verifier.context))
+    with_steps = cache(lambda id_: _with_steps(verifier.trace(id_), verifier.graph.context))
     seen = set()
     stack = [start]
     while stack:
@@ -26,7 +27,7 @@ def upstream(verifier: Verifier, start: Place) -> Iterator[str]:
         if (key := (place.table.relation.folded(), place.path)) in seen:
             continue
         seen.add(key)
-        trace = verifier.lineage.maker(place.table)
+        trace = verifier.graph.maker(place.table)
         made_from = list(reads(with_steps(trace.node.id), place.path)) if trace else []
         lines = [*(_making(trace, made_from) if trace else _origin(place)), *_labels(verifier, place)]
         yield block(with_kinds(place), lines)
@@ -64,7 +65,7 @@ def _labels(verifier: Verifier, place: Place) -> Iterator[str]:
     for column in table.node.columns if table.node else ():
         labels += ((column.path, label) for label in declared_labels(column))
     for path, label in dict.fromkeys(labels):
-        kinds = verifier.classifier.classify(label)
+        kinds = verifier.graph.classifier.classify(label)
         if overlap(path, place.path) and (kinds or (place.path and label.urn)):
             on = "" if path == place.path else f" on {'.'.join(path)}"
             yield f"{' and '.join(kinds) or 'not sensitive'}{on}: {label_text(label)}"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dbt_grounded.catalog.downstream import Asset
-from dbt_grounded.common.names import FieldPath, Relation
-from dbt_grounded.lineage.columns import Place, is_own, reads
-from dbt_grounded.lineage.table import Table, overlap
+from dbt_grounded.common.names import FieldPath, Relation, overlap
+from dbt_grounded.lineage.columns import is_own, reads
+from dbt_grounded.lineage.table import Place, Table
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.reports.explain.wording import with_kinds

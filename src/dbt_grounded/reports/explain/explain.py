@@ -4,9 +4,9 @@ from inspect import cleandoc
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
-from dbt_grounded.lineage.columns import Place
+from dbt_grounded.lineage.table import Place
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.project.model import Project
+from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.explain.column import upstream
 from dbt_grounded.reports.explain.downstream import downstream
@@ -31,13 +31,13 @@ def explain(
     verifier = Verifier(project, catalog, settings, selected=selected)
     verifier.prefetch()
     text = explain_with(verifier, name, onward=onward)
-    verifier.save_analyses()
+    verifier.graph.save_analyses()
     return text
 
 
 def explain_with(verifier: Verifier, name: str, *, onward: bool = False) -> str:
     subject, path = find_target(verifier.project, verifier.catalog, name)
-    inputs = verifier.lineage.inputs
+    inputs = verifier.graph
     table = inputs.named(subject) if isinstance(subject, Relation) else inputs.table(subject)
     place = Place(table, path)
     if path or onward:
@@ -52,7 +52,7 @@ def explain_with(verifier: Verifier, name: str, *, onward: bool = False) -> str:
 
 def _findings(verifier: Verifier, place: Place, onward: bool) -> list[str]:
     """Those about the column, and any that put the explanation itself in doubt."""
-    node = verifier.lineage.inputs.builder(place.table)
+    node = verifier.graph.builder(place.table)
     if onward:
         unverified = [v.name for v in map(verifier.verdict, verifier.selected) if v.status == "unverified"]
         advice = [", ".join(unverified), "`dbt-grounded verify` says why."]

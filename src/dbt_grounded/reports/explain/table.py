@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_grounded.lineage.columns import Place
-from dbt_grounded.lineage.table import Table
+from dbt_grounded.lineage.table import Place, Table
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.reports.explain.wording import with_kinds
@@ -11,7 +10,7 @@ from dbt_grounded.reports.text import block
 
 
 def overview(verifier: Verifier, table: Table) -> Iterator[str]:
-    trace = verifier.lineage.maker(table)
+    trace = verifier.graph.maker(table)
     lines = list(_whereabouts(verifier, table))
     if not trace:
         yield block(table.title, lines)
@@ -57,7 +56,7 @@ def _whereabouts(verifier: Verifier, table: Table) -> Iterator[str]:
         return
     if outage := next((uncertainty for uncertainty in table.uncertainties if uncertainty.outage), None):
         yield f"Not known: {outage.reason}"
-    elif node := verifier.lineage.inputs.builder(table):
+    elif node := verifier.graph.builder(table):
         yield "Ephemeral." if node.ephemeral else f"Not in the catalog. Its columns are those of {node.file}."
     else:
         yield "Not in the catalog. Tried:"

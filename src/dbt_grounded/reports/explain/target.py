@@ -6,7 +6,8 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import FieldPath, Relation, nearest
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.lineage.table import Table
-from dbt_grounded.project.model import Node, Project
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.project import Project
 from dbt_grounded.rules import RULES
 from dbt_grounded.rules.subject import either
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.findings import Finding, Verdict
-from dbt_grounded.lineage.columns import Place
+from dbt_grounded.lineage.table import Place
 from dbt_grounded.reports.text import describe, plain
 
 

@@ -1,0 +1,162 @@
+"""What a table holds: what its SQL puts there, and what earlier builds have left."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import msgspec
+
+from dbt_grounded.common.names import Relation
+from dbt_grounded.lineage.inputs import Inputs
+from dbt_grounded.lineage.origins import Origins
+from dbt_grounded.lineage.record import Earlier, RecordedLabels, recorded_in, united
+from dbt_grounded.lineage.roots import roots
+from dbt_grounded.lineage.table import Table, Uncertainty
+from dbt_grounded.lineage.taints import Taints
+from dbt_grounded.lineage.trace import Trace
+from dbt_grounded.lineage.tracer import Tracer
+from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.project import Project
+from dbt_grounded.project.warehouse import Warehouse, WarehouseError, Write
+
+
+class Contents:
+    def __init__(
+        self,
+        project: Project,
+        warehouse: Warehouse,
+        origins: Origins,
+        inputs: Inputs,
+        tracer: Tracer,
+        recorded: RecordedLabels,
+    ) -> None:
+        self._project, self._warehouse = project, warehouse
+        self._origins, self._inputs, self._tracer, self._recorded = origins, inputs, tracer, recorded
+        self._productions: dict[str, Table | None] = {}
+        self._definitions: dict[tuple[Relation, str], Table | None] = {}
+
+    def trace(self, node: Node, compiled: Compiled) -> Trace:
+        return self._traced(node, compiled, self._own_earlier(node, compiled))
+
+    def definition(self, view: Node, sql: str, find: Callable[[Relation], Table]) -> Trace:
+        """Trace the SQL that an existing view was created with."""
+        return self._tracer.trace(view, Compiled((sql,)), Table(view.relation, None, view), find, Earlier())
+
+    def forget(self) -> None:
+        """Drop all that was derived from other nodes' traces."""
+        self._productions.clear()
+        self._definitions.clear()
+
+    def _traced(self, node: Node, compiled: Compiled, earlier: Earlier) -> Trace:
+        return self._tracer.trace(
+            node, compiled, self._origins.table(node.relation, node), self._finder(node, compiled), earlier
+        )
+
+    def _finder(self, node: Node, compiled: Compiled) -> Callable[[Relation], Table]:
+        return cache(partial(self._find, node, compiled, self._inputs.finder(node)))
+
+    def _find(
+        self, node: Node, compiled: Compiled, find: Callable[[Relation], Table], relation: Relation
+    ) -> Table:
+        table = find(relation)
+        if table.shape is None:
+            # Hooks may keep tables of their own, such as a log. What a model selects from must be catalogued.
+            name = re.compile(rf"(?<!\w){re.escape(relation.name)}(?!\w)", re.IGNORECASE)
+            in_its_query = not node.sender and any(map(name.search, compiled.queries))
+            return table if in_its_query else self._inputs.created(relation) or table
+        table = self._as_deferred(node, relation, table)
+        maker = table.node if table.node and table.node.kind != "source" else None
+        if (
+            maker
+            and maker.id in node.parents
+            and (maker.ephemeral or relation.folded() == maker.relation.folded())
+        ):
+            return table  # Its trace has its record, and dbt builds it first.
+        return self._with_record(table, relation)
+
+    def _own_earlier(self, node: Node, compiled: Compiled) -> Earlier:
+        warehouse = self._warehouse
+        if node.kind not in ("model", "snapshot", "seed") or node.ephemeral or warehouse.replaces(node):
+            return Earlier()
+        if not warehouse.connected:
+            return Earlier(complete=not node.accumulates)
+        try:
+            if not warehouse.kind(node.relation):
+                return Earlier()
+            current = [self._inputs.with_sources_named(node, query) for query in compiled.queries]
+            return self._earlier(node, warehouse.record(node.relation), current)
+        except WarehouseError as error:
+            reason = f"what earlier builds wrote into `{node.relation}` is not known: {error}"
+            return Earlier(complete=False, uncertainties=(Uncertainty(node.title, reason),))
+
+    def _with_record(self, table: Table, relation: Relation) -> Table:
+        """For production's table, another project's, or one that a renamed or deleted model left."""
+        try:
+            writes = self._warehouse.record(relation)
+        except WarehouseError:  # Another team's schema need not let us read its record.
+            return table
+        if not writes:
+            return table
+        builder = self._inputs.builder(table)
+        is_its_table = builder and builder.relation.folded() == relation.folded()
+        holder = (
+            builder
+            if builder and is_its_table
+            else Node(id="", name=str(relation), kind="model", relation=relation)
+        )
+        earlier = self._earlier(holder, writes)
+        return replace(
+            table,
+            taints=Taints([*table.taints, *earlier.new_to(table.taints)]),
+            recorded=united(table.recorded, earlier.recorded),
+            on_record=earlier.complete,
+        )
+
+    def _earlier(self, holder: Node, writes: Sequence[Write], current: Sequence[str] = ()) -> Earlier:
+        """`current` is SQL that is traced anyway."""
+        recorded, columns = recorded_in(writes), []
+        for write in writes:
+            if write.sql and write.sql not in current and (view := self._defined(holder.relation, write)):
+                names = [column.name for column in view.shape.columns] if view.shape else []
+                served = {name.lower() or "*": roots(view, (name.lower(),)) for name in (*names, "")}
+                recorded = united(recorded, served)
+                columns += names
+        taints = tuple(self._recorded.taints(recorded, holder))
+        return Earlier(any(write.complete for write in writes), recorded, taints, tuple(columns))
+
+    def _defined(self, relation: Relation, write: Write) -> Table | None:
+        key = (relation.folded(), write.sql)
+        if key not in self._definitions:
+            self._definitions[key] = None  # Old definitions may read each other.
+            view = Node(id=f"{write.node} (as created)", name=str(relation), kind="model", relation=relation)
+            find = self._finder(view, Compiled((write.sql,)))
+            self._definitions[key] = self.definition(view, write.sql, find).table
+        return self._definitions[key]
+
+    def _as_deferred(self, reader: Node, relation: Relation, table: Table) -> Table:
+        """Production's table holds what production's SQL put there, and another target may mask less."""
+        maker = self._inputs.builder(table)
+        if not maker or not maker.production_sql or relation.folded() == maker.relation.folded():
+            return table
+        if not (built := self._production(maker)):
+            return table
+        if reader.relation == reader.production and reader.production_sql:
+            return built
+        return replace(
+            table,
+            taints=Taints([*table.taints, *built.taints]),
+            reads=lambda path: [read for each in (table, built) if each.reads for read in each.reads(path)],
+            uncertainties=tuple(dict.fromkeys(table.uncertainties + built.uncertainties)),
+        )
+
+    def _production(self, node: Node) -> Table | None:
+        for each in self._project.ancestry([node.id], self._productions):
+            self._productions[each.id] = None  # Its old SQL may read what now reads it.
+            if (home := each.production) and each.production_sql:
+                twin = msgspec.structs.replace(each, relation=home, name=str(home), version="")
+                earlier = Earlier(complete=not each.accumulates)
+                self._productions[each.id] = self._traced(
+                    twin, Compiled((each.production_sql,)), earlier
+                ).table
+        return self._productions[node.id]

@@ -1,0 +1,64 @@
+"""The `declassify` setting: the columns from which on a value no longer has its classification."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from dbt_grounded.common.names import FieldPath, matches_any
+from dbt_grounded.lineage.taints import Taint
+from dbt_grounded.project.model import Node
+from dbt_grounded.project.settings import Declassify
+
+
+class Declassifier:
+    def __init__(self, entries: Iterable[Declassify], today: date) -> None:
+        self._entries = {
+            f"declassify[{index}]": entry
+            for index, entry in enumerate(entries)
+            if not entry.expires or today <= entry.expires
+        }
+        self.used: set[str] = set()
+        """The entries that have applied so far."""
+
+    def of_model(self, node: Node) -> "Declassification":
+        names = (node.name, node.title)
+        entries = {name: each for name, each in self._entries.items() if matches_any(each.models, names)}
+        return Declassification(entries, self.used)
+
+    def of_source(self, names: Iterable[str]) -> "Declassification":
+        names = list(names)
+        entries = {name: each for name, each in self._entries.items() if matches_any(each.sources, names)}
+        return Declassification(entries, self.used)
+
+
+class Declassification:
+    """The entries for one table, and what they did there."""
+
+    def __init__(self, entries: dict[str, Declassify], used: set[str]) -> None:
+        self._entries, self._used = entries, used
+        self.cleared: list[tuple[FieldPath, Taint, str]] = []
+        """Each taint that ended here, with the entry that ended it."""
+        self.refused: dict[tuple[str, str], str] = {}
+        """The entry for each column and classification that was not cleared, because it is a plain copy."""
+
+    def clears(self, path: FieldPath, taint: Taint) -> bool:
+        for name in self.naming(path, taint.classification) if self._entries else ():
+            if taint.copied:
+                self.refused[path[0], taint.classification] = name
+                return False
+            self.cleared.append((path, taint, name))
+            return True
+        return False
+
+    def clears_suspect(self, path: FieldPath, taint: Taint) -> bool:
+        return bool(self._entries) and self.names(path, taint.classification)
+
+    def names(self, path: FieldPath, classification: str) -> bool:
+        return any(self.naming(path, classification))
+
+    def naming(self, path: FieldPath, classification: str) -> Iterator[str]:
+        for name, entry in self._entries.items() if path else ():
+            if entry.classification == classification and matches_any(
+                entry.columns, (path[0], ".".join(path))
+            ):
+                self._used.add(name)
+                yield name

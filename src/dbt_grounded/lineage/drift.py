@@ -1,0 +1,107 @@
+"""Corrects a table's columns where the warehouse differs from the catalog or from the model's SQL."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dbt_grounded.common.names import Relation
+from dbt_grounded.lineage.classify import Classifier, declared_labels
+from dbt_grounded.lineage.external import ExternalLabels
+from dbt_grounded.lineage.inputs import Inputs
+from dbt_grounded.lineage.record import left_by_earlier_build
+from dbt_grounded.lineage.table import Table, Uncertainty
+from dbt_grounded.lineage.taints import Taints
+from dbt_grounded.project.warehouse import Warehouse, WarehouseError
+from dbt_grounded.sql.facts import Analysis, Column, Shape
+
+_TABLES = ("source", "seed", "model", "snapshot")
+
+
+def in_question(analysis: Analysis) -> Sequence[Relation]:
+    """The inputs whose real columns could change the verdict."""
+    if any(mistake.kind != "unknown-table" for mistake in analysis.mistakes):
+        return analysis.tables
+    return [analysis.tables[index] for index in analysis.expanded]
+
+
+class Drift:
+    def __init__(
+        self, warehouse: Warehouse, inputs: Inputs, external: ExternalLabels, classifier: Classifier
+    ) -> None:
+        self._warehouse, self._inputs, self._external = warehouse, inputs, external
+        self._personal = classifier.personal
+
+    def actual(self, table: Table, relation: Relation, sql: str) -> Table:
+        """The table as `sql` finds it under this name. It is the same object when nothing differs."""
+        node, warehouse = table.node, self._warehouse
+        is_model = node is not None and node.kind != "source"
+        if not (table.reads or table.datasets):  # A scratch table, or one that was described by its columns.
+            return table
+        if table.shape is None or not relation.schema or (node and node.kind not in _TABLES):
+            return table
+        # Without a connection, a model is described by its SQL unless it keeps its old columns.
+        if node and is_model and (warehouse.replaces(node) if warehouse.connected else not node.accumulates):
+            return table
+        try:
+            names = warehouse.columns(relation)
+            is_view = bool(names) and is_model and warehouse.kind(relation) == "view"
+        except WarehouseError as error:
+            unknown = Uncertainty(str(relation), f"the columns of `{relation}` are not known: {error}")
+            return replace(table, uncertainties=(*table.uncertainties, unknown))
+        if not names:
+            return table
+        known = {column.name.lower(): column for column in table.shape.columns}
+        columns = {name.lower(): known.get(name.lower()) or Column(name) for name in names}
+        # A view's star may follow its input, and a file may be older than the column.
+        keeps_all = is_view or not warehouse.connected
+        # `dbt test` judges SQL that names a column which its parent has yet to get.
+        columns |= {
+            name: each for name, each in known.items() if keeps_all or (is_model and _mentions(sql, name))
+        }
+        shape = Shape(tuple(columns.values()), table.shape.open and not (is_model and warehouse.connected))
+        if shape == table.shape:
+            return table
+        if is_model or self._inputs.builder(table):
+            return self._with_leftovers(table, shape)
+        return self._external.with_columns(table, shape)
+
+    def with_labelled_columns(self, table: Table, relation: Relation, sql: str) -> Table:
+        """With no word from the warehouse, a labelled column that the catalog's schema lacks may exist."""
+        if not table.shape or table.reads or not table.taints or self._external.as_version_1:
+            return table
+        unlisted = dict.fromkeys(path[0] for path, _ in table.taints if path and not table.has(path[0]))
+        if not unlisted or table.uncertainties or self._warehouse.columns(relation):
+            unlisted = {name: None for name in unlisted if _mentions(sql, name)}
+        if not unlisted:
+            return table
+        declared = {c.path[0] for node in table.declarers for c in node.columns if any(declared_labels(c))}
+        # DataHub keeps the labels of dropped columns, so one of those that only a star reads is a suspicion.
+        unsure = {(name,) for name in unlisted if name not in declared and not _mentions(sql, name)}
+        return replace(
+            table,
+            shape=Shape((*table.shape.columns, *map(Column, unlisted)), table.shape.open),
+            taints=Taints(each for each in table.taints if each[0][:1] not in unsure),
+            suspects=Taints([*table.suspects, *(each for each in table.taints if each[0][:1] in unsure)]),
+        )
+
+    def _with_leftovers(self, table: Table, shape: Shape) -> Table:
+        """A column that the SQL has dropped keeps its data. Where there is no record, its name must tell."""
+        actual = replace(table, shape=shape, taints=Taints(table.taints))
+        node = self._inputs.builder(table)
+        built = self._inputs.trace_of(node) if node else None
+        if not node or not built or built.opaque or table.on_record:
+            return actual
+        for column in shape.columns:
+            path = (column.name.lower(),)
+            if built.table.has(column.name) or table.taints.around(path):
+                continue
+            taints = [taint for input_ in built.inputs for _, taint in input_.taints.around(path)]
+            if not taints and self._personal and self._external.is_personal(table, path):
+                taints = [table.origin(path, self._personal)]
+            for taint in taints:
+                actual.taints.add(path, left_by_earlier_build([taint], node, path[0]))
+        return actual
+
+
+def _mentions(sql: str, name: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE) is not None

@@ -1,0 +1,164 @@
+"""The graph of sensitive data: one node for each column and classification, with edges to its inputs.
+
+A column can have thousands of origins, so the paths from them are derived only when a report asks.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import count, islice
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_grounded.common.names import FieldPath, overlap
+from dbt_grounded.findings import MOST_COUNTED, ColumnPath, Paths
+from dbt_grounded.project.model import Node
+
+_MOST_SORTED = 12
+_BY_KEY = attrgetter("key")
+
+
+class Taint(Struct, frozen=True, eq=False, gc=False):
+    """The data of one classification in one column."""
+
+    classification: str
+    origin: ColumnPath | None = None
+    """Set where the label is. Such a taint has no inputs."""
+    hop: str = ""
+    """`model.column`. It is empty for an origin, and for a taint that only joins two others."""
+    inputs: tuple["Taint", ...] = ()
+    depth: int = 0
+    """The number of hops from the nearest origin."""
+    copied: bool = True
+    """Some origin's value arrives unchanged."""
+    left_in: Node | None = None
+    """Set when it is here only because an earlier build left it in this node's table."""
+    few: tuple[ColumnPath, ...] | None = None
+    """Its origins, unless there are more than `MOST_COUNTED`."""
+
+    @classmethod
+    def of(cls, classification: str, origin: ColumnPath) -> "Taint":
+        return cls(classification, origin, few=(origin,))
+
+    @classmethod
+    def joining(cls, inputs: Sequence["Taint"], hop: str = "", copied: bool | None = None) -> "Taint":
+        """All of `inputs` have one classification."""
+        first = inputs[0]
+        if len(inputs) == 1:
+            depth, left_in, few = first.depth, first.left_in, first.few
+        else:
+            depth = min(each.depth for each in inputs)
+            left_in = first.left_in if all(each.left_in for each in inputs) else None
+            few = _few_origins(inputs)
+        if copied is None:
+            copied = any(each.copied for each in inputs)
+        return cls(first.classification, None, hop, tuple(inputs), depth + bool(hop), copied, left_in, few)
+
+    def origins(self) -> Sequence[ColumnPath]:
+        return self.few or list(self.nearest_paths())
+
+    def origin_keys(self) -> set[str]:
+        return {origin.key for origin in self.origins()}
+
+    def nearest_paths(self) -> Iterator[ColumnPath]:
+        """The shortest path from each origin, the nearest origin first."""
+        order = count()
+        # `depth` is the exact distance that is left, so the search goes straight to the next origin.
+        heap: list[tuple[int, int, int, Taint, tuple[str, ...]]] = [(self.depth, 0, next(order), self, ())]
+        seen: set[Taint] = set()
+        keys: set[str] = set()
+        while heap:
+            *_, taint, hops = heappop(heap)
+            if taint in seen:
+                continue
+            seen.add(taint)
+            if taint.hop:
+                hops = (taint.hop, *hops)
+            if (origin := taint.origin) and origin.key not in keys:
+                keys.add(origin.key)
+                yield replace(origin, hops=origin.hops + hops)
+            for each in taint.inputs:
+                heappush(heap, (len(hops) + each.depth, each.depth, next(order), each, hops))
+
+
+def _few_origins(taints: Sequence[Taint]) -> tuple[ColumnPath, ...] | None:
+    origins: dict[str, ColumnPath] = {}
+    for taint in taints:
+        if taint.few is None:
+            return None
+        origins.update(zip(map(_BY_KEY, taint.few), taint.few, strict=True))
+    return tuple(origins.values()) if len(origins) <= MOST_COUNTED else None
+
+
+class TaintPaths(Paths):
+    """The paths to a taint, which are worked out each time that they are read."""
+
+    __slots__ = ("taint",)
+
+    def __init__(self, taint: Taint) -> None:
+        self.taint = taint
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[ColumnPath]:
+        return iter(sorted(self.taint.nearest_paths(), key=_BY_KEY))
+
+    def origins(self) -> Sequence[ColumnPath]:
+        return self.taint.origins()
+
+    def counted(self) -> int | None:
+        return len(self.taint.few) if self.taint.few else None
+
+    def first(self, number: int) -> list[ColumnPath]:
+        if self.taint.few and len(self.taint.few) <= _MOST_SORTED:
+            return super().first(number)
+        return list(islice(self.taint.nearest_paths(), number))
+
+
+class Taints:
+    """The taints of one table, by field and classification."""
+
+    def __init__(self, taints: Iterable[tuple[FieldPath, Taint]] = ()) -> None:
+        self._by_column: dict[FieldPath, dict[tuple[FieldPath, str], Taint]] = {}
+        for path, taint in taints:
+            self.add(path, taint)
+
+    def __bool__(self) -> bool:
+        return bool(self._by_column)
+
+    def __iter__(self) -> Iterator[tuple[FieldPath, Taint]]:
+        return ((key[0], taint) for column in self._by_column.values() for key, taint in column.items())
+
+    def add(self, path: FieldPath, taint: Taint) -> None:
+        column = self._by_column.setdefault(path[:1], {})
+        known = column.setdefault((path, taint.classification), taint)
+        if known is not taint:
+            column[path, taint.classification] = Taint.joining((known, taint))
+
+    def around(self, path: FieldPath) -> list[tuple[FieldPath, Taint]]:
+        """What reading this path reads: the taints on it, inside it, and on all that holds it."""
+        if not path:
+            return list(self)
+        return [
+            (held, taint)
+            for column in (path[:1], ())
+            if column in self._by_column
+            for (held, _), taint in self._by_column[column].items()
+            if overlap(path, held)
+        ]
+
+    def covers(self, path: FieldPath, classification: str) -> bool:
+        """Whether the whole of this field has the classification."""
+        return any(
+            taint.classification == classification and len(held) <= len(path)
+            for held, taint in self.around(path)
+        )
+
+    def origin_keys(self, path: FieldPath = ()) -> set[str]:
+        return {key for _, taint in self.around(path) for key in taint.origin_keys()}
+
+    def pairs(self) -> list[tuple[FieldPath, str, str]]:
+        """Each field with a classification and the key of an origin."""
+        return [(path, taint.classification, each.key) for path, taint in self for each in taint.origins()]
