@@ -291,7 +291,7 @@ def test_settings_scoped_to_the_project_turn_the_gate_on(dbt, project):
 
 
 def test_the_plugin_wins_over_a_stale_lock(project):
-    project.write({"models/edited.sql": f"select name from {CUSTOMERS}"})
+    project.write({"models/edited.sql": f"select id + 1 as next from {CUSTOMERS}"})
     run = project.dbt("build", "--select", "edited", "grounded_lock")
     assert run.success, run.output
     assert run.statuses["grounded_lock"] == run.statuses["grounded_edited"] == "pass"
