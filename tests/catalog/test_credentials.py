@@ -36,7 +36,7 @@ def test_the_stored_token_goes_to_no_other_server(stored, monkeypatch):
         for catalog in (*catalogs, connect()):
             with pytest.raises(CatalogError, match="needs a token"):
                 catalog.dataset(CUSTOMERS)
-        assert [request.authorization for request in other.requests] == [None, None]
+        assert {request.authorization for request in other.requests} == {None}
 
 
 def test_a_broken_datahubenv_does_not_show_its_token(stored):

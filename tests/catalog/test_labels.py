@@ -1,5 +1,7 @@
 """Every place where DataHub can hold a label."""
 
+import pytest
+
 from tests.catalog.helpers import CUSTOMERS, labels
 from tests.catalog_files import column, field_urn, label_aspects
 
@@ -95,3 +97,22 @@ def test_the_vocabulary_has_labels_that_are_only_defined_or_only_used(opened, fi
     assert {"Confidential", "PII", "undefined", "Unlisted"} <= {
         label.name for label in opened(files).vocabulary()
     }
+
+
+@pytest.mark.parametrize("asked", ["Customers", "customers", "CUSTOMERS"])
+@pytest.mark.parametrize(("plain", "labelled"), [("Customers", "customers"), ("customers", "CustoMers")])
+def test_datasets_that_differ_only_in_case_share_their_labels(opened, files, asked, plain, labelled):
+    files.table(f"shop.raw.{plain}", "id #key, email")
+    files.table(f"shop.raw.{labelled}", "id, email #pii")
+    files.table("shop.raw.CUSTOMERS", "id #old, email", removed=True)
+    dataset = opened(files).dataset(CUSTOMERS._replace(name=asked))
+    assert labels(dataset) == {"id": ["key"], "email": ["pii"]}
+
+
+def test_labels_on_columns_that_the_schema_lacks_or_spells_otherwise(opened, files):
+    urn = files.table("shop.raw.customers", "id, lastname", edited="phone #pii")
+    files.add(field_urn(urn, "Ssn"), **label_aspects(["secret"]))
+    files.add(field_urn(urn, "LastName"), **label_aspects(["pii"]))
+    dataset = opened(files).dataset(CUSTOMERS)
+    assert labels(dataset) == {"phone": ["pii"], "ssn": ["secret"], "lastname": ["pii"]}
+    assert {field.path for field in dataset.stray_labels} == {("phone",), ("ssn",)}

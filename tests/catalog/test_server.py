@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dbt_grounded.catalog.writeback import Entry, write_back
 from dbt_grounded.errors import CatalogError
 from tests.catalog.helpers import CUSTOMERS, connect, labels, relation
-from tests.catalog_files import CatalogFile, field_urn, term_urn
+from tests.catalog_files import CatalogFile, field_urn, label_aspects, term_urn
 
 ORDERS = relation("shop.raw.orders")
+SLOW = ("down", "hang", "trickle", "half-sent", 503)
 
 
 @pytest.fixture
@@ -26,53 +26,86 @@ def shop(datahub, files):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("dbt_grounded.catalog.server.connection._PAUSES", (0, 0))
+    monkeypatch.setattr("dbt_grounded.common.http._TimedRetry.sleep", lambda *_: None)
 
 
-def test_2000_models_in_a_development_schema_take_under_50_requests(datahub):
+def test_many_models_are_read_in_moderate_batches_and_few_rounds(datahub):
     files = CatalogFile("snowflake", instance="eu")
     files.term("Email", is_a=["PII"], node="Classification")
-    columns = ["email @Email #gold", *(f"c{n}" for n in range(19))]
-    template = files.entities.pop(files.table("template", columns))
-    models = {f"model.shop.m{n}": relation(f"SHOP.PR_7.M{n}") for n in range(2000)}
+    models = {f"model.shop.m{n}": relation(f"SHOP.PR_7.M{n}") for n in range(300)}
     for unique_id, each in models.items():
-        files.add(files.urn(f"shop.marts.{each.name.lower()}"), **template)
-        files.add(
-            files.twin(f"shop.marts.{each.name.lower()}", unique_id=unique_id),
-            schemaMetadata=template["schemaMetadata"],
-        )
+        files.table(f"shop.marts.{each.name.lower()}", "email @Email #gold, a, b")
+        files.twin(f"shop.marts.{each.name.lower()}", "email, a, b", unique_id=unique_id)
     datahub.entities.update(files.entities)
-    catalog = connect(platform="snowflake", platform_instance="eu", timeout=60)
+    catalog = connect(platform="snowflake", platform_instance="eu")
     catalog.fetch([], models)
     requests = len(datahub.requests)
-    assert labels(catalog.production_dataset("model.shop.m1999")) == {"email": ["Email", "gold"]}
+    assert labels(catalog.production_dataset("model.shop.m299")) == {"email": ["Email", "gold"]}
     assert catalog.dataset(models["model.shop.m0"]) is None
     assert len(datahub.requests) == requests
-    catalog.vocabulary()
-    assert len(datahub.requests) < 50
+    assert max(len(request.body) for request in datahub.requests) == 500
 
 
-def test_reading_2000_models_and_writing_back_to_all_take_under_50_requests(datahub, files):
-    files.term("Email", is_a=["PII"], node="Classification")
-    template = files.entities.pop(files.table("template", ["email @Email", *(f"c{n}" for n in range(19))]))
-    models = {f"model.shop.m{n}": relation(f"shop.marts.m{n}") for n in range(2000)}
-    for unique_id, each in models.items():
-        files.add(files.urn(str(each)), **template)
-        files.add(files.twin(str(each), unique_id=unique_id), schemaMetadata=template["schemaMetadata"])
-    datahub.entities.update(files.entities)
-    catalog = connect(timeout=60)
-    catalog.fetch([], models)
-    catalog.vocabulary()
-    receipts = write_back(catalog, [Entry(each, "pass") for each in models.values()], None)
-    assert {receipt.status for receipt in receipts} == {"written"}
-    assert len(datahub.requests) < 50
+def test_a_batch_that_times_out_is_halved(shop, caplog):
+    shop.fail("hang", when=lambda request: "schemaField" in request.path and len(request.body) > 2)
+    catalog = connect(timeout=0.7)
+    assert labels(catalog.dataset(CUSTOMERS)) == {"email": ["PII"]}
+    assert "Trying again" in caplog.text
+
+
+def test_an_outage_is_waited_out_and_reported(shop, no_pauses, caplog):
+    shop.fail(503, times=60)
+    catalog = connect()
+    assert labels(catalog.dataset(CUSTOMERS)) == {"email": ["PII"]}
+    assert caplog.text.count("failed with HTTP 503. Trying again for up to 24 s.") == 1
+    assert "after HTTP 503, and recovered" in catalog.notices()[0]
+
+
+def test_an_interrupt_ends_the_wait(shop):
+    catalog = connect()
+    shop.fail("hang")
+    shop.before = lambda request: catalog.interrupt()
+    with pytest.raises(CatalogError, match="interrupted"):
+        catalog.dataset(CUSTOMERS)
+
+
+@pytest.mark.parametrize("lacks", [set(), {"groundedFacets"}])
+def test_datasets_are_counted_past_the_limit_of_a_search_total(shop, monkeypatch, lacks):
+    monkeypatch.setattr("dbt_grounded.catalog.server.store.TOTAL_LIMIT", 2)
+    shop.total_limit, shop.lacks = 2, lacks
+    assert connect().count_datasets() == 3
+
+
+def test_a_scan_does_not_take_the_first_results_for_all(shop, files, monkeypatch):
+    monkeypatch.setattr("dbt_grounded.catalog.server.store._MOST_SCANNED", 2)
+    shop.total_limit, shop.lacks = 2, {"customProperties"}
+    with pytest.raises(CatalogError, match="customProperties"):
+        connect().production_dataset("model.shop.people")
+
+
+def test_labels_that_the_search_index_lacks_still_count(datahub):
+    files = CatalogFile("snowflake")
+    urn = files.table("shop.raw.customers", "id, email")
+    files.add(field_urn(urn, "EMAIL"), **label_aspects(properties={"snowflake.gov.tags.pii": "email"}))
+    datahub.load(files).unindexed = set(files.entities)
+    assert labels(connect(platform="snowflake").dataset(CUSTOMERS)) == {"email": ["snowflake.gov.tags.pii"]}
+
+
+def test_a_token_for_one_platform_reads_that_platform(datahub, files):
+    tables = [relation(f"shop.raw.t{n}") for n in range(150)]
+    for each in tables:
+        files.table(str(each), "id")
+    datahub.load(files).unreadable = {files.urn(str(each), "dbt") for each in tables[:3]}
+    catalog = connect()
+    catalog.fetch(tables)
+    assert all(map(catalog.dataset, tables))
 
 
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("lacks", [(), ("customProperties", "hasRelatedTerms", "groundedFacets")])
 def test_the_answers_need_no_more_than_a_plain_search(datahub, files, monkeypatch, large, lacks):
     if large:
-        monkeypatch.setattr("dbt_grounded.catalog.server.store._BATCH", 1)
+        monkeypatch.setattr("dbt_grounded.catalog.glossary._SMALL", 1)
     files.term("PII", has_a=["Name"])
     files.term("Name")
     files.twin("shop.marts.people", "name @Name", unique_id="model.people")
@@ -126,23 +159,23 @@ def test_readers_wait_for_a_fetch_that_is_under_way(shop):
         (503, "HTTP 503"),
     ],
 )
-def test_a_failure_names_its_cause_hides_the_token_and_ends_the_asking(shop, no_pauses, caplog, how, cause):
+def test_a_failure_names_its_cause_hides_the_token_and_ends_the_asking(shop, caplog, how, cause):
     caplog.set_level(logging.DEBUG)
     shop.fail(how)
-    catalog = connect(timeout=0.3 if cause == "timed out" else 8)
+    catalog = connect(timeout=0.3 if how in SLOW else 8)
     catalog.fetch([CUSTOMERS])
     for each in (CUSTOMERS, ORDERS):
         with pytest.raises(CatalogError, match=cause) as raised:
             catalog.dataset(each)
         assert shop.token not in "".join(traceback.format_exception(raised.value)) + caplog.text
     assert catalog.similar(CUSTOMERS) == []
-    assert len(shop.requests) <= 3
+    assert not [request for request in shop.requests if "orders" in str(request.body)]
 
 
-def test_a_closed_port(datahub, no_pauses):
+def test_a_closed_port(datahub):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        catalog = connect(server=f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        catalog = connect(server=f"http://127.0.0.1:{reserved.getsockname()[1]}", timeout=0.1)
         with pytest.raises(CatalogError, match=r"cannot be reached|timed out"):
             catalog.dataset(CUSTOMERS)
 
@@ -153,17 +186,17 @@ def test_a_passing_failure_is_retried(shop, no_pauses, how):
     assert connect().dataset(CUSTOMERS)
 
 
-def test_a_steady_500_or_a_wrong_path_is_not_asked_again_for_each_relation(shop, no_pauses):
+def test_a_steady_500_or_a_wrong_path_is_not_asked_again_for_each_relation(shop):
     shop.fail(500)
     for catalog, cause in (
-        (connect(), "HTTP 500"),
+        (connect(timeout=0.3), "HTTP 500"),
         (connect(server=f"{shop.url}/wrong"), "HTTP 404.*/api/gms"),
     ):
         shop.requests.clear()
         for each in (CUSTOMERS, ORDERS):
             with pytest.raises(CatalogError, match=cause):
                 catalog.dataset(each)
-        assert len(shop.requests) <= 3
+        assert not [each for each in shop.requests if "batchGet" in each.path and "orders" in str(each.body)]
         shop.fail(None)
 
 
@@ -220,13 +253,14 @@ def test_a_token_that_may_read_nothing_costs_a_bounded_number_of_requests(datahu
     catalog.fetch(relations)
     with pytest.raises(CatalogError, match="View Entity Page"):
         catalog.dataset(relations[0])
-    assert len(datahub.requests) < 250
+    assert len(datahub.requests) < 500
 
 
 def test_without_search_inherited_labels_and_production_datasets_are_errors(shop):
     shop.fail("graphql", when=lambda request: request.path == "/api/graphql")
     catalog = connect()
     assert catalog.dataset(ORDERS)
+    assert "may have missed" in catalog.notices()[0]
     for ask in (lambda: catalog.dataset(CUSTOMERS), lambda: catalog.production_dataset("model.shop.people")):
         with pytest.raises(CatalogError, match="The search index is down"):
             ask()

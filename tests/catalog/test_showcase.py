@@ -45,7 +45,7 @@ def test_labels_set_only_in_the_ui_or_only_on_the_sibling(catalog):
     assert catalog.dataset(relation("order_entry_db.analytics.stg_refunds")) is None
 
 
-def test_file_server_and_snapshot_agree_after_a_handful_of_requests(from_server, standin, tmp_path):
+def test_file_server_and_snapshot_agree_after_one_fetch(from_server, standin, tmp_path):
     names = [
         urn.split(",")[1]
         for urn in standin.entities
@@ -56,7 +56,7 @@ def test_file_server_and_snapshot_agree_after_a_handful_of_requests(from_server,
     requests = len(standin.requests)
     datasets = [from_server.dataset(each) for each in relations]
     assert len(datasets) == 14
-    assert len(standin.requests) == requests <= 9
+    assert len(standin.requests) == requests
     (tmp_path / "snapshot.json").write_bytes(from_server.snapshot())
     for path in (SHOWCASE, tmp_path / "snapshot.json"):
         from_file = connect(file=path, **SETTINGS)

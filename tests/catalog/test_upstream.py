@@ -134,3 +134,20 @@ def test_a_snapshot_gives_the_servers_answer(datahub, tmp_path, files, people, d
                 paths(catalog)
         else:
             assert paths(catalog) == []
+
+
+def test_lineage_that_a_job_records(opened, files):
+    crm = files.table("crm.public.users", "id, mail #pii", platform="postgres")
+    people, other = files.table("shop.raw.people", "id, x"), files.table("shop.raw.other", "id")
+    edges = [
+        {
+            "upstreams": [field_urn(crm, "mail")],
+            "downstreams": [field_urn(urn, name)],
+            "upstreamType": "FIELD_SET",
+            "downstreamType": "FIELD",
+        }
+        for urn, name in ((people, "x"), (other, "id"))
+    ]
+    job = {"inputDatasets": [crm], "outputDatasets": [people, other], "fineGrainedLineages": edges}
+    files.add("urn:li:dataJob:(urn:li:dataFlow:(fivetran,crm,PROD),crm)", dataJobInputOutput=job)
+    assert paths(opened(files)) == ["x"]

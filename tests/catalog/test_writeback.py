@@ -10,8 +10,8 @@ from dbt_grounded.catalog.writeback import (
     AssertionResult,
     ColumnLabel,
     Entry,
-    add_labels,
     can_write,
+    edit_labels,
     report_assertions,
     write_back,
 )
@@ -98,7 +98,8 @@ def test_a_shard_does_not_mark_its_family(datahub, files):
     assert statuses(write(relation("shop.raw.events_20240101"), platform="bigquery")) == ["skipped"]
 
 
-def test_a_dataset_that_was_deleted_during_the_run_is_not_brought_back(any_version, urn):
+def test_a_dataset_that_was_deleted_during_the_run_is_not_brought_back(any_version, urn, monkeypatch):
+    monkeypatch.setattr("dbt_grounded.catalog.writeback.editor._RECENT_SECONDS", 0)
     catalog = connect()
     catalog.fetch([CUSTOMERS])
     any_version.delete(urn)
@@ -121,10 +122,9 @@ def test_a_read_only_server_is_noticed(any_version):
 
 
 @pytest.mark.parametrize("how", [401, 429, 500, "half-sent"])
-def test_a_failure_is_a_receipt(datahub, files, urn, monkeypatch, how):
-    monkeypatch.setattr("dbt_grounded.catalog.server.connection._PAUSES", ())
+def test_a_failure_is_a_receipt(datahub, files, urn, how):
     datahub.load(files).fail(how, when=lambda request: "async" in request.query)
-    receipts = write(CUSTOMERS, ORDERS)
+    receipts = write(CUSTOMERS, ORDERS, timeout=0.3 if how == "half-sent" else 8)
     assert statuses(receipts) == ["failed", "failed"]
     assert datahub.token not in str(receipts)
 
@@ -183,9 +183,9 @@ def test_missing_labels_are_added_beside_those_of_others(server, files, urn):
         ColumnLabel(CUSTOMERS, ("email",), PII),
         ColumnLabel(CUSTOMERS, ("id",), Label("tag", "key", tag_urn("key"))),
     ]
-    assert statuses(add_labels(connect(), wanted, None)) == ["written"]
+    assert statuses(edit_labels(connect(), wanted, None)) == ["written"]
     assert labels(connect().dataset(CUSTOMERS)) == {"id": ["key"], "email": ["PII", "ingested", "theirs"]}
-    assert statuses(add_labels(connect(), wanted, None)) == ["unchanged"]
+    assert statuses(edit_labels(connect(), wanted, None)) == ["unchanged"]
 
 
 def test_a_label_is_not_put_on_a_column_or_made_up(datahub, files, urn):
@@ -194,7 +194,7 @@ def test_a_label_is_not_put_on_a_column_or_made_up(datahub, files, urn):
         ColumnLabel(CUSTOMERS, ("new",), PII),
         ColumnLabel(CUSTOMERS, ("id",), Label("tag", "from_yaml")),
     ]
-    [receipt] = add_labels(connect(), wanted, None)
+    [receipt] = edit_labels(connect(), wanted, None)
     assert receipt.status == "skipped"
     assert "`new`" in receipt.detail
     assert "`from_yaml`" in receipt.detail
@@ -202,7 +202,7 @@ def test_a_label_is_not_put_on_a_column_or_made_up(datahub, files, urn):
 
 def test_label_proposals_apply_on_top_of_the_catalog(files, urn, tmp_path):
     catalog = connect(file=files.write(tmp_path / "catalog.json"))
-    assert statuses(add_labels(catalog, [ColumnLabel(CUSTOMERS, ("email",), PII)], tmp_path)) == ["proposed"]
+    assert statuses(edit_labels(catalog, [ColumnLabel(CUSTOMERS, ("email",), PII)], tmp_path)) == ["proposed"]
     assert labels(connect(file=tmp_path).dataset(CUSTOMERS)) == {"email": ["PII", "ingested", "theirs"]}
 
 
@@ -229,5 +229,45 @@ def test_can_write_asks_and_changes_nothing(datahub, files, urn):
     before = repr(datahub.entities)
     answers = [can_write(connect(), each) for each in (ORDERS, CUSTOMERS, relation("a.b.c"))]
     assert [answer.allowed for answer in answers] == [True, False, False]
-    assert "lacks the privilege `Edit Entity`" in answers[1].reason
+    assert "lacks the privilege `Edit Links` or `Edit Entity`" in answers[1].reason
     assert repr(datahub.entities) == before
+
+
+def test_a_scoped_token_writes_links_and_labels(datahub, files, urn):
+    datahub.load(files).scoped_token = True
+    datahub.unwritable.add(files.urn("shop.raw.orders"))
+    assert [can_write(connect(), each).allowed for each in (CUSTOMERS, ORDERS)] == [True, False]
+    for label in ("first", "second"):
+        assert statuses(write(CUSTOMERS, ORDERS, label=label)) == ["written", "failed"]
+        assert datahub.links(urn) == [*THEIRS, (RUN, f"dbt-grounded: {label}")]
+    assert statuses(edit_labels(connect(), [ColumnLabel(CUSTOMERS, ("id",), PII)], None)) == ["written"]
+    assert labels(connect().dataset(CUSTOMERS))["id"] == ["PII"]
+
+
+def test_the_web_front_end_has_no_patch_route(datahub, files, urn):
+    datahub.load(files)
+    assert statuses(write(CUSTOMERS, server=f"{datahub.url}/api/gms")) == ["written"]
+    assert datahub.links(urn) == [*THEIRS, (RUN, "dbt-grounded: pass")]
+
+
+def test_the_first_result_of_an_assertion_waits_for_the_index(datahub, files, urn):
+    datahub.load(files).assertion_lag = 1
+    assert statuses(report_assertions(connect(), [AssertionResult(CUSTOMERS, "SUCCESS")], None)) == [
+        "written"
+    ]
+    assert len(datahub.assertion_results) == 1
+
+
+@pytest.mark.parametrize("place", ["server", "file"])
+def test_only_the_labels_that_we_added_are_removed(datahub, files, urn, tmp_path, place):
+    datahub.load(files)
+    files.write(tmp_path / "0.json")
+    source = {"file": tmp_path} if place == "file" else {}
+    tags = [Label("tag", name, tag_urn(name)) for name in ("ingested", "theirs", "ours")]
+    for step, remove in enumerate((False, True), 1):
+        changes = [ColumnLabel(CUSTOMERS, ("email",), each, remove) for each in (*tags, PII)]
+        edit_labels(connect(**source), changes, tmp_path / str(step))
+        ours = [] if remove else ["PII", "ours"]
+        assert labels(connect(**source).dataset(CUSTOMERS)) == {
+            "email": sorted(["ingested", "theirs", *ours])
+        }

@@ -7,6 +7,7 @@ import yaml
 
 from dbt_grounded.commands.main import run
 from dbt_grounded.errors import GroundedError
+from tests.catalog.helpers import CUSTOMERS, connect, labels
 from tests.catalog_files import CatalogFile
 from tests.dbt_project import DbtProject
 from tests.manifests import Shop
@@ -36,9 +37,9 @@ def server(shop, datahub):  # noqa: F811
     return datahub
 
 
-def check(directory, capsys):
+def check(directory, capsys, *options):
     """Each probe's status, and the whole text."""
-    status = run(["check", "--project-dir", str(directory)])
+    status = run(["check", "--project-dir", str(directory), *options])
     text = capsys.readouterr().out
     statuses = {name: mark for mark, name in re.findall(r"(?m)^(\w+) +(\w+) +\d+\.\d\d s ", text)}
     assert status == (2 if "fail" in statuses.values() else 0)
@@ -60,6 +61,7 @@ def test_a_sound_set_up_passes_and_nothing_is_written(shop, server, capsys):
 
 @pytest.mark.parametrize(("fault", "probe"), [(401, "token"), ("down", "server"), ("html", "server")])
 def test_a_fault_of_the_server_is_blamed_once(shop, server, capsys, fault, probe):
+    shop.settings["datahub"] = {"timeout": 0.3 if fault == "down" else 8}
     server.fail(fault)
     statuses, _ = check(shop.write(), capsys)
     assert (failed(statuses), statuses["sources"]) == ([probe], "skip")
@@ -171,3 +173,36 @@ def test_a_project_that_was_never_compiled_is_parsed_and_left_as_it_is(tmp_path,
     assert (failed(statuses), statuses["sources"], statuses["models"]) == (["settings"], "ok", "warn")
     assert "1 model and 2 sources in duckdb SQL, from `dbt parse`" in text
     assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("customers", "table_tags", "orders", "status", "message"),
+    [
+        ("id, email #pii", ["pii"], "id #gold", "ok", "match no classification: tag gold"),
+        ("id, email", ["pii"], "id", "warn", "Only tables are labelled pii"),
+        ("id, email", [], "id", "warn", "No column of this project's tables is labelled pii"),
+        ("id, email", ["pii"], "id, phone #pii", "warn", "none of their columns is: shop.raw.customers"),
+    ],
+)
+def test_labels_are_ok_only_on_columns(shop, capsys, customers, table_tags, orders, status, message):
+    shop.catalog = CatalogFile()
+    shop.catalog.tag("pii")
+    shop.catalog.table("shop.raw.customers", customers, tags=table_tags)
+    shop.catalog.table("shop.raw.orders", orders)
+    statuses, text = check(shop.write(), capsys)
+    assert statuses["labels"] == status
+    assert message in text
+
+
+def test_proposals_label_what_looks_personal_with_the_catalogs_own_label(shop, capsys):
+    shop.catalog.term("4f2a", "PII")
+    shop.catalog.table("shop.raw.customers", "id, email @4f2a, Phone, name, email_sent_count, ssn @4f2a")
+    shop.catalog.table("shop.main.stg", "id")
+    directory = shop.write()
+    folder = directory / "reviewed"
+    statuses, text = check(directory, capsys, "--propose", str(folder / "proposals.json"))
+    assert statuses["coverage"] == "warn"
+    assert "Of 8 source columns, 5 look personal by name, and 3 of those are labelled." in text
+    shop.catalog.write(folder / "0.json")
+    after = labels(connect(file=folder).dataset(CUSTOMERS))
+    assert after == {name: ["PII"] for name in ("email", "phone", "name", "ssn")}

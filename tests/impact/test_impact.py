@@ -199,7 +199,7 @@ def test_a_model_that_datahub_lacks_is_incomplete(shop):
 
 
 def test_a_server_is_paged_through_and_a_failure_is_never_auto(shop, datahub, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("dbt_grounded.catalog.server.store._PAGE", 4)
+    monkeypatch.setattr("dbt_grounded.catalog.server.index._PAGE", 4)
     del shop.settings["catalog_file"]
     urns = [shop.catalog.dashboard(f"d{number}", ["shop.main.mart"]) for number in range(10)]
     shop.model("mart", MART.format("id, name, country"))

@@ -92,7 +92,9 @@ def test_a_failed_write_back_never_fails_the_build(project, server):
         (403, "403"),
     ],
 )
-def test_a_failing_server_is_never_green(project, server, fault, cause):
+def test_a_failing_server_is_never_green(tmp_path, server, fault, cause):
+    timeout = 0.5 if fault in ("down", "hang", "half-sent") else 8
+    project = DbtProject(tmp_path, FILES, grounded={"catalog_file": "", "datahub": {"timeout": timeout}})
     if fault == 403:
         server.unreadable.add(urn("raw.orders"))
     else:
@@ -167,4 +169,5 @@ def test_a_model_that_waits_for_datahub_is_not_built_after_ctrl_c(project, serve
     finally:
         signal.signal(signal.SIGINT, previous)
     assert "Nothing was written back" in run.output
-    assert (project.tables(), len(server.requests)) == (set(), 1)
+    assert not project.tables()
+    assert not any("schemaField" in request.path for request in server.requests)

@@ -39,10 +39,12 @@ class StandIn(State):
         self.requests = []
         self.before = lambda request: None
         """Called before each request is answered, outside the lock: a place to stage a race."""
+        self.seconds_an_entity = 0
+        """What each URN in a batch adds to the time of its answer."""
         self.closing = threading.Event()
         self._fault = None
         self._lock = threading.Lock()
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.standin = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
 
@@ -66,6 +68,31 @@ class StandIn(State):
         "half-sent", "html" (a web page under HTTP 200) or "graphql" (errors under HTTP 200).
         """
         self._fault = how and {"how": how, "times": times, "when": when}
+
+    def count_rounds(self, quiet=0.3):
+        """Hold requests back until no more arrive, and answer them together.
+
+        Returns a list that gains each such round. Its length is the number of requests one after another.
+        """
+        rounds, state = [], {"open": False}
+        changed = threading.Condition()
+
+        def hold(request):
+            with changed:
+                if not state["open"]:
+                    rounds.append([])
+                    state["open"] = True
+                own = rounds[-1]
+                own.append(request)
+                size = len(own)
+                closed = changed.wait_for(lambda: not state["open"] or own is not rounds[-1], quiet)
+                if not closed and len(own) == size:
+                    state["open"] = False
+                    changed.notify_all()
+                changed.wait_for(lambda: not state["open"] or own is not rounds[-1])
+
+        self.before = hold
+        return rounds
 
     def fault_for(self, request):
         with self._lock:
@@ -102,6 +129,8 @@ class StandIn(State):
             with suppress(Refusal):
                 write(request.body)
             return 202, None
+        if route == "POST /aspects" and request.query.get("action") == "ingestProposal":
+            return 200, self.ingest(request.body["proposal"])
         if deleted := re.fullmatch(r"DELETE /openapi/v3/entity/\w+/([^/]+)", route):
             self.delete(unquote(deleted[1]))
             return 200, None
@@ -116,6 +145,10 @@ class StandIn(State):
         raise Refusal(404, f"No endpoint {route}")
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -128,7 +161,11 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, path, dict(parse_qsl(url.query)), body, self.headers["Authorization"])
         standin.requests.append(request)
         standin.before(request)
+        if isinstance(body, list):
+            standin.closing.wait(standin.seconds_an_entity * len(body))
         fault = standin.fault_for(request)
+        if self.command == "PATCH" and path != url.path:  # The web front end has no such route.
+            fault = 404
         self.close_connection = fault is not None
         if fault == "hang":
             standin.closing.wait()

@@ -49,6 +49,15 @@ class State:
         self.lacks = set()
         """GraphQL operations and search filters that it refuses."""
         self.page_size = 10_000
+        self.total_limit = 10_000
+        """A search's `total` stops here."""
+        self.scoped_token = False
+        """Its policy names owners, domains or URNs. Up to 1.7.0, OpenAPI then refuses every write."""
+        self.assertion_lag = 0
+        """How many reports fail after an assertion is defined, as up to 1.6.0 while its index trails."""
+        self.lagging_assertions = Counter()
+        self.unindexed = set()
+        """URNs that the search index does not have yet."""
         self.partial_lineage = False
         self.assertion_results = {}
         """By assertion URN, then by time."""
@@ -100,6 +109,7 @@ class State:
     def patch(self, body):
         if not self.can_patch:
             raise Refusal(405, "Method Not Allowed")
+        self._check_entity_type("UPDATE")
         _check(body, self.unwritable, "UPDATE")
         try:
             self._commit(
@@ -111,6 +121,24 @@ class State:
         return body
 
     def replace(self, body):
+        self._check_entity_type("CREATE")
+        return self._replace(body)
+
+    def ingest(self, proposal):
+        """Rest.li's `ingestProposal`, which asks only for rights on the URN."""
+        aspect = {"value": json.loads(proposal["aspect"]["value"]), "headers": proposal.get("headers", {})}
+        try:
+            self._replace([{"urn": proposal["entityUrn"], proposal["aspectName"]: aspect}])
+        except Refusal as refusal:
+            refusal.status = 422 if refusal.status == 412 else refusal.status
+            raise
+        return {"value": proposal["entityUrn"]}
+
+    def _check_entity_type(self, operation):
+        if self.scoped_token:
+            raise Refusal(403, f"{ACTOR} is unauthorized to {operation} entities.")
+
+    def _replace(self, body):
         _check(body, self.unwritable, "CREATE")
         for urn, name, envelope in _aspects(body):
             actual = str(self.versions[urn, name] or -1)

@@ -1,5 +1,6 @@
 """The parts of DataHub's aspects that we read. An aspect stays raw JSON until it is asked for."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ READ = {
         "viewProperties",
     ),
     "query": ("queryProperties",),
+    "dataJob": ("status", "dataJobInputOutput"),
     "schemaField": ("status", *_LABELS, "businessAttributes", "logicalParent", "deprecation"),
     "businessAttribute": ("businessAttributeInfo",),
     "glossaryTerm": ("glossaryTermKey", "status", "glossaryTermInfo", "glossaryRelatedTerms"),
@@ -35,7 +37,7 @@ READ = {
     "chart": ("chartKey", *_ASSET, "chartInfo"),
     "dashboard": ("dashboardKey", *_ASSET, "dashboardInfo"),
 }
-"""By entity type, in the order that needs the fewest requests to follow their links."""
+"""The aspects that are read, by entity type."""
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -46,29 +48,31 @@ class Status(Record):
     removed: bool = False
 
 
-class TagUse(Record):
+class TagAssociation(Record):
     tag: str
+    context: str | None = None
 
 
 class GlobalTags(Record):
-    tags: tuple[TagUse, ...] = ()
+    tags: tuple[TagAssociation, ...] = ()
 
 
-class TermUse(Record):
+class GlossaryTermAssociation(Record):
     urn: str
+    context: str | None = None
 
 
 class GlossaryTerms(Record):
-    terms: tuple[TermUse, ...] = ()
+    terms: tuple[GlossaryTermAssociation, ...] = ()
 
 
-class PropertyUse(Record):
+class PropertyAssignment(Record):
     property_urn: str
     values: tuple[dict[str, str | float] | str | float, ...] = ()
 
 
 class StructuredProperties(Record):
-    properties: tuple[PropertyUse, ...] = ()
+    properties: tuple[PropertyAssignment, ...] = ()
 
 
 class FieldInfo(Record):
@@ -122,12 +126,12 @@ class Deprecation(Record):
     replacement: str | None = None
 
 
-class BusinessAttributeUse(Record):
+class BusinessAttributeAssociation(Record):
     business_attribute_urn: str
 
 
 class BusinessAttributes(Record):
-    business_attribute: BusinessAttributeUse | None = None
+    business_attribute: BusinessAttributeAssociation | None = None
 
 
 class BusinessAttributeInfo(FieldInfo):
@@ -152,7 +156,12 @@ class GlossaryRelatedTerms(Record):
     has_related_terms: tuple[str, ...] | None = None
 
 
+class AllowedValue(Record):
+    value: dict[str, str | float] | str | float
+
+
 class PropertyDefinition(Record):
+    allowed_values: tuple[AllowedValue, ...] | None = None
     qualified_name: str | None = None
     display_name: str | None = None
 
@@ -165,7 +174,7 @@ class Ownership(Record):
     owners: tuple[Owner, ...] = ()
 
 
-class Upstream(Record):
+class UpstreamTable(Record):
     dataset: str
 
 
@@ -191,7 +200,7 @@ class QueryProperties(Record):
 
 
 class UpstreamLineage(Record):
-    upstreams: tuple[Upstream, ...] = ()
+    upstreams: tuple[UpstreamTable, ...] = ()
     fine_grained_lineages: tuple[FineGrainedLineage, ...] | None = None
 
 
@@ -201,6 +210,14 @@ class DataJobInputOutput(Record):
     output_datasets: tuple[str, ...] | None = None
     output_dataset_edges: tuple[Edge, ...] | None = None
     fine_grained_lineages: tuple[FineGrainedLineage, ...] | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        return destinations(self.input_datasets, self.input_dataset_edges)
+
+    @property
+    def outputs(self) -> list[str]:
+        return destinations(self.output_datasets, self.output_dataset_edges)
 
 
 class ChartInfo(Record):
@@ -266,6 +283,11 @@ class Entity:
 def unwrap(union: dict[str, Any] | str | float) -> Any:
     """A union's value, which DataHub writes bare or as `{"string": value}`."""
     return next(iter(union.values()), "") if isinstance(union, dict) else union
+
+
+def destinations(urns: Sequence[str] | None, edges: Sequence[Edge] | None) -> list[str]:
+    """DataHub has an older and a newer form of each list of inputs."""
+    return [*(urns or ()), *(edge.destination_urn for edge in edges or ())]
 
 
 def lower_first(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Entities in, one `Dataset` out."""
+"""Merges the entities that describe one table into a `Dataset`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,6 @@ from dbt_grounded.catalog.model import Dataset, Deprecation, Field, ForeignKey
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.urns import (
     field_path,
-    field_urn,
     id_of,
     parse_dataset,
     parse_field,
@@ -57,13 +56,11 @@ class Assembler:
             for row, _ in reversed(rows):
                 if row.description:
                     descriptions.setdefault(field_path(row.field_path), row.description)
-            if not column_entities or not self._cache.store.may_have_columns(member.urn):
-                continue
-            urns = {field_urn(member.urn, row.field_path): field_path(row.field_path) for row, _ in rows}
+            urns = self._cache.field_urns(member) if column_entities else []
             self._cache.read(urns)
-            for urn, path in urns.items():
-                column = self._cache[urn]
-                if column.live:
+            for urn in urns:
+                if (column := self._cache[urn]).live:
+                    path = field_path(parse_field(urn)[1])
                     associations[path] += self._column_associations(column, {urn})
                     if deprecation := self._deprecation([column]):
                         deprecations.setdefault(path, deprecation)

@@ -20,7 +20,7 @@ def entity_associations(entity: Entity) -> Iterator[Association]:
     for term in entity[aspects.GlossaryTerms].terms:
         yield Association(term.urn, f"glossaryTerms of {entity.urn}")
     for use in entity[aspects.StructuredProperties].properties:
-        values = frozenset(_text(aspects.unwrap(value)) for value in use.values)
+        values = frozenset(property_value(value) for value in use.values)
         yield Association(use.property_urn, f"structuredProperties of {entity.urn}", values)
     yield from field_associations(
         entity[aspects.BusinessAttributeInfo], f"businessAttributeInfo of {entity.urn}"
@@ -54,5 +54,6 @@ def label_urns(entity: Entity) -> set[str]:
     return urns
 
 
-def _text(value: str | float) -> str:
+def property_value(union: dict[str, str | float] | str | float) -> str:
+    value = aspects.unwrap(union)
     return value.lower() if isinstance(value, str) else str(value).removesuffix(".0")

@@ -12,14 +12,17 @@ from dbt_grounded.catalog import search
 from dbt_grounded.catalog.aspects import Entity
 from dbt_grounded.catalog.assemble import Assembler
 from dbt_grounded.catalog.associations import label_urns
-from dbt_grounded.catalog.derivation import Derivation, describe, query_urns, upstream_urns
-from dbt_grounded.catalog.downstream import Downstream, Readers, upstream_columns
+from dbt_grounded.catalog.derivation import Derivation, derivation_of
+from dbt_grounded.catalog.downstream import Downstream, DownstreamFinder, upstream_columns
 from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.file.snapshot import write_snapshot
 from dbt_grounded.catalog.file.store import FileStore
+from dbt_grounded.catalog.glossary import Glossary
 from dbt_grounded.catalog.labels import LabelResolver
 from dbt_grounded.catalog.locate import Locator
 from dbt_grounded.catalog.model import ColumnRef, Dataset, DatasetName, Label
+from dbt_grounded.catalog.models import ModelIndex
+from dbt_grounded.catalog.preload import Preloader
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError, Store
 from dbt_grounded.catalog.urns import id_of, parse_dataset, type_of
@@ -28,6 +31,7 @@ from dbt_grounded.errors import CatalogError
 
 _MOST_LISTED = 10_000
 _MOST_SEARCHED = 2_000
+_LABEL_TYPES = ("tag", "glossaryTerm", "structuredProperty")
 
 
 def open_catalog(source: CatalogSource) -> "Catalog":
@@ -40,9 +44,9 @@ def open_catalog(source: CatalogSource) -> "Catalog":
 
 
 class Catalog:
-    """One run's view of DataHub: what it has read once, it keeps. Threads may share it.
+    """One run's view of DataHub: nothing is read twice. Threads may share it.
 
-    A method raises `CatalogError` when DataHub cannot say, unless it says otherwise.
+    A method raises `CatalogError` when DataHub cannot answer, unless its docstring says that it does not.
     """
 
     def __init__(self, store: Store, source: CatalogSource) -> None:
@@ -53,70 +57,64 @@ class Catalog:
         self._lock = RLock()
         self._opened = time.time()
         self._cache = EntityCache(store)
-        self._labels = LabelResolver(self._cache)
-        self._locator = Locator(self._cache, source)
+        self._glossary = Glossary(self._cache)
+        self._model_index = ModelIndex(self._cache)
+        self._labels = LabelResolver(self._cache, self._glossary)
+        self._locator = Locator(self._cache, self._model_index, source)
+        self._preloader = Preloader(self._cache, self._glossary, self._model_index, self._locator)
         self._assembler = Assembler(self._cache, self._labels, source)
-        self._readers = Readers(self._cache, self._labels, source.platform_instance)
+        self._readers = DownstreamFinder(self._cache, self._preloader, self._labels, source.platform_instance)
         self._fetched: set[Relation] = set()
         self._models: dict[str, Relation] = {}
         self._datasets: dict[Relation, Dataset | None] = {}
         self._browsed: dict[str, Dataset] = {}
         self._assembled: dict[tuple[Entity, ...], Dataset] = {}
         self._upstreams: dict[str, dict[FieldPath, tuple[ColumnRef, ...]]] = {}
-        self._undefined_labels: list[str] = []
+        self._undefined_labels: set[str] = set()
         self._derivations: dict[str, Derivation] = {}
-        self._traced: set[str] = set()
 
-    def fetch(self, relations: Iterable[Relation], models: Mapping[str, Relation] = {}) -> None:
-        """Load in batches. `models` maps dbt's unique ids to their relations in this run. Never raises."""
+    def fetch(
+        self,
+        relations: Iterable[Relation],
+        models: Mapping[str, Relation] = {},
+        upstream_of: Iterable[Relation] = (),
+    ) -> None:
+        """Read ahead in batches. Never raises.
+
+        `models` maps dbt's unique ids to their relations in this run. For the relations in `upstream_of`,
+        everything upstream in DataHub's lineage is read too.
+        """
         with self._lock:
             self._models.update(models)
-            if not self.store.remote:
-                return
-            wanted = [each for each in (*relations, *models.values()) if each not in self._fetched]
-            self._locator.prepare(wanted)
-            found: list[Entity] = []
-            for relation in wanted:
-                with suppress(CatalogError):
-                    found += self._locator.relation(relation)
-            elsewhere = [unique_id for unique_id in models if not self._own_group(unique_id)]
-            self._cache.find_models(elsewhere)
-            for unique_id in elsewhere:
-                with suppress(CatalogError):
-                    found += self._cache.model(unique_id)
-            self._cache.follow(dataset.urn for dataset in found)
-            self._fetched.update(wanted)
+            if self.remote:
+                wanted = [each for each in (*relations, *models.values()) if each not in self._fetched]
+                self._preloader.load(
+                    (urn for each in wanted for urn in self.candidates(each)),
+                    traced=(urn for each in upstream_of for urn in self.candidates(each)),
+                    models=models,
+                )
+                self._fetched.update(wanted)
 
     def fetch_upstream(self, datasets: Iterable[Dataset]) -> None:
-        """Load all that these datasets are made from, one level of lineage at a time. Never raises."""
+        """Read ahead all that these datasets are made from, one level of lineage at a time. Never raises."""
         with self._lock:
-            level = [self._group(dataset) for dataset in datasets] if self.store.remote else []
-            while level := [group for group in level if group and group[0].urn not in self._traced]:
-                urns: list[str] = []
-                queries: list[str] = []
-                for group in level:
-                    self._traced.add(group[0].urn)
-                    with suppress(CatalogError):
-                        urns += upstream_urns(group)
-                        queries += query_urns(group)
-                self._locator.prepare_urns(urns)
-                self._cache.follow([*urns, *queries])
-                level = []
-                for urn in dict.fromkeys(urns):
-                    with suppress(CatalogError):
-                        level.append(self._locator.at(urn))
-                self._cache.follow(member.urn for group in level for member in group)
+            if self.remote:
+                self._preloader.load(
+                    (), traced=(urn for each in datasets for urn in (each.urn, *each.siblings))
+                )
 
     def derivation(self, dataset: Dataset) -> Derivation:
         """The datasets, the column lineage and the SQL that a dataset is made from, one step up."""
         with self._lock:
             if dataset.urn not in self._derivations:
-                group = self._group(dataset)
-                found = {urn: self._assemble(self._locator.at(urn)) for urn in upstream_urns(group)}
-                own = {member.urn for member in group}
-                upstreams = {urn: each for urn, each in found.items() if each and each.urn not in own}
-                self._derivations[dataset.urn] = describe(self._cache, group, upstreams)
+                self._derivations[dataset.urn] = derivation_of(
+                    self._cache, self._group(dataset), lambda urn: self._assemble(self._locator.at(urn))
+                )
             return self._derivations[dataset.urn]
+
+    def with_source(self, source: CatalogSource) -> "Catalog":
+        """The same file or server, with other rules for naming its datasets."""
+        return Catalog(self.store, source)
 
     def interrupt(self) -> None:
         """Make no further request. Any thread may call this, also while another one is reading."""
@@ -124,12 +122,12 @@ class Catalog:
 
     def require_file(self) -> None:
         """Fail now on a catalog file that cannot be read, rather than once for each model."""
-        if not self.store.remote:
+        if not self.remote:
             self.store.list_urns("tag")
 
     def loaded(self, relation: Relation) -> bool:
         """Whether `dataset` needs no request. Never waits."""
-        return not self.store.remote or relation in self._fetched
+        return not self.remote or relation in self._fetched
 
     def dataset(self, relation: Relation) -> Dataset | None:
         """None when it is absent or soft-deleted. Waits for a `fetch` that is under way."""
@@ -143,15 +141,15 @@ class Catalog:
         """The dataset that DataHub's dbt source made of a model, wherever this run builds it."""
         with self._lock:
             group = self._own_group(unique_id) or self._locator.model(unique_id)
-            if self.store.remote:
-                self._cache.follow(dataset.urn for dataset in group)
+            if self.remote:
+                self._preloader.load(dataset.urn for dataset in group)
             return self._assemble(group)
 
     def own_urns(self, relations: Sequence[Relation]) -> dict[Relation, str | CatalogError]:
-        """Where those very relations are datasets, with no mapping: the only URNs to write to."""
+        """The datasets of exactly these relations, with no mapping. Write-back may go to no others."""
         found: dict[Relation, str | CatalogError] = {}
         with self._lock:
-            self._locator.prepare(relations)
+            self.fetch(relations)
             for relation in relations:
                 try:
                     if own := self._locator.own(relation):
@@ -160,31 +158,36 @@ class Catalog:
                     found[relation] = error
         return found
 
+    def entity(self, urn: str) -> Entity:
+        """The raw aspects, as they were first read in this run."""
+        with self._lock:
+            return self._cache[urn]
+
+    def entities(self, entity_type: str) -> list[Entity]:
+        """Every live entity of a type that can be read. Meant for a file, since a server has too many."""
+        found = self.store.read(entity_type, self.store.list_urns(entity_type)[0]).values()
+        return [each for each in found if isinstance(each, Entity)]
+
+    def count_datasets(self) -> int:
+        return self.store.count_datasets()
+
     def vocabulary(self) -> list[Label]:
         """Every tag, term and structured property, also those that are used and not defined."""
         with self._lock:
-            urns = {urn for kind in ("tag", "glossaryTerm") for urn in self.store.list_urns(kind)[0]}
-            urns |= self.store.used_labels() | self._cache.labels_met()
-            with suppress(CatalogError):  # An older server has no such type.
-                urns.update(self.store.list_urns("structuredProperty")[0])
-            self._cache.follow(urns)
-            labels, denied = [], None
-            for urn in sorted(urns):
-                try:
-                    labels.append(self._labels[urn])
-                except DeniedError as error:
-                    denied = error
-            if denied and not labels:
-                raise denied
-            self._undefined_labels = [each.urn for each in labels if not self._cache[each.urn].aspects]
-            return labels
+            return self._resolved(self._glossary.all_labels() | self._preloader.followed)
+
+    def common_labels(self) -> list[Label]:
+        """The part of `vocabulary` that a server's first answers named. Never raises."""
+        with self._lock, suppress(CatalogError):
+            return self._resolved(self._glossary.likely_labels())
+        return []
 
     def candidates(self, relation: Relation) -> list[str]:
         """The URNs that are tried, in order."""
         return self._locator.candidates(relation)
 
     def similar(self, relation: Relation) -> list[Relation]:
-        """The real tables that a missing one could be a slip for. Never raises."""
+        """The real tables that a missing one could be a misspelling of. Never raises."""
         with self._lock:
             return search.similar(relation, self._relations)
 
@@ -219,7 +222,7 @@ class Catalog:
         with self._lock:
             live, skipped = self._searchable(text)
             fresh = [entity for entity in live if entity.urn not in self._browsed]
-            self._cache.follow(urn for entity in fresh for urn in label_urns(entity))
+            self._preloader.load(urn for entity in fresh for urn in label_urns(entity))
             for entity in fresh:
                 with suppress(DeniedError):
                     self._browsed[entity.urn] = self._assembler.dataset([entity], not self.remote)
@@ -247,31 +250,46 @@ class Catalog:
                 for urn in self._undefined_labels
             ]
             taken = self.store.snapshot_time() or self._opened
-            return write_snapshot([*self._cache.entities(), *keys], self._cache.failures(), taken)
+            failures = self._model_index.failures() | self._cache.failures() | self._glossary.failures()
+            unreadable = {key: str(failures[key]) for key in sorted(failures)}
+            return write_snapshot([*self._cache.entities(), *keys], unreadable, taken)
 
     def notices(self) -> list[str]:
         """What a run should say about its catalog. Never raises."""
         with self._lock:
-            taken = self.store.snapshot_time()
-        if taken is None:
-            return []
-        hours = max(0, int(time.time() - taken) // 3600)
-        count, unit = (hours // 24, "day") if hours >= 24 else (hours, "hour")
-        age = f"{count} {unit}{'s' * (count != 1)}" if count else "under an hour"
-        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(taken))
-        return [f"The catalog snapshot {self.description} is {age} old (taken {when})."]
+            return [*self.store.notices(), *self._cache.notices()]
+
+    def _resolved(self, urns: Iterable[str]) -> list[Label]:
+        """The labels among these URNs. Denied ones are left out, unless all are denied."""
+        wanted = sorted({urn for urn in urns if type_of(urn) in _LABEL_TYPES})
+        self._preloader.load(wanted)
+        labels, denied = [], None
+        for urn in wanted:
+            try:
+                labels.append(self._labels[urn])
+            except DeniedError as error:
+                denied = error
+        if denied and not labels:
+            raise denied
+        self._undefined_labels.update(each.urn for each in labels if not self._cache[each.urn].aspects)
+        return labels
 
     def _searchable(self, text: str) -> tuple[list[Entity], int]:
         urns, total = self.store.list_urns("dataset", limit=_MOST_SEARCHED)
         if total > len(urns):
+            total = self.count_datasets()
             picked, _ = self.store.list_urns("dataset", text=text, limit=_MOST_SEARCHED)
             urns = list(dict.fromkeys(picked + urns))[:_MOST_SEARCHED]
+        read = self._readable(urns)
+        return [dataset for dataset in read if dataset.live], total - len(read)
+
+    def _readable(self, urns: Sequence[str]) -> list[Entity]:
         self._cache.read(urns)
         read = []
         for urn in urns:
             with suppress(DeniedError):
                 read.append(self._cache[urn])
-        return [dataset for dataset in read if dataset.live], total - len(read)
+        return read
 
     def _assemble(self, group: Sequence[Entity]) -> Dataset | None:
         key = tuple(group)

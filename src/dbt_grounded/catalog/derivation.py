@@ -1,12 +1,13 @@
 """What DataHub records about how a dataset is made from others."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_grounded.catalog import aspects
-from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.catalog.aspects import Entity, FineGrainedLineage
 from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.model import Dataset
 from dbt_grounded.catalog.urns import field_path, parse_dataset, parse_field, type_of
@@ -36,38 +37,68 @@ class Derivation(Struct, frozen=True):
     """Where that SQL runs. Empty if only dbt knows the dataset."""
 
 
-def upstream_urns(group: Sequence[Entity]) -> list[str]:
-    """The datasets whose columns may reach this one. Table lineage says so only together with SQL."""
-    urns = [parse_field(urn)[0] for edge in _lineage(group) for urn in edge.upstreams or ()]
-    if definitions(group):
-        urns += [each.dataset for member in group for each in member[aspects.UpstreamLineage].upstreams]
-    own = {member.urn for member in group}  # Siblings name each other as upstream.
-    return [urn for urn in dict.fromkeys(urns) if type_of(urn) == "dataset" and urn not in own]
-
-
-def query_urns(group: Sequence[Entity]) -> list[str]:
-    return [edge.query for edge in _lineage(group) if edge.query]
-
-
-def definitions(group: Sequence[Entity]) -> tuple[str, ...]:
-    views = (member[aspects.ViewProperties] for member in group)
-    # dbt's `viewLogic` is Jinja, and its `formattedViewLogic` is the compiled SQL.
-    texts = (
-        view.formatted_view_logic or view.view_logic for view in views if view.view_language.upper() == "SQL"
-    )
-    return tuple(dict.fromkeys(filter(None, texts)))
-
-
-def describe(cache: EntityCache, group: Sequence[Entity], upstreams: dict[str, Dataset]) -> Derivation:
+def derivation_of(
+    cache: EntityCache, group: Sequence[Entity], dataset_at: Callable[[str], Dataset | None]
+) -> Derivation:
+    """`group` is a dataset with its siblings. They name each other as upstream, which says nothing."""
+    edges = [edge for member in group for edge in (*own_edges(member), *job_edges(cache, member.urn))]
+    own = {member.urn for member in group}
+    urns = [*upstream_urns(edges), *(urn for member in group for urn in viewed_tables(member))]
+    found = {urn: dataset_at(urn) for urn in dict.fromkeys(urns) if urn not in own}
+    upstreams = {urn: dataset for urn, dataset in found.items() if dataset and dataset.urn not in own}
     platforms = (parse_dataset(member.urn).platform for member in group)
-    platform = next((each for each in platforms if each != "dbt"), "")
-    return Derivation(upstreams, tuple(_edges(cache, group, upstreams)), definitions(group), platform)
+    return Derivation(
+        upstreams,
+        tuple(_column_edges(cache, edges, upstreams)),
+        tuple(dict.fromkeys(filter(None, map(_definition, group)))),
+        next((each for each in platforms if each != "dbt"), ""),
+    )
 
 
-def _edges(
-    cache: EntityCache, group: Sequence[Entity], upstreams: dict[str, Dataset]
+def own_edges(dataset: Entity) -> list[FineGrainedLineage]:
+    return list(dataset[aspects.UpstreamLineage].fine_grained_lineages or ())
+
+
+def job_edges(cache: EntityCache, dataset: str) -> list[FineGrainedLineage]:
+    """Connectors such as Fivetran's record column lineage on the job that writes the dataset."""
+    edges = (
+        edge
+        for job in cache.jobs(dataset)
+        for edge in job[aspects.DataJobInputOutput].fine_grained_lineages or ()
+    )
+    return [
+        replace(edge, downstreams=columns)
+        for edge in edges
+        if (
+            columns := tuple(
+                urn for urn in edge.downstreams or () if parse_field(urn)[0].lower() == dataset.lower()
+            )
+        )
+    ]
+
+
+def upstream_urns(edges: Iterable[FineGrainedLineage]) -> list[str]:
+    parents = dict.fromkeys(parse_field(urn)[0] for edge in edges for urn in edge.upstreams or ())
+    return [urn for urn in parents if type_of(urn) == "dataset"]
+
+
+def viewed_tables(dataset: Entity) -> list[str]:
+    """Table lineage tells something about columns only together with the SQL."""
+    return (
+        [each.dataset for each in dataset[aspects.UpstreamLineage].upstreams] if _definition(dataset) else []
+    )
+
+
+def _definition(dataset: Entity) -> str:
+    view = dataset[aspects.ViewProperties]
+    # dbt's `viewLogic` is Jinja, and its `formattedViewLogic` is the compiled SQL.
+    return view.formatted_view_logic or view.view_logic if view.view_language.upper() == "SQL" else ""
+
+
+def _column_edges(
+    cache: EntityCache, edges: Iterable[FineGrainedLineage], upstreams: dict[str, Dataset]
 ) -> Iterator[ColumnEdge]:
-    for edge in _lineage(group):
+    for edge in edges:
         fields = map(parse_field, edge.upstreams or ())
         sources = tuple((urn, field_path(path)) for urn, path in fields if path and urn in upstreams)
         query = ""
@@ -76,8 +107,3 @@ def _edges(
         for _, path in map(parse_field, edge.downstreams or ()):
             if path and sources:
                 yield ColumnEdge(field_path(path), sources, edge.transform_operation or "", query)
-
-
-def _lineage(group: Iterable[Entity]) -> Iterator[aspects.FineGrainedLineage]:
-    for member in group:
-        yield from member[aspects.UpstreamLineage].fine_grained_lineages or ()

@@ -13,6 +13,7 @@ from dbt_grounded.catalog.associations import entity_associations
 from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.labels import LabelResolver
 from dbt_grounded.catalog.model import ColumnRef, Label
+from dbt_grounded.catalog.preload import Preloader
 from dbt_grounded.catalog.store import IncompleteLineageError
 from dbt_grounded.catalog.urns import field_path, field_urn, id_of, parse_dataset, parse_field, type_of
 from dbt_grounded.common.names import FieldPath
@@ -41,10 +42,13 @@ class Downstream(Struct, frozen=True):
     """Why the answer may be incomplete. Empty when it is complete."""
 
 
-class Readers:
+class DownstreamFinder:
     """Follows lineage downstream. Many tables reach the same assets, so each is described once."""
 
-    def __init__(self, cache: EntityCache, labels: LabelResolver, instance: str) -> None:
+    def __init__(
+        self, cache: EntityCache, preloader: Preloader, labels: LabelResolver, instance: str
+    ) -> None:
+        self._preloader = preloader
         self._cache, self._labels, self._instance = cache, labels, instance
         self._assets: dict[str, Asset | None] = {}
         """None for what is deleted, or is only on the way, as a job is."""
@@ -84,7 +88,7 @@ class Readers:
     def _learn(self, urns: list[str]) -> None:
         assets = [urn for urn in urns if type_of(urn) in _ASSETS]
         self._cache.read(assets)
-        self._cache.follow(_label_urns(self._cache, assets))
+        self._preloader.load(_label_urns(self._cache, assets))
         self._assets |= dict.fromkeys(urns) | {urn: self._described(urn) for urn in assets}
 
     def _described(self, urn: str) -> Asset | None:

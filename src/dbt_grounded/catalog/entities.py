@@ -1,28 +1,38 @@
-"""All that has been read from a store. Nothing is asked for twice, and failures are remembered."""
+"""Everything that has been read from a store. Nothing is asked for twice, and failures are remembered."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from dbt_grounded.catalog import aspects
 from dbt_grounded.catalog.aspects import READ, Entity
-from dbt_grounded.catalog.associations import field_rows, label_urns
-from dbt_grounded.catalog.store import Store
-from dbt_grounded.catalog.urns import field_urn, parse_field, type_of
+from dbt_grounded.catalog.associations import field_rows
+from dbt_grounded.catalog.parallel import in_parallel
+from dbt_grounded.catalog.store import Lookup, Store
+from dbt_grounded.catalog.urns import UPPER_CASE_PLATFORMS, field_urn, parse_dataset, parse_field, type_of
 from dbt_grounded.errors import CatalogError
 
+Task = Callable[[], object]
+
 _ABSENT = Entity("", {})
-_MOST_TRACED = 10
+_MISSED: dict[Lookup, str] = {
+    "spellings": "datasets whose names differ from a table's only in letter case",
+    "fields": "labelled columns that a dataset's schema does not list",
+    "jobs": "the column lineage of data jobs",
+}
 
 
 class EntityCache:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._entities: dict[str, Entity | CatalogError] = {}
-        self._followed: set[str] = set()
-        self._glossary_failure: CatalogError | None = None
-        self._models: dict[str, list[Entity] | CatalogError] = {}
+        self._searched: dict[Lookup, set[str]] = defaultdict(set)
+        self._found: dict[Lookup, dict[str, dict[str, None]]] = {
+            lookup: defaultdict(dict) for lookup in _MISSED
+        }
+        """For each lookup, the URNs that belong to a dataset, by the dataset's URN in lower case."""
+        self._unread_jobs: list[str] = []
+        self._failed_lookups: dict[Lookup, CatalogError] = {}
 
     def __getitem__(self, urn: str) -> Entity:
         """An unknown URN gives an entity with no aspects."""
@@ -34,126 +44,115 @@ class EntityCache:
         return entity
 
     def read(self, urns: Iterable[str]) -> None:
-        """Ask in batches for those not seen yet."""
+        """Ask in batches for those that were not asked for yet."""
+        self._run(self.reading(urns))
+
+    def load(self, urns: Sequence[str], *, traced: Sequence[str] = (), also: Iterable[Task] = ()) -> None:
+        """Like `read`, and at the same time search for what belongs to the datasets among them.
+
+        Jobs are searched for only for the `traced` datasets, and are read by the next call.
+        """
+        datasets = [urn for urn in urns if urn.startswith("urn:li:dataset:")]
+        jobs, self._unread_jobs = self._unread_jobs, []
+        searches = (*self._searching("spellings", datasets), *self._searching("fields", datasets))
+        self._run([*self.reading([*urns, *jobs]), *searches, *self._searching("jobs", traced), *also])
+        self._index_jobs(jobs)
+
+    def reading(self, urns: Iterable[str], *, needed: bool = True) -> Iterator[Task]:
+        """The requests that would read these. Failures are remembered only if the entities are `needed`."""
         by_type = defaultdict(list)
         for urn in dict.fromkeys(urns):
             if urn not in self._entities:
                 by_type[type_of(urn)].append(urn)
-        for entity_type, wanted in by_type.items():
-            found = self.store.read(entity_type, wanted) if entity_type in READ else {}
-            self._entities.update((urn, found.get(urn, _ABSENT)) for urn in wanted)
+        return (partial(self._read, entity_type, wanted, needed) for entity_type, wanted in by_type.items())
 
-    def follow(self, urns: Iterable[str]) -> None:
-        """Read entities and all that their labels depend on, so that no later look-up needs a request."""
-        pending: dict[str, list[str]] = {entity_type: [] for entity_type in READ}
+    def spellings(self, dataset: str) -> list[str]:
+        """This URN, then those of the datasets that differ from it only in letter case."""
+        return list(dict.fromkeys([dataset, *self._look_up("spellings", dataset)]))
 
-        def add(urns: Iterable[str]) -> None:
-            for urn in urns:
-                if urn not in self._followed:
-                    self._followed.add(urn)
-                    pending.get(type_of(urn), []).append(urn)
+    def field_urns(self, dataset: Entity) -> list[str]:
+        """The `schemaField` entities that a dataset may have."""
+        found = self._look_up("fields", dataset.urn)
+        if not self.store.remote:
+            return found
+        # The search index trails writes, so the URNs that can be guessed are read whether it has them or not.
+        paths = [row.field_path for row, _ in field_rows(dataset)]
+        if parse_dataset(dataset.urn).platform in UPPER_CASE_PLATFORMS:
+            # The connector lower-cases a schema's paths, but not the URNs that carry Snowflake's tags.
+            paths += [path.upper() for path in paths]
+        return list(dict.fromkeys([*(field_urn(dataset.urn, path) for path in paths), *found]))
 
-        add(urns)
-        while entity_type := next((each for each in pending if pending[each]), None):
-            batch, pending[entity_type] = pending[entity_type], []
-            if entity_type == "glossaryTerm":
-                # One request serves both these terms and those that have parts.
-                self.read([*batch, *self._containing_terms])
-            self.read(batch)
-            for urn in batch:
-                if self._entities[urn] is not _ABSENT or entity_type == "glossaryTerm":
-                    # Whoever needs what failed will meet the same error.
-                    with suppress(CatalogError):
-                        add(self._links(urn))
-
-    def wholes(self, term: str) -> list[str]:
-        """The terms that have this one as a part. DataHub records that only on their side."""
-        return self._wholes.get(term, [])
-
-    def find_models(self, unique_ids: Iterable[str]) -> None:
-        wanted = [each for each in unique_ids if each not in self._models]
-        try:
-            urns = self.store.models(wanted) if wanted else []
-        except CatalogError as error:
-            self._models.update(dict.fromkeys(wanted, error))
-            return
-        self.read(urns)
-        found: dict[str, list[Entity]] = {each: [] for each in wanted}
-        failures = []
-        for urn in urns:
-            try:
-                if self[urn].live:
-                    found.get(self[urn].custom_property("dbt_unique_id"), []).append(self[urn])
-            except CatalogError as error:
-                failures.append(error)
-        self._models.update((key, datasets) for key, datasets in found.items() if datasets or not failures)
-        unmatched = [each for each in wanted if each not in self._models]
-        if len(failures) < min(len(unmatched), _MOST_TRACED):
-            # Only the search knows whose an unreadable dataset is, so it is asked about each half.
-            self.find_models(unmatched[::2])
-            self.find_models(unmatched[1::2])
-        elif unmatched:
-            self._models.update(dict.fromkeys(unmatched, failures[0]))
-
-    def model(self, unique_id: str) -> list[Entity]:
-        """The live datasets with this `dbt_unique_id`."""
-        self.find_models([unique_id])
-        found = self._models[unique_id]
-        if isinstance(found, CatalogError):
-            raise found.with_traceback(None)
-        return found
+    def jobs(self, dataset: str) -> list[Entity]:
+        """The data jobs that write a dataset."""
+        self._run(self._searching("jobs", [dataset]))
+        if self._unread_jobs:
+            self.load([])
+        return [self[urn] for urn in self._found["jobs"].get(dataset.lower(), ())]
 
     def entities(self) -> list[Entity]:
-        found = {each.urn: each for each in self._entities.values() if isinstance(each, Entity)}
-        return [entity for entity in found.values() if entity.aspects]
+        return [each for each in self._entities.values() if isinstance(each, Entity) and each.aspects]
 
-    def labels_met(self) -> set[str]:
-        """Those that were read so far. A search may not know them yet."""
-        return {
-            urn for urn in self._followed if type_of(urn) in ("tag", "glossaryTerm", "structuredProperty")
-        }
+    def failures(self) -> dict[str, CatalogError]:
+        return {urn: each for urn, each in self._entities.items() if isinstance(each, CatalogError)}
 
-    def failures(self) -> dict[str, str]:
-        """By URN, by a model's unique id, or under `hasRelatedTerms`."""
-        outcomes = self._entities | self._models | {"hasRelatedTerms": self._glossary_failure}
-        return dict(
-            sorted((key, str(each)) for key, each in outcomes.items() if isinstance(each, CatalogError))
+    def notices(self) -> list[str]:
+        """Failed searches. An outage fails them all, and is reported on the models instead."""
+        if not any(isinstance(each, Entity) for each in self._entities.values()):
+            return []
+        by_cause = defaultdict(list)
+        for lookup, missed in _MISSED.items():
+            if lookup in self._failed_lookups:
+                by_cause[str(self._failed_lookups[lookup])].append(missed)
+        return [
+            f"{cause} So this run may have missed {', and '.join(missed)}."
+            for cause, missed in by_cause.items()
+        ]
+
+    def _run(self, tasks: Iterable[Task]) -> None:
+        if self.store.remote:
+            in_parallel(tasks)
+        else:
+            for task in tasks:
+                task()
+
+    def _read(self, entity_type: str, urns: list[str], needed: bool) -> None:
+        found = self.store.read(entity_type, urns, needed=needed) if entity_type in READ else {}
+        for urn in urns:
+            outcome = found.get(urn, _ABSENT)
+            if needed or isinstance(outcome, Entity):
+                self._entities.setdefault(urn, outcome)
+
+    def _look_up(self, lookup: Lookup, dataset: str) -> list[str]:
+        for search in self._searching(lookup, [dataset]):
+            search()
+        return list(self._found[lookup].get(dataset.lower(), ()))
+
+    def _searching(self, lookup: Lookup, datasets: Sequence[str]) -> list[Task]:
+        keys = map(str.lower, datasets) if lookup == "spellings" else datasets
+        wanted = [urn for urn in dict.fromkeys(keys) if urn not in self._searched[lookup]]
+        self._searched[lookup].update(wanted)
+        return (
+            [partial(self._search, lookup, wanted)] if wanted and lookup not in self._failed_lookups else []
         )
 
-    @cached_property
-    def _containing_terms(self) -> list[str]:
+    def _search(self, lookup: Lookup, datasets: list[str]) -> None:
         try:
-            return self.store.containing_terms()
+            urns = self.store.look_up(lookup, datasets)
         except CatalogError as error:
-            self._glossary_failure = error
-            return []
+            self._failed_lookups[lookup] = error
+            return
+        if lookup == "jobs":  # Only a job itself says which of the datasets it writes.
+            self._unread_jobs += urns
+        else:
+            for urn in urns:
+                self._found[lookup][parse_field(urn)[0].lower()][urn] = None
 
-    @cached_property
-    def _wholes(self) -> dict[str, list[str]]:
-        self.read(self._containing_terms)
-        if self._glossary_failure:
-            raise self._glossary_failure.with_traceback(None)
-        wholes = defaultdict(list)
-        for urn in self._containing_terms:
-            if self[urn].live:
-                for part in self[urn][aspects.GlossaryRelatedTerms].has_related_terms or ():
-                    wholes[part].append(urn)
-        return wholes
-
-    def _links(self, urn: str) -> Iterator[str]:
-        entity = self[urn]
-        match type_of(urn):
-            case "glossaryTerm":
-                yield from entity[aspects.GlossaryRelatedTerms].is_related_terms or ()
-                yield entity[aspects.GlossaryTermInfo].parent_node or urn
-                yield from self.wholes(urn)
-            case "glossaryNode":
-                yield entity[aspects.GlossaryNodeInfo].parent_node or urn
-            case _ if entity.live and entity.aspects.keys() != {"status"}:
-                yield from entity[aspects.Siblings].siblings
-                yield from (field_urn(urn, field.field_path) for field, _ in field_rows(entity))
-                yield from label_urns(entity)
-                if parent := entity[aspects.LogicalParent].parent:
-                    yield from (parent.destination_urn, parse_field(parent.destination_urn)[0])
-                if attribute := entity[aspects.BusinessAttributes].business_attribute:
-                    yield attribute.business_attribute_urn
+    def _index_jobs(self, urns: Iterable[str]) -> None:
+        for urn in urns:
+            try:
+                outputs = self[urn][aspects.DataJobInputOutput].outputs if self[urn].live else []
+            except CatalogError as error:
+                self._failed_lookups.setdefault("jobs", error)
+                continue
+            for output in outputs:
+                self._found["jobs"][output.lower()][urn] = None

@@ -1,19 +1,20 @@
-"""A label's URN in, its names and all that it inherits out."""
+"""Resolves a label's URN to its names and to the names that it inherits in the glossary."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from dbt_grounded.catalog import aspects
-from dbt_grounded.catalog.associations import Association
+from dbt_grounded.catalog.associations import Association, property_value
 from dbt_grounded.catalog.entities import EntityCache
+from dbt_grounded.catalog.glossary import Glossary
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.catalog.urns import id_of, type_of
 
 
 class LabelResolver:
-    def __init__(self, cache: EntityCache) -> None:
-        self._cache = cache
+    def __init__(self, cache: EntityCache, glossary: Glossary) -> None:
+        self._cache, self._glossary = cache, glossary
         self._known: dict[str, Label] = {}
 
     def __getitem__(self, urn: str) -> Label:
@@ -38,7 +39,8 @@ class LabelResolver:
         if type_of(urn) == "structuredProperty":
             definition = entity[aspects.PropertyDefinition]
             name = definition.qualified_name or id_of(urn)
-            return Label("property", name, urn, _names(urn, name, definition.display_name))
+            allowed = frozenset(property_value(each.value) for each in definition.allowed_values or ())
+            return Label("property", name, urn, _names(urn, name, definition.display_name), values=allowed)
         name = entity[aspects.TagProperties].name or id_of(urn)
         return Label("tag", name, urn, _names(urn, name))
 
@@ -57,7 +59,7 @@ class LabelResolver:
                 node = folder.parent_node
             for parent in (
                 *(term[aspects.GlossaryRelatedTerms].is_related_terms or ()),
-                *self._cache.wholes(member),
+                *self._glossary.containers(member),
             ):
                 if parent not in family:
                     family.append(parent)

@@ -27,6 +27,10 @@ def pointer(*parts: str) -> str:
     return "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in parts)
 
 
+def pointer_parts(path: str) -> list[str]:
+    return [part.replace("~1", "/").replace("~0", "~") for part in path.split("/")[1:]]
+
+
 def apply_patch(aspect: dict[str, Any], patch: Any) -> None:
     """Change an aspect by a list of operations, or by an object that also names the arrays' keys."""
     generic = patch if isinstance(patch, dict) else {"patch": patch}
@@ -34,7 +38,7 @@ def apply_patch(aspect: dict[str, Any], patch: Any) -> None:
     for operation in generic["patch"]:
         if operation["op"] not in ("add", "replace", "remove"):
             raise ValueError(f"the operation `{operation['op']}` is not supported")
-        parts = [part.replace("~1", "/").replace("~0", "~") for part in operation["path"].split("/")[1:]]
+        parts = pointer_parts(operation["path"])
         value = None if operation["op"] == "remove" else operation["value"]
         if parts[0] == "schemaFieldInfo":  # The SDK's word for `fields`.
             parts[0] = "fields"

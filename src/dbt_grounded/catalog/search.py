@@ -1,6 +1,5 @@
 """Finding tables and columns by a word, or by a name that is nearly right."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -12,10 +11,9 @@ from dbt_grounded.catalog.assemble import description_of
 from dbt_grounded.catalog.associations import field_rows
 from dbt_grounded.catalog.model import DatasetName
 from dbt_grounded.catalog.urns import field_path, parse_dataset
-from dbt_grounded.common.names import Relation, nearest
+from dbt_grounded.common.names import Relation, nearest, split_words
 
 _CLOSEST = 8
-_WORD = re.compile(r"[^\W_]+")
 
 
 class Match(Struct, frozen=True):
@@ -90,7 +88,7 @@ def _closest(text: str, names: Iterable[str]) -> tuple[str, ...]:
 
     text = text.lower()
     scored = (
-        (-max(fuzz.ratio(text, part) for part in (name, *_WORD.findall(name))), len(name), name)
+        (-max(fuzz.ratio(text, part) for part in (name, *split_words(name))), len(name), name)
         for name in names
     )
     return tuple(name for score, _, name in sorted(scored)[:_CLOSEST] if score <= -50)

@@ -16,7 +16,7 @@ class CatalogSource(Struct, frozen=True, kw_only=True):
     server: str = ""
     """When empty, DATAHUB_GMS_URL or ~/.datahubenv says."""
     timeout: float = 8.0
-    """Seconds that one request to the server may take, with its retries."""
+    """Seconds that one request to the server may take."""
 
     @property
     def platforms(self) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.+),([^,]+
 _FIELD = re.compile(r"urn:li:schemaField:\((urn:li:\w+:\(.*?\)),(.*)\)", re.DOTALL)
 _V2_ANNOTATION = re.compile(r"(?:^|\.)\[.*?\](?=\.|$)")
 _SHARD = re.compile(r"(.+?)[_$]?(?:\d{8}|\d*\*)")
-_UPPER_CASE = {"snowflake", "oracle"}
+UPPER_CASE_PLATFORMS = {"snowflake", "oracle"}
 _WITHOUT_DATABASE = {"athena", "clickhouse", "glue", "hive", "mariadb", "mysql", "oracle"}
 
 
@@ -93,7 +93,7 @@ def _spellings(
         names += [str(relation._replace(name=shard[1] + suffix)) for suffix in ("", "_yyyymmdd")]
     first, second = (f"{instance}." if instance else "" for instance in instances)
     spelt = [each for name in names for each in (first + name, first + name.lower(), second + name.lower())]
-    if platform in _UPPER_CASE:
+    if platform in UPPER_CASE_PLATFORMS:
         spelt += [first + name.upper() for name in names]
     return [dataset_urn(platform, name, source.env) for name in dict.fromkeys(spelt)]
 

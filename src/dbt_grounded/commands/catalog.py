@@ -48,7 +48,7 @@ def _save(options: "ProjectOptions", file: Path) -> None:
 
     from dbt_grounded.catalog.server.credentials import has_server
     from dbt_grounded.common.files import write_whole
-    from dbt_grounded.lineage.prefetch import mentioned_relations, prefetch
+    from dbt_grounded.lineage.prefetch import mentioned_relations, prefetch, project_datasets, table_nodes
     from dbt_grounded.loading import catalog_for, load_project, load_settings
     from dbt_grounded.pipeline import Verifier
     from dbt_grounded.reports.outages import refuse_outages
@@ -62,14 +62,10 @@ def _save(options: "ProjectOptions", file: Path) -> None:
     catalog = catalog_for(settings, project.directory, project.dialect)
     prefetch(catalog, project.nodes.values())
     catalog.fetch(mentioned_relations(project))
-    tables = [
-        catalog.dataset(node.relation) or catalog.production_dataset(node.id)
-        for node in project.nodes.values()
-        if node.kind in ("source", "model", "snapshot", "seed")
-    ]
+    tables = [project_datasets(catalog, node) for node in table_nodes(project.nodes.values())]
     catalog.vocabulary()
     # Only a whole run shows every table that the SQL names.
     refuse_outages(Verifier(project, catalog, settings).verify(progress), "no snapshot was saved")
     write_whole(file, catalog.snapshot())
-    known = f"{sum(table is not None for table in tables):,} of the project's {count(len(tables), 'table')}"
+    known = f"{sum(map(bool, tables)):,} of the project's {count(len(tables), 'table')}"
     click.echo(f"Saved {file} from {catalog.description}, which knows {known}.")

@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from dbt_grounded.catalog.model import Label
+from dbt_grounded.common.names import split_words
+from dbt_grounded.lineage.personal_names import names_personal_data
 from dbt_grounded.project.model import DeclaredColumn
 from dbt_grounded.project.settings import Labels, Settings
 
@@ -13,6 +17,7 @@ _DENIALS_BEFORE = "non|not|no|without"
 _DENIALS_AFTER = "false|0|n|no|none|n ?a|not applicable|free|public|(non|not) ?sensitive"
 _AROUND_A_PROPERTY = "is|has|contains|data|type|kind|class|classification|category|level"
 _WAREHOUSE_TAG = re.compile(r"^(?:[^.:]+\.){2,}(?=[^.:]+:)")
+_SNOWFLAKE_CLASSIFIER = re.compile(r"\bsnowflake\.core\.(?:privacy|semantic)_category$")
 
 
 class Classifier:
@@ -49,6 +54,10 @@ class Classifier:
                 for name, wanted in self.classifications.items()
                 if (matches(wanted, label) if wanted.listed else _named_like(name, label))
             ]
+            # A label that the settings give to a classification is not pii as well.
+            if not found and _is_personal_data(label):
+                default = self.classifications.get("pii")
+                found = ["pii"] if default and not default.listed else []
             # With `personal: {tags: [pii]}`, the default would report each of its columns a second time.
             renamed = any(name in found for name in self._pii_by_other_names)
             self._known[key] = tuple(name for name in found if not (renamed and name == "pii"))
@@ -56,19 +65,45 @@ class Classifier:
             self.met.append(label)
         return self._known[key]
 
+    def may_classify(self, label: Label) -> tuple[str, ...]:
+        """Like `classify`, for a label's definition. A property that lists no values may have any."""
+        if label.kind != "property" or label.values:
+            return self.classify(label)
+        listed = (
+            value
+            for each in self.classifications.values()
+            for values in each.properties.values()
+            for value in values
+        )
+        trials = (replace(label, values=frozenset([value.lower()])) for value in ("true", *listed))
+        return tuple(
+            dict.fromkeys(
+                name
+                for trial in trials
+                for name, wanted in self.classifications.items()
+                if (
+                    matches(wanted, trial)
+                    if wanted.listed
+                    else "true" in trial.values and name in self.classify(trial)
+                )
+            )
+        )
+
+    def means_pii(self, label: Label) -> bool:
+        """Whether the label's own name says `pii`, and no particular kind of it."""
+        return _named_like("pii", Label("tag", label.name)) and ":" not in label.name.removeprefix("dbt:")
+
     def masked(self, classification: str, functions: frozenset[str]) -> bool:
         return not functions.isdisjoint(self._masks[classification])
 
 
 def matches(wanted: Labels, label: Label) -> bool:
     names = _names(label)
-    if label.kind == "tag":
-        # DataHub's dbt source puts `dbt:` before a tag, so either spelling finds both.
-        bare = [name.removeprefix("dbt:") for name in names]
-        return _any_glob([tag.removeprefix("dbt:") for tag in wanted.tags], bare)
     if label.kind == "term":
         return _any_glob(wanted.terms, names) or _any_glob(wanted.nodes, label.nodes)
-    return any(
+    if _any_glob(map(_plain_tag, wanted.tags), _tag_names(label)):
+        return True
+    return label.kind == "property" and any(
         _any_glob([name], names) and (not values or _any_glob(values, label.values))
         for name, values in wanted.properties.items()
     )
@@ -83,6 +118,39 @@ def declared_labels(column: DeclaredColumn) -> Iterator[Label]:
 
 def _names(label: Label) -> frozenset[str]:
     return label.aliases | {label.name.lower()}
+
+
+def _tag_names(label: Label) -> set[str]:
+    """A warehouse's tag has a value. `gov.tags.pii:email` also answers to `pii:email` and to `pii`."""
+    if label.kind == "tag":
+        full = set(map(_plain_tag, _names(label)))
+    elif label.name.lower().startswith("snowflake."):  # A tag that was ingested as a structured property.
+        full = {f"{label.name.lower().removeprefix('snowflake.')}:{value}" for value in label.values}
+    else:
+        return set()
+    names = full | {_WAREHOUSE_TAG.sub("", name) for name in full}
+    pairs = [name.partition(":") for name in names if not name.startswith("urn:")]
+    return names | {key for key, _, value in pairs if not _denies(key, value)}
+
+
+def _plain_tag(name: str) -> str:
+    """DataHub's dbt source puts `dbt:` before a tag, and its Snowflake source a space before a value."""
+    return name.lower().removeprefix("dbt:").replace(": ", ":")
+
+
+def _denies(key: str, value: str) -> bool:
+    word = re.escape(_words(key.rpartition(".")[2]))
+    return re.fullmatch(rf"{_DENIALS_AFTER}|({_DENIALS_BEFORE}) {word}", _words(value)) is not None
+
+
+def _is_personal_data(label: Label) -> bool:
+    """Whether a warehouse's classifier set the label, or its name is a kind of personal data."""
+    if label.kind == "term":
+        return any(names_personal_data(name.rpartition(".")[2]) for name in (label.name, *label.aliases))
+    return any(
+        _SNOWFLAKE_CLASSIFIER.search(name) or (":" not in name and names_personal_data(name))
+        for name in _tag_names(label)
+    )
 
 
 def _any_glob(patterns: Iterable[str], names: Iterable[str]) -> bool:
@@ -117,5 +185,4 @@ def _named_like(classification: str, label: Label) -> bool:
 
 def _words(name: str) -> str:
     # A warehouse's tag is `database.schema.tag:value`, and its schema says nothing about it.
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", _WAREHOUSE_TAG.sub("", name))
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
+    return " ".join(split_words(_WAREHOUSE_TAG.sub("", name)))

@@ -21,6 +21,9 @@ class _Words(Struct, frozen=True):
     suffixes: frozenset[str]
     not_the_value: frozenset[str]
     table_suffixes: frozenset[str]
+    labels: frozenset[str]
+    countries: frozenset[str]
+    databricks_classes: frozenset[str]
 
 
 @cache
@@ -73,6 +76,19 @@ class PersonalNames:
             return not self._people.isdisjoint([word for word in before if not word.isdigit()][-1:] or rows)
         owners = [word for word in (*rows, *before) if word in self._people or word in self._not_people]
         return not owners or owners[-1] in self._people
+
+
+def names_personal_data(label: str) -> bool:
+    """Whether a label's whole name is a kind of personal data, as `Email` is and `Email Campaign` is not."""
+    known, words = _built_in(), split_words(label)
+    names = [known.always, known.contact, known.labels]
+    if label.lower().startswith("class."):
+        words, names = words[1:], [*names, known.databricks_classes]
+    if words[1:] and words[0] in known.people:
+        words, names = words[1:], [*names, known.of_a_person]
+    elif words[1:] and words[0] in known.countries:
+        words = words[1:]
+    return any("".join(words) in each for each in names)
 
 
 def _listed(globs: Iterable[str], column: str, table: str) -> bool:

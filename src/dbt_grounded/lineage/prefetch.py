@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.catalog.model import Dataset
 from dbt_grounded.common.names import Relation
-from dbt_grounded.errors import CatalogError
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 
@@ -15,7 +14,7 @@ _MENTION = re.compile(rf"\b(?:from|join|into|update|using)\s+({_PART}(?:\.{_PART
 
 
 def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
-    tables = [node for node in nodes if node.kind in ("source", "model", "snapshot", "seed")]
+    tables = table_nodes(nodes)
     catalog.fetch(
         [
             relation
@@ -25,14 +24,24 @@ def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
             if relation
         ],
         {node.id: node.relation for node in tables if node.declared != node.relation},
+        # Another project's model, as dbt-loom adds it, has no code here.
+        [
+            node.relation
+            for node in tables
+            if node.kind == "source" or (node.kind == "model" and not node.code)
+        ],
     )
-    # Another project's model, as dbt-loom adds it, has no code here.
-    outside = []
-    for node in tables if catalog.remote else ():
-        if node.kind == "source" or (node.kind == "model" and not node.code):
-            with suppress(CatalogError):
-                outside.append(catalog.dataset(node.relation))
-    catalog.fetch_upstream(filter(None, outside))
+
+
+def table_nodes(nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if node.kind in ("source", "model", "snapshot", "seed")]
+
+
+def project_datasets(catalog: Catalog, node: Node) -> list[Dataset]:
+    """The node's dataset in this target, then the one that DataHub's dbt source made of it in production."""
+    own = None if node.ephemeral else catalog.dataset(node.relation)
+    production = catalog.production_dataset(node.id) if node.declared != node.relation else None
+    return list({each.urn: each for each in (own, production) if each}.values())
 
 
 def mentioned_relations(project: Project) -> set[Relation]:

@@ -1,12 +1,15 @@
 """A classification that matches no label would pass everything, so it is an error."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.catalog.model import Label
 from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import CatalogError, SettingsError
 from dbt_grounded.lineage.classify import Classifier, declared_labels, matches
+from dbt_grounded.lineage.prefetch import prefetch, project_datasets, table_nodes
 from dbt_grounded.lineage.table import Uncertainty
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Labels, Settings
@@ -15,23 +18,19 @@ from dbt_grounded.project.settings import Labels, Settings
 def vocabulary_uncertainties(
     project: Project, catalog: Catalog, settings: Settings, classifier: Classifier
 ) -> tuple[Uncertainty, ...]:
-    """Raises when a classification surely matches nothing, and doubts when the catalog cannot say."""
-    # The default `pii` is owed a match only where it is all that a dbt project relies on.
-    owed = set(settings.classifications or (["pii"] if project.name else [])) & set(
-        classifier.classifications
-    )
-    if owed <= classifier.matched:
-        return ()
-    for node in project.nodes.values():
-        for label in (label for column in node.columns for label in declared_labels(column)):
-            classifier.classify(label)
+    """Raises if a classification matches no label. Returns an uncertainty if the catalog cannot tell."""
+    # The default `pii` must match only where it is all that a dbt project relies on.
+    required = set(settings.classifications or (["pii"] if project.name else []))
+    unmatched = required.intersection(classifier.classifications) - classifier.matched
     try:
-        vocabulary = [] if owed <= classifier.matched else catalog.vocabulary()
+        for label in _labels(project, catalog) if unmatched else ():
+            unmatched.difference_update(classifier.may_classify(label))
+            if not unmatched:
+                return ()
+        vocabulary = catalog.vocabulary() if unmatched else []
     except CatalogError as error:
         return (Uncertainty("catalog", str(error), outage=True),)
-    for label in vocabulary:
-        classifier.classify(label)
-    for name in sorted(owed - classifier.matched):
+    for name in sorted(unmatched):
         words = classifier.classifications[name].listed or (name,)
         close = {found for word in words for found in nearest(word, (label.name for label in vocabulary))}
         raise SettingsError(
@@ -43,8 +42,43 @@ def vocabulary_uncertainties(
     return ()
 
 
+def _labels(project: Project, catalog: Catalog) -> Iterator[Label]:
+    """Every label that can be found, from the cheapest place to the dearest."""
+    for node in project.nodes.values():
+        yield from (label for column in node.columns for label in declared_labels(column))
+    yield from catalog.common_labels()
+    yield from catalog.vocabulary()
+    # Only the columns show which values a structured property has.
+    prefetch(catalog, project.nodes.values())
+    for node in table_nodes(project.nodes.values()):
+        for dataset in project_datasets(catalog, node):
+            yield from (label for field in (*dataset.fields, *dataset.stray_labels) for label in field.labels)
+
+
 def misspellings(catalog: Catalog, classifier: Classifier) -> Iterator[str]:
-    """One label that matches would hide a slip in the next. One that is near none may be yet to come."""
+    """Listed labels that the catalog lacks, where it has one with a similar name.
+
+    A classification passes the check above with one matching label, which would hide a typo in the others.
+    """
+    yield from _misspelt_names(catalog, classifier)
+    for name, wanted in classifier.classifications.items():
+        for key, values in wanted.properties.items():
+            for value, close in _misspelt_values(key, values, classifier):
+                yield f"`classifications.{name}` lists `{value}` for `{key}`. Did you mean `{close}`?"
+
+
+def _misspelt_values(key: str, values: Sequence[str], classifier: Classifier) -> Iterator[tuple[str, str]]:
+    any_value = Labels(properties={key: ()})
+    seen = {value for label in classifier.met if matches(any_value, label) for value in label.values}
+    for value in map(str.lower, values):
+        if not any(fnmatchcase(each, value) for each in seen):
+            yield from (
+                (value, close) for close in nearest(value, seen - set(map(str.lower, values)), limit=1)
+            )
+
+
+def _misspelt_names(catalog: Catalog, classifier: Classifier) -> Iterator[str]:
+    """A name that is like no other may be that of a label which is yet to be created."""
     unmet = [
         (name, kind, word, alone)
         for name, wanted in classifier.classifications.items()

@@ -37,7 +37,10 @@ class DataHub(Section, frozen=True):
     databases: Annotated[
         dict[str, str], Meta(description="A development database's name to its name in DataHub.")
     ] = {}
-    timeout: Annotated[float, Meta(gt=0, description="Seconds for one request, with its retries.")] = 8
+    timeout: Annotated[
+        float,
+        Meta(gt=0, description="Seconds for one request. An outage is waited out for three times as long."),
+    ] = 8
 
 
 class Labels(Section, frozen=True):

@@ -11,7 +11,9 @@ from urllib.parse import quote, urlsplit
 from dbt_grounded.catalog import writeback
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.writeback import ColumnLabel, Entry, Receipt
+from dbt_grounded.errors import CatalogError
 from dbt_grounded.findings import Report, Status, Verdict
+from dbt_grounded.lineage.classify import Classifier
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.reports.wording import count
 
@@ -62,7 +64,7 @@ def publish(
     entries = [Entry(v.relation, label(v, commit, evidence), urls[v.id]) for v in tables]
     receipts = writeback.write_back(catalog, entries, proposals_dir)
     if wanted.labels:
-        receipts += writeback.add_labels(catalog, _missing_labels(tables), proposals_dir)
+        receipts += writeback.edit_labels(catalog, _label_changes(tables, catalog, settings), proposals_dir)
     if wanted.assertions:
         results = [
             writeback.AssertionResult(v.relation, _RESULTS[v.status], _properties(v, commit), urls[v.id])
@@ -134,12 +136,33 @@ def _git(directory: Path, *arguments: str) -> str:
     return done.stdout.decode("utf-8", "replace").strip()
 
 
-def _missing_labels(tables: Iterable[Verdict]) -> Iterator[ColumnLabel]:
-    for verdict in tables:
-        for finding in () if verdict.blocked else verdict.findings:
-            for column_path in finding.paths if finding.rule == "unlabelled-output" else ():
-                for each in column_path.labels:
-                    yield ColumnLabel(verdict.relation, tuple(finding.name.split(".")), each)
+def _label_changes(tables: Iterable[Verdict], catalog: Catalog, settings: Settings) -> Iterator[ColumnLabel]:
+    """The labels that columns lack, and those that they no longer need. A refused model was not written."""
+    classifier = Classifier(settings)
+    for verdict in (each for each in tables if not each.blocked):
+        try:
+            dataset = catalog.dataset(verdict.relation)
+        except CatalogError:  # The receipt of its link has the cause.
+            continue
+        fields = {field.path: field for field in (*dataset.stray_labels, *dataset.fields)} if dataset else {}
+        stored = {(each.column.lower(), each.classification) for each in verdict.sensitive_columns}
+        # The baseline accepts a finding for now. That does not change what the column holds.
+        for finding in (*verdict.findings, *(each for each in verdict.waived if each.waiver == "baseline")):
+            path = tuple(finding.name.lower().split("."))
+            if path not in fields or finding.target:
+                continue
+            present = [
+                each for each in fields[path].labels if finding.classification in classifier.classify(each)
+            ]
+            rule: str = finding.rule
+            is_stored = (
+                rule == "sensitive-output" and (finding.name.lower(), finding.classification) in stored
+            )
+            if rule == "stale-label":
+                yield from (ColumnLabel(verdict.relation, path, each, remove=True) for each in present)
+            elif rule == "unlabelled-output" or (is_stored and not present):
+                missing = {each.urn or each.name: each for origin in finding.paths for each in origin.labels}
+                yield from (ColumnLabel(verdict.relation, path, each) for each in missing.values())
 
 
 def _properties(verdict: Verdict, commit: str) -> dict[str, str]:

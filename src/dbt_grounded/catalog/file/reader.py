@@ -55,17 +55,24 @@ def read_aspects(path: Path) -> dict[str, Aspects]:
     return entities
 
 
-def _files(path: Path) -> list[Path]:
+def _files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """A folder's files as its index.json lists them, or else by name, with its subfolders."""
     if not path.is_dir():
         return [path]
+    if path.resolve() in above:  # A link to a folder that holds it.
+        return []
     if (index := path / "index.json").exists():
-        return [
+        listed = [
             path / (each if isinstance(each, str) else each.path) for each in _decode(index, _Index).files
         ]
-    files = sorted(
-        file for file in path.iterdir() if file.suffix.lower() == ".json" and not file.name.startswith(".")
-    )
-    if not files:
+    else:
+        try:
+            visible = (each for each in path.iterdir() if not each.name.startswith("."))
+            listed = sorted(each for each in visible if each.suffix.lower() == ".json" or each.is_dir())
+        except OSError as error:
+            raise CatalogError(f"The catalog folder {path} cannot be read: {error.strerror}.") from None
+    files = [file for each in listed for file in _files(each, (*above, path.resolve()))]
+    if not files and not above:
         raise CatalogError(f"The catalog folder {path} holds no .json file.")
     return files
 

@@ -1,18 +1,19 @@
 """The store over a catalog file, which is read when first needed."""
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from dbt_grounded.catalog import aspects
-from dbt_grounded.catalog.aspects import Entity
+from dbt_grounded.catalog.aspects import Entity, destinations
 from dbt_grounded.catalog.associations import label_urns
 from dbt_grounded.catalog.file.reader import read_aspects
 from dbt_grounded.catalog.file.snapshot import HEADER_URN, read_header
-from dbt_grounded.catalog.store import DeniedError
-from dbt_grounded.catalog.urns import parse_field, type_of
+from dbt_grounded.catalog.store import DeniedError, Lookup
+from dbt_grounded.catalog.urns import parse_field
 from dbt_grounded.errors import CatalogError
 
 
@@ -28,13 +29,6 @@ class _Content:
             except (ValueError, KeyError) as error:
                 raise CatalogError(f"The header of the snapshot {path} is damaged: {error}.") from None
         self.entities = {urn: Entity(urn, each) for urn, each in found.items() if each}
-        # Where two URNs differ only in case, a live one wins.
-        self.folded: dict[str, Entity] = {}
-        for urn, entity in self.entities.items():
-            if type_of(urn) in ("dataset", "schemaField"):
-                rival = self.folded.setdefault(urn.lower(), entity)
-                if rival is not entity and not rival.live:
-                    self.folded[urn.lower()] = entity
 
 
 class FileStore:
@@ -44,7 +38,9 @@ class FileStore:
         self.description = str(path)
         self._path = path
 
-    def read(self, entity_type: str, urns: Sequence[str]) -> dict[str, Entity | CatalogError]:
+    def read(
+        self, entity_type: str, urns: Sequence[str], *, needed: bool = True
+    ) -> dict[str, Entity | CatalogError]:
         content = self._loaded
         if isinstance(content, CatalogError):
             return dict.fromkeys(urns, content)
@@ -52,12 +48,20 @@ class FileStore:
         for urn in urns:
             if urn in content.unreadable:
                 found[urn] = DeniedError(f"When the snapshot was taken: {content.unreadable[urn]}")
-            elif entity := content.entities.get(urn) or content.folded.get(urn.lower()):
-                found[urn] = entity
+            elif urn in content.entities:
+                found[urn] = content.entities[urn]
         return found
 
-    def may_have_columns(self, dataset: str) -> bool:
-        return dataset.lower() in self._column_parents
+    def look_up(self, lookup: Lookup, datasets: Sequence[str]) -> list[str]:
+        return [urn for dataset in datasets for urn in self._belonging.get((lookup, dataset.lower()), ())]
+
+    def count_datasets(self) -> int:
+        return self.list_urns("dataset")[1]
+
+    def defined_labels(self, limit: int | None = None) -> list[str]:
+        return [
+            urn for kind in ("tag", "glossaryTerm", "structuredProperty") for urn in self.list_urns(kind)[0]
+        ]
 
     def list_urns(
         self, entity_type: str, *, platform: str = "", text: str = "", limit: int | None = None
@@ -76,7 +80,7 @@ class FileStore:
         terms = self._starting("urn:li:glossaryTerm:")
         return [term.urn for term in terms if term[aspects.GlossaryRelatedTerms].has_related_terms]
 
-    def used_labels(self) -> set[str]:
+    def used_labels(self, *, needed: bool = True) -> set[str]:
         return {urn for entity in self._starting("") if entity.live for urn in label_urns(entity)}
 
     def downstream(self, urn: str) -> dict[str, int]:
@@ -91,6 +95,15 @@ class FileStore:
 
     def interrupt(self) -> None:
         pass
+
+    def notices(self) -> list[str]:
+        if (taken := self.snapshot_time()) is None:
+            return []
+        hours = max(0, int(time.time() - taken) // 3600)
+        count, unit = (hours // 24, "day") if hours >= 24 else (hours, "hour")
+        age = f"{count} {unit}{'s' * (count != 1)}" if count else "under an hour"
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(taken))
+        return [f"The catalog snapshot {self.description} is {age} old (taken {when})."]
 
     def snapshot_time(self) -> float | None:
         return None if isinstance(self._loaded, CatalogError) else self._loaded.time
@@ -116,9 +129,19 @@ class FileStore:
             raise CatalogError(f"When the snapshot was taken: {self._content.unreadable[search]}")
 
     @cached_property
-    def _column_parents(self) -> set[str]:
-        urns = (*self._content.entities, *self._content.unreadable)
-        return {parse_field(urn)[0].lower() for urn in urns if urn.startswith("urn:li:schemaField:")}
+    def _belonging(self) -> dict[tuple[Lookup, str], list[str]]:
+        """By lookup, and by a dataset's URN in lower case."""
+        index: dict[tuple[Lookup, str], list[str]] = defaultdict(list)
+        for urn in self._content.entities:
+            if urn.startswith("urn:li:dataset:"):
+                index["spellings", urn.lower()].append(urn)
+        for urn in (*self._content.entities, *self._content.unreadable):
+            if urn.startswith("urn:li:schemaField:"):
+                index["fields", parse_field(urn)[0].lower()].append(urn)
+        for job in self._starting("urn:li:dataJob:"):
+            for output in job[aspects.DataJobInputOutput].outputs:
+                index["jobs", output.lower()].append(job.urn)
+        return index
 
     @cached_property
     def _by_unique_id(self) -> dict[str, list[str]]:
@@ -146,18 +169,13 @@ def lineage_edges(entity: Entity) -> Iterator[tuple[str, str]]:
         *(upstream.dataset for upstream in lineage.upstreams),
         *(field.schema_field_urn for field in entity[aspects.InputFields].fields),
         *map(aspects.unwrap, chart.inputs or ()),
-        *_ends(None, chart.input_edges),
-        *_ends(job.input_datasets, job.input_dataset_edges),
-        *_ends(dashboard.charts, dashboard.chart_edges),
-        *_ends(dashboard.datasets, dashboard.dataset_edges),
-        *_ends(None, dashboard.dashboards),
+        *destinations(None, chart.input_edges),
+        *job.inputs,
+        *destinations(dashboard.charts, dashboard.chart_edges),
+        *destinations(dashboard.datasets, dashboard.dataset_edges),
+        *destinations(None, dashboard.dashboards),
     ]
     yield from ((urn, entity.urn) for urn in inputs)
-    yield from ((entity.urn, urn) for urn in _ends(job.output_datasets, job.output_dataset_edges))
+    yield from ((entity.urn, urn) for urn in job.outputs)
     for columns in (*(lineage.fine_grained_lineages or ()), *(job.fine_grained_lineages or ())):
         yield from ((up, down) for up in columns.upstreams or () for down in columns.downstreams or ())
-
-
-def _ends(urns: Sequence[str] | None, edges: Sequence[aspects.Edge] | None) -> list[str]:
-    """DataHub has an older and a newer spelling of each list of inputs."""
-    return [*(urns or ()), *(edge.destination_urn for edge in edges or ())]

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from dbt_grounded.errors import SettingsError
+from dbt_grounded.errors import CatalogError, SettingsError
 
 if TYPE_CHECKING:
     from requests import PreparedRequest, Session
@@ -62,20 +62,28 @@ class Credentials:
             text = text.replace(secret, "***")
         return text
 
-    def session(self) -> "Session":
-        """Not the SDK's session: importing that starts its telemetry and Sentry inside dbt's process."""
-        from requests import Session
-
-        gms, session = self._stored.gms, Session()
-        session.headers.update({"User-Agent": "dbt-grounded", "Content-Type": "application/json"})
+    def apply_to(self, session: "Session") -> None:
+        """The SDK's own session is not used, because importing it starts telemetry inside dbt's process."""
+        gms = self._stored.gms
+        session.headers.update(
+            {
+                "User-Agent": "dbt-grounded",
+                "Content-Type": "application/json",
+                "X-RestLi-Protocol-Version": "2.0.0",
+            }
+        )
         session.headers.update(gms.extra_headers or {})
         session.verify = not gms.disable_ssl_verification and (gms.ca_certificate_path or True)
         if certificate := gms.client_certificate_path or os.environ.get("DATAHUB_CLIENT_CERT_PATH"):
             key = gms.client_key_path or os.environ.get("DATAHUB_CLIENT_KEY_PATH")
             session.cert = (certificate, key) if key else certificate
         # As `auth` and not as a header, which ~/.netrc would override.
-        session.auth = self._oauth() if self._uses_oauth else self._bearer
-        return session
+        try:
+            session.auth = self._oauth() if self._uses_oauth else self._bearer
+        except ImportError:
+            raise CatalogError("DataHub is set up for OAuth, which needs a newer acryl-datahub.") from None
+        except Exception as error:  # Its message may quote a client secret.
+            raise CatalogError(f"DataHub's OAuth settings are wrong ({type(error).__name__}).") from None
 
     def _bearer(self, request: "PreparedRequest") -> "PreparedRequest":
         if self._token:

@@ -1,7 +1,7 @@
 """Writing to DataHub. Nothing here raises: a failure is a receipt, because it must not fail a build."""
 
 from dbt_grounded.catalog.writeback.assertions import AssertionResult, report_assertions
-from dbt_grounded.catalog.writeback.column_labels import ColumnLabel, add_labels
+from dbt_grounded.catalog.writeback.column_labels import ColumnLabel, edit_labels, propose_labels
 from dbt_grounded.catalog.writeback.links import Entry, write_back
 from dbt_grounded.catalog.writeback.permission import Permission, can_write
 from dbt_grounded.catalog.writeback.receipts import Receipt
@@ -12,8 +12,9 @@ __all__ = [
     "Entry",
     "Permission",
     "Receipt",
-    "add_labels",
     "can_write",
+    "edit_labels",
+    "propose_labels",
     "report_assertions",
     "write_back",
 ]

@@ -1,17 +1,18 @@
 """The verdict as the result of a custom assertion, which shows on a dataset's Quality tab."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.file.snapshot import proposal
-from dbt_grounded.catalog.server.connection import Connection
-from dbt_grounded.catalog.server.store import ServerStore, Urn, batches
+from dbt_grounded.catalog.parallel import batches, halves, in_parallel
+from dbt_grounded.catalog.server.connection import Connection, RefusedError
+from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.writeback.editor import stamp
 from dbt_grounded.catalog.writeback.links import is_web_url
 from dbt_grounded.catalog.writeback.proposals import save_proposals
@@ -23,6 +24,25 @@ _TYPE = "dbt-grounded"
 _DESCRIPTION = "The model's SQL names only what exists, and exposes sensitive columns only where allowed."
 _PLATFORM = "urn:li:dataPlatform:dbt"
 _BATCH = 20
+_FIRST_PAUSE = 0.25
+
+
+class _Mutation(NamedTuple):
+    name: str
+    input_type: str
+    field: str
+
+
+_DEFINE = _Mutation(
+    "groundedDefineAssertions",
+    "UpsertCustomAssertionInput",
+    "upsertCustomAssertion(urn: $urn{n}, input: $input{n}) {{ urn }}",
+)
+_REPORT = _Mutation(
+    "groundedReportAssertions",
+    "AssertionResultInput",
+    "reportAssertionResult(urn: $urn{n}, result: $input{n})",
+)
 
 
 class AssertionResult(Struct, frozen=True):
@@ -53,67 +73,90 @@ def assertion_urn(dataset: str) -> str:
 
 
 def _send(connection: Connection, verdicts: dict[str, AssertionResult], now: int) -> Outcomes:
-    outcomes: Outcomes = {}
-    pending = list(batches(list(verdicts.items()), _BATCH))
-    wasted = 0.0
-    while pending:
-        batch, started = pending.pop(), time.monotonic()
-        try:
-            connection.graphql(*_mutation(batch, now), Urn)
-            outcomes |= {urn: ("written", assertion_urn(urn)) for urn, _ in batch}
-        except CatalogError as error:
-            wasted += time.monotonic() - started
-            if len(batch) > 1 and wasted < connection.timeout:
-                # One failure hides how the others went. A result sent again with its time replaces itself.
-                pending += batches(batch, (len(batch) + 1) // 2)
-            else:
-                outcomes |= {urn: ("failed", str(error)) for urn, _ in batch}
-    return outcomes
+    definitions = {
+        urn: {"entityUrn": urn, "type": _TYPE, "description": _DESCRIPTION, "platform": {"urn": _PLATFORM}}
+        for urn in verdicts
+    }
+    undefined = _mutate_all(connection, _DEFINE, definitions)
+    results = {urn: _result(verdict, now) for urn, verdict in verdicts.items() if urn not in undefined}
+    # Up to 1.6.0, DataHub looks a result's assertion up in its graph index, which trails the definition.
+    deadline, pause = time.monotonic() + connection.patience, _FIRST_PAUSE
+    unreported = _mutate_all(connection, _REPORT, results)
+    while (
+        late := [urn for urn in unreported if _may_lag(unreported[urn])]
+    ) and time.monotonic() + pause < deadline:
+        time.sleep(pause)
+        pause *= 2
+        unreported = {urn: error for urn, error in unreported.items() if urn not in late}
+        unreported |= _mutate_all(connection, _REPORT, {urn: results[urn] for urn in late})
+    failures = undefined | unreported
+    return {
+        urn: ("failed", str(failures[urn])) if urn in failures else ("written", assertion_urn(urn))
+        for urn in verdicts
+    }
 
 
-def _mutation(batch: Sequence[tuple[str, AssertionResult]], now: int) -> tuple[str, dict[str, Any]]:
-    parameters, fields = [], []
-    variables: dict[str, Any] = {}
-    for n, (urn, verdict) in enumerate(batch):
-        parameters.append(
-            f"$urn{n}: String!, $input{n}: UpsertCustomAssertionInput!, $result{n}: AssertionResultInput!"
-        )
-        fields.append(f"define{n}: upsertCustomAssertion(urn: $urn{n}, input: $input{n}) {{ urn }}")
-        fields.append(f"report{n}: reportAssertionResult(urn: $urn{n}, result: $result{n})")
-        properties = [{"key": key, "value": value} for key, value in verdict.properties.items()]
-        definition = {
-            "entityUrn": urn,
-            "type": _TYPE,
-            "description": _DESCRIPTION,
-            "platform": {"urn": _PLATFORM},
+def _may_lag(error: CatalogError) -> bool:
+    """The message depends on the release, so every error of the server's own making counts."""
+    return isinstance(error, RefusedError) and error.status == 500
+
+
+def _mutate_all(
+    connection: Connection, mutation: _Mutation, inputs: Mapping[str, object]
+) -> dict[str, CatalogError]:
+    """The failures, by dataset. Repeating either mutation changes nothing."""
+
+    def send(urns: Sequence[str]) -> dict[str, CatalogError]:
+        numbers = range(len(urns))
+        parameters = ", ".join(f"$urn{n}: String!, $input{n}: {mutation.input_type}!" for n in numbers)
+        fields = " ".join(f"m{n}: {mutation.field.format(n=n)}" for n in numbers)
+        variables = {f"urn{n}": assertion_urn(urn) for n, urn in enumerate(urns)} | {
+            f"input{n}": inputs[urn] for n, urn in enumerate(urns)
         }
-        result = {"type": verdict.result, "timestampMillis": now, "properties": properties} | _url(verdict)
-        variables |= {f"urn{n}": assertion_urn(urn), f"input{n}": definition, f"result{n}": result}
-    return f"mutation groundedAssertions({', '.join(parameters)}) {{ {' '.join(fields)} }}", variables
+        try:
+            connection.graphql(f"mutation {mutation.name}({parameters}) {{ {fields} }}", variables, object)
+        except CatalogError as error:
+            if len(urns) == 1 or not (isinstance(error, RefusedError) and error.status == 403):
+                return dict.fromkeys(urns, error)
+            # One denied dataset hides how the others went.
+            return {urn: failure for half in halves(urns) for urn, failure in send(half).items()}
+        return {}
+
+    outcomes = in_parallel(partial(send, batch) for batch in batches(list(inputs), _BATCH))
+    return {urn: error for failures in outcomes for urn, error in failures.items()}
 
 
-def _proposals(dataset: str, verdict: AssertionResult, now: int) -> list[dict[str, object]]:
+def _result(verdict: AssertionResult, now: int) -> dict[str, object]:
+    properties = [{"key": key, "value": value} for key, value in verdict.properties.items()]
+    link = {"externalUrl": verdict.url} if is_web_url(verdict.url) else {}
+    return {"type": verdict.result, "timestampMillis": now, "properties": properties, **link}
+
+
+def _proposals(dataset: str, verdict: AssertionResult, now: int) -> list[object]:
+    from datahub.emitter.mcp import MetadataChangeProposalWrapper
+    from datahub.metadata import schema_classes as models
+
     urn = assertion_urn(dataset)
-    info = {
-        "type": "CUSTOM",
-        "customAssertion": {"type": _TYPE, "entity": dataset},
-        "description": _DESCRIPTION,
-        "source": {"type": "EXTERNAL"},
-    }
-    event = {
-        "timestampMillis": now,
-        "runId": str(now),
-        "assertionUrn": urn,
-        "asserteeUrn": dataset,
-        "status": "COMPLETE",
-        "result": {"type": verdict.result, "nativeResults": verdict.properties} | _url(verdict),
-    }
-    return [
-        proposal(urn, "assertionInfo", info),
-        proposal(urn, "dataPlatformInstance", {"platform": _PLATFORM}),
-        proposal(urn, "assertionRunEvent", event),
-    ]
-
-
-def _url(verdict: AssertionResult) -> dict[str, str]:
-    return {"externalUrl": verdict.url} if is_web_url(verdict.url) else {}
+    info = models.AssertionInfoClass(
+        type="CUSTOM",
+        customAssertion=models.CustomAssertionInfoClass(_TYPE, dataset),
+        description=_DESCRIPTION,
+        source=models.AssertionSourceClass("EXTERNAL"),
+    )
+    result = models.AssertionResultClass(
+        verdict.result,
+        nativeResults=verdict.properties,
+        externalUrl=verdict.url if is_web_url(verdict.url) else None,
+    )
+    event = models.AssertionRunEventClass(
+        timestampMillis=now,
+        runId=str(now),
+        assertionUrn=urn,
+        asserteeUrn=dataset,
+        status="COMPLETE",
+        result=result,
+    )
+    proposals = MetadataChangeProposalWrapper.construct_many(
+        urn, [info, models.DataPlatformInstanceClass(_PLATFORM), event]
+    )
+    return [each.to_obj(simplified_structure=True) for each in proposals]

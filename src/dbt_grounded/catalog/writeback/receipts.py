@@ -1,4 +1,4 @@
-"""From relations to the URNs that may be written to, and from what happened there to receipts."""
+"""Finds the dataset that each change goes to, and reports what happened to it as a receipt."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, TypeVar
@@ -9,15 +9,15 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
 
-Status = Literal["written", "unchanged", "superseded", "proposed", "skipped", "failed"]
-Outcomes = dict[str, tuple[Status, str]]
+ReceiptStatus = Literal["written", "unchanged", "superseded", "proposed", "skipped", "failed"]
+Outcomes = dict[str, tuple[ReceiptStatus, str]]
 """By URN: what happened, and the detail."""
-Wish = TypeVar("Wish")
+Change = TypeVar("Change")
 
 
 class Receipt(Struct, frozen=True):
     relation: Relation
-    status: Status
+    status: ReceiptStatus
     """`superseded`: a later build's entry stands. `proposed`: it is in a file for `datahub ingest`."""
     urn: str = ""
     detail: str = ""
@@ -25,17 +25,17 @@ class Receipt(Struct, frozen=True):
 
 
 def deliver(
-    catalog: Catalog, wishes: Mapping[Relation, Wish], write: Callable[[dict[str, Wish]], Outcomes]
+    catalog: Catalog, changes: Mapping[Relation, Change], write: Callable[[dict[str, Change]], Outcomes]
 ) -> list[Receipt]:
     """A write to an unknown URN would create a dataset, so only those that were seen are passed on."""
-    targets = catalog.own_urns(list(wishes))
-    by_urn = {urn: wishes[relation] for relation, urn in targets.items() if isinstance(urn, str)}
+    targets = catalog.own_urns(list(changes))
+    by_urn = {urn: changes[relation] for relation, urn in targets.items() if isinstance(urn, str)}
     try:
         outcomes = write(by_urn) if by_urn else {}
     except (CatalogError, OSError) as error:
         outcomes = {urn: ("failed", str(error)) for urn in by_urn}
     receipts = []
-    for relation in wishes:
+    for relation in changes:
         target = targets.get(relation)
         if target is None:
             receipts.append(

@@ -16,8 +16,13 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
     "--profiles-dir", type=click.Path(exists=True, resolve_path=True, path_type=Path), help="For dbt."
 )
 @click.option("--target", "-t", help="For dbt.")
-def command(profiles_dir: Path | None, target: str | None, **options: Any) -> int:
-    """Probe dbt, the settings and DataHub, and say how to fix what fails. Nothing is written.
+@click.option(
+    "--propose",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save labels for the unlabelled columns that look personal, as proposals for `datahub ingest mcps`.",
+)
+def command(profiles_dir: Path | None, target: str | None, propose: Path | None, **options: Any) -> int:
+    """Probe dbt, the settings and DataHub, and say how to fix what fails. DataHub is not changed.
 
     With no manifest, or with an option for dbt, the project is read with `dbt parse`.
     """
@@ -29,7 +34,9 @@ def command(profiles_dir: Path | None, target: str | None, **options: Any) -> in
 
     for_dbt = {"--profiles-dir": profiles_dir, "--target": target}
     setup = Setup(
-        ProjectOptions(**options), [f"{option}={value}" for option, value in for_dbt.items() if value]
+        ProjectOptions(**options),
+        [f"{option}={value}" for option, value in for_dbt.items() if value],
+        propose,
     )
     failed = False
     for name, (status, summary, details), seconds in examine(setup, mcp=handshake):

@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.writeback import can_write
-from dbt_grounded.commands.check import resolution
+from dbt_grounded.commands.check import labels, resolution
 from dbt_grounded.commands.check.outcome import Outcome, SkippedError
 from dbt_grounded.commands.check.setup import Setup, has_dbt_core
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.lineage.classify import Classifier
-from dbt_grounded.lineage.vocabulary import vocabulary_uncertainties
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.project.config import emergency_switch, project_vars
-from dbt_grounded.reports.wording import count, listed
+from dbt_grounded.reports.wording import count
 
 
 def dbt(_: Setup) -> Outcome:
@@ -87,24 +85,10 @@ def token(setup: Setup) -> Outcome:
 def catalog(setup: Setup) -> Outcome:
     opened = setup.catalog
     with setup.needing_catalog():
-        _, total = opened.store.list_urns("dataset", limit=1)
+        total = opened.count_datasets()
     return Outcome(
         "ok" if total else "fail", f"{opened.description} has {count(total, 'dataset')}.", opened.notices()
     )
-
-
-def labels(setup: Setup) -> Outcome:
-    classifier = Classifier(setup.settings)
-    if not classifier.classifications:
-        return Outcome("warn", "Every classification is off, so no column is sensitive.")
-    names: dict[str, list[str]] = {name: [] for name in classifier.classifications}
-    for label in setup.catalog.vocabulary():
-        for name in classifier.classify(label):
-            names[name].append(f"{label.kind} {label.name}")
-    if not all(names.values()):  # This raises what would stop a build.
-        vocabulary_uncertainties(setup.project, setup.catalog, setup.settings, classifier)
-    lines = [f"{name}: {listed(found) or 'no label in the catalog'}" for name, found in names.items()]
-    return Outcome("ok", f"{count(len(names), 'classification')}.", lines)
 
 
 def writing(setup: Setup) -> Outcome:
@@ -128,20 +112,21 @@ PROBES: dict[str, Callable[[Setup], Outcome]] = {
     "server": server,
     "token": token,
     "catalog": catalog,
-    "labels": labels,
+    "labels": labels.labels,
     "sources": resolution.sources,
     "models": resolution.models,
+    "coverage": labels.coverage,
     "writing": writing,
 }
 
 
-class Result(NamedTuple):
+class ProbeResult(NamedTuple):
     name: str
     outcome: Outcome
     seconds: float
 
 
-def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[Result]:
+def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[ProbeResult]:
     for name, probe in (PROBES | of_extras).items():
         started = perf_counter()
         try:
@@ -152,4 +137,4 @@ def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[R
             summary, *details = str(error).splitlines()
             # The gate does not depend on an extra.
             outcome = Outcome("warn" if name in of_extras else "fail", summary, details)
-        yield Result(name, outcome, perf_counter() - started)
+        yield ProbeResult(name, outcome, perf_counter() - started)

@@ -105,7 +105,7 @@ def _best_fix(setup: Setup, missing: list[Node], near: dict[Relation, list[Datas
     unresolved = {node.id for node in _missing(setup, catalog, tables)} if proposals else set()
     best, most = "", 0
     for text, change in list(proposals.items())[:_MOST_TRIED]:
-        trial = Catalog(catalog.store, replace(catalog.source, **change))
+        trial = catalog.with_source(replace(catalog.source, **change))
         left = {node.id for node in _missing(setup, trial, tables)}
         if left <= unresolved and (gained := sum(node.id not in left for node in missing)) > most:
             best, most = text, gained

@@ -26,7 +26,10 @@ _QUIETLY = ("--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats")
 
 
 class Setup:
-    def __init__(self, options: ProjectOptions, dbt_arguments: Sequence[str] = ()) -> None:
+    def __init__(
+        self, options: ProjectOptions, dbt_arguments: Sequence[str] = (), proposals_file: Path | None = None
+    ) -> None:
+        self.proposals_file = proposals_file
         self.options, self._dbt_arguments = options, dbt_arguments
         self.config: dict[str, Any] = {}
         self.settings = with_options(Settings(), options)

@@ -120,10 +120,8 @@ class FileTools(MethodTools):
         raise ToolError(f"{urn} is not a table of this warehouse. Take a URN from `search`.")
 
     def _entities(self, *kinds: str) -> Iterator[Entity]:
-        store = self._catalog.store
         for kind in kinds:
-            found = store.read(kind, store.list_urns(kind)[0]).values()
-            yield from (entity for entity in found if isinstance(entity, Entity))
+            yield from self._catalog.entities(kind)
 
     def _paths(self, start: str, upstream: bool) -> list[list[str]]:
         paths, seen = [[start]], {start}
