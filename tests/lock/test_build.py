@@ -228,9 +228,10 @@ def test_fail_fast_a_compile_error_and_the_emergency_switch(make, build, monkeyp
     project = make(
         {"leak": EMAILS, "bad": "select {{ exceptions.raise_compiler_error('no') if execute }} as x"}
     )
-    assert "`dbt compile` failed" in build(project, expect=1)
     build(project, "-x", "--exclude", "bad", expect=2)
     assert not project.tables()
+    assert "`dbt compile` failed" in build(project, "--exclude", "leak", expect=1)
+    assert project.tables() == ({"stg"} if OTHER_DBT else set())  # dbt-core stops compiling at an error.
     assert "Nothing is selected" in build(project, "-s", "tag:none", expect=0)
     monkeypatch.setenv("DBT_GROUNDED", "warn")
     assert "NOTHING IS STOPPED" in build(project, "--exclude", "bad", expect=0)

@@ -24,10 +24,6 @@ _LISTED = re.compile(r'^\{"unique_id": ?("(?:[^"\\]|\\.)+")', re.MULTILINE)
 _PLAIN_OUTPUT = ("--quiet", "--log-format", "text")
 
 
-class DbtError(GroundedError):
-    """One of dbt's commands failed. The message has dbt's output."""
-
-
 class Dbt:
     """`ls` and `compile` write to `scratch`, so the project's `target` folder only ever describes a build."""
 
@@ -41,12 +37,19 @@ class Dbt:
         """The ids that the user's selection stands for. This also writes the manifest to `scratch`."""
         given = self._arguments
         options = [*given.listing, *given.state, *given.selection]
-        output = self._in_scratch("ls", *options, "--output", "json", "--output-keys", "unique_id")
+        status, output = self._in_scratch("ls", *options, "--output", "json", "--output-keys", "unique_id")
+        if status:
+            raise GroundedError(f"`dbt ls` failed:\n{output.strip()}")
         return {msgspec.json.decode(id_) for id_ in _LISTED.findall(output)}
 
-    def compile(self, selection: Sequence[str]) -> Manifest:
-        self._in_scratch("compile", *self._arguments.compiling, *selection)
-        return read_manifest(self.scratch / "manifest.json")
+    def compile(self, selection: Sequence[str]) -> tuple[Manifest, str]:
+        """The manifest, and what went wrong, if anything did. Some nodes then have no SQL."""
+        status, output = self._in_scratch("compile", *self._arguments.compiling, *selection)
+        failure = f"`dbt compile` failed:\n{output.strip()}" if status else ""
+        file = self.scratch / "manifest.json"
+        if failure and not file.exists():
+            raise GroundedError(failure)
+        return read_manifest(file), failure
 
     def build(self, selection: Sequence[str]) -> tuple[bool, RunResults]:
         """Whether dbt succeeded, and its results, which are empty if it did not get as far as writing any."""
@@ -59,9 +62,9 @@ class Dbt:
         results = _read_results(file)
         return status == 0, {} if results == before else results
 
-    def _in_scratch(self, command: str, *options: str) -> str:
+    def _in_scratch(self, command: str, *options: str) -> tuple[int, str]:
         (self.scratch / "manifest.json").unlink(missing_ok=True)
-        status, output = run_dbt(
+        return run_dbt(
             [
                 self._program,
                 command,
@@ -74,9 +77,6 @@ class Dbt:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-        if status:
-            raise DbtError(f"`dbt {command}` failed:\n{output.strip()}")
-        return output
 
 
 def find_dbt(program: str) -> str:

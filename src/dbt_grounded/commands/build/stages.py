@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from dbt_grounded.commands.build.arguments import DbtArguments
 from dbt_grounded.commands.build.compiled import CompiledSoFar
-from dbt_grounded.commands.build.dbt import Dbt, DbtError, RunResults
+from dbt_grounded.commands.build.dbt import Dbt, RunResults
 from dbt_grounded.commands.build.graph import BuildGraph, is_test
 from dbt_grounded.commands.build.introspection import Introspection
 from dbt_grounded.commands.build.schedule import LONGEST_SELECTION, Schedule
@@ -66,10 +66,10 @@ class StagedBuild:
             return
         self._compile_ancestors()
         while stage := self.schedule.next_stage():
-            self._compile(stage)
-            if not self._verify({*stage, *self._graph.inlined(stage)}) and self._arguments.is_on(
-                "--fail-fast"
-            ):
+            compiled = self._compile_stage(stage)
+            stage = [id_ for id_ in stage if id_ in self.schedule.pending]
+            passed = self._verify({*stage, *self._graph.inlined(stage)})
+            if not (compiled and passed) and self._arguments.is_on("--fail-fast"):
                 return
             stage = [id_ for id_ in stage if id_ in self.schedule.pending]
             if stage and not self._build(stage):
@@ -91,18 +91,29 @@ class StagedBuild:
             batches[-1].append(id_)
             length += len(self._graph.selector(id_)) + 1
         for batch in batches:
-            try:
-                self._compile(batch)
-            except DbtError as error:
-                self._say(f"Unselected ancestors are taken to pass on every label, because {error}")
+            if failure := self._compile(batch):
+                self._say(f"Some ancestors are taken to pass on every label, because {failure}")
 
-    def _compile(self, stage: Collection[str]) -> None:
-        """Tests that store nothing are left out: some cannot be compiled until their models exist."""
+    def _compile_stage(self, stage: list[str]) -> bool:
+        """Whether it all compiled. A node that did not is skipped, and so are its children."""
         nodes = self._compiled.manifest.nodes
+        # Tests that store nothing are left out, since some cannot be compiled until their models exist.
         ids = {id_ for id_ in stage if id_ in nodes and matters(nodes[id_])} | self._graph.inlined(stage)
-        if ids:
-            self._files.require_unchanged()
-            self._compiled.add(self._dbt.compile(self._exactly(ids)), ids)
+        failure = self._compile(ids) if ids else ""
+        if failure:
+            self._say(failure)
+            self.dbt_failed = True
+            missing = {id_ for id_ in ids if not id_.startswith("seed.") and not nodes[id_].compiled_code}
+            self.schedule.skipped |= missing
+            self.schedule.fail(missing)
+        return not failure
+
+    def _compile(self, ids: Collection[str]) -> str:
+        """What went wrong, if anything did."""
+        self._files.require_unchanged()
+        manifest, failure = self._dbt.compile(self._exactly(ids))
+        self._compiled.add(manifest, ids)
+        return failure
 
     def _verify(self, ids: Collection[str]) -> bool:
         """Whether they all pass. Those that do not are taken out of the schedule."""
