@@ -1,7 +1,7 @@
 {#- A {name, reason} for each of these nodes, and each run hook, that has no current, passing lock entry.
 `store_failures` is dbt's flag, which makes each test write a table. -#}
 {% macro lock_problems(ids, store_failures=false) -%}
-    {%- set nodes, gated = {}, [] -%}
+    {%- set nodes, gated, seeds = {}, [], [] -%}
     {%- do nodes.update(graph.nodes) -%}
     {%- do nodes.update(graph.sources) -%}
     {%- for id, node in nodes.items() if node.resource_type == 'operation' -%}
@@ -16,15 +16,21 @@
             or (node.resource_type == 'seed' and (grounded.hooks_of(node) or node.config.get('sql_header')))
             or (node.resource_type == 'test' and (stores or (store_failures and stores is none))) -%}
             {%- do gated.append(id) -%}
+        {%- elif node.resource_type == 'seed' -%}
+            {%- do seeds.append(id) -%}
         {%- endif -%}
     {%- endfor -%}
-    {%- if not gated -%}
+    {%- if not gated and not seeds -%}
         {{ return([]) }}
     {%- endif -%}
 
     {%- set settings, text = grounded.settings(), grounded.lock_text() | trim -%}
     {%- set lock = fromjson(text, 'unreadable') if text else none -%}
     {%- set unusable = grounded.why_lock_is_unusable(text, lock, settings) -%}
+    {#- A seed without hooks is gated only if the lock says that it fails, now or later. -#}
+    {%- for id in seeds if lock is mapping and id in lock and (lock[id].status != 'pass' or 'expires' in lock[id]) -%}
+        {%- do gated.append(id) -%}
+    {%- endfor -%}
     {%- set reasons = {} if unusable else grounded.lock_reasons(gated, nodes, lock, settings) -%}
     {%- set problems = [] -%}
     {%- for id in gated if unusable or id in reasons -%}
@@ -110,7 +116,7 @@
         {%- elif lock[id].status != 'pass' -%}
             {%- do reasons.update({id: 'it failed: ' ~ lock[id].get('why', '')}) -%}
         {%- elif lock[id].get('expires', today) < today -%}
-            {%- do reasons.update({id: 'it passed by an `allow` entry that expired on ' ~ lock[id].expires}) -%}
+            {%- do reasons.update({id: 'it passed by an `allow` or `declassify` entry that expired on ' ~ lock[id].expires}) -%}
         {%- endif -%}
     {%- endfor -%}
     {{ return(reasons) }}

@@ -65,6 +65,19 @@ def test_a_lock_has_a_date_only_where_age_is_limited(shop, capsys):
     assert "not written in the last 7 days" in capsys.readouterr().out
 
 
+def test_a_pass_that_rests_on_a_declassification_expires_with_it(shop):
+    shop.settings["declassify"] = [
+        {"classification": "pii", "models": ["b"], "columns": ["domain"], "expires": "2998-01-01"}
+    ]
+    shop.model("b", f"select id, split_part(email, '@', 2) as domain from {CUSTOMERS}")
+    shop.model("reads_it", "select domain from {{ ref('b') }}")
+    shop.model("does_not", "select id from {{ ref('b') }}")
+    assert lock(shop) == 0
+    lines = read_lock(file(shop))
+    expiries = [lines[f"model.shop.{name}"].get("expires") for name in ("a", "b", "reads_it", "does_not")]
+    assert expiries == ["2999-01-01", "2998-01-01", "2998-01-01", None]
+
+
 def test_the_emergency_switch_and_an_outage_never_lock_a_pass(shop, monkeypatch):
     monkeypatch.setenv("DBT_GROUNDED", "warn")
     shop.model("b", f"select email from {CUSTOMERS}")

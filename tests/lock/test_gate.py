@@ -227,7 +227,7 @@ def test_a_failure_an_expiry_and_a_bad_merge_each_stop_their_model(dbt, lock, pr
     found = reasons(dbt(project.directory, "run"))
     assert found.pop("leak").startswith("it failed: column `it's {{ 1 }} {% if %} {# \\` carries pii")
     assert found == {
-        "tagged": "it passed by an `allow` entry that expired on 2020-01-01",
+        "tagged": "it passed by an `allow` or `declassify` entry that expired on 2020-01-01",
         "child": "it was locked with other parents, macros or policy than the lock now has",
     }
     modified = dbt(project.directory, "ls", "--select", "state:modified", "--state", tmp_path)
@@ -287,6 +287,25 @@ def test_settings_scoped_to_the_project_turn_the_gate_on(dbt, project):
     project.write({"models/edited.sql": f"select email from {CUSTOMERS}"})
     run = dbt(project.directory, "run", "--select", "edited")
     assert reasons(run) == {"edited": "it has changed since the lock was written"}
+    assert not project.tables()
+
+
+def test_a_labelled_seed_is_stopped_and_the_lock_reads_dbts_catalog(dbt, lock, project):
+    labelled = {"name": "people", "columns": [{"name": "email", "config": {"tags": ["pii"]}}]}
+    columns = {name: {"name": name, "index": n} for n, name in enumerate(("id", "ssn"))}
+    orders = {"metadata": {"database": "shop", "schema": "raw", "name": "orders"}, "columns": columns}
+    project.write(
+        {
+            "seeds/people.csv": "email\nada@example.com\n",
+            "seeds/people.yml": {"seeds": [labelled]},
+            "models/reads_orders.sql": "select * from {{ source('raw', 'orders') }}",
+            "target/catalog.json": json.dumps({"sources": {"source.shop.raw.orders": orders}}),
+        }
+    )
+    assert lock(project.directory) == 2
+    found = reasons(dbt(project.directory, "build"))
+    assert found.keys() == {"people", "reads_orders"}
+    assert "`ssn`" in found["reads_orders"]
     assert not project.tables()
 
 

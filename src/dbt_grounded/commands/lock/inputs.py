@@ -14,6 +14,7 @@ from dbt_grounded.commands.lock.uses import Macro, macros_in
 from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.loading import ProjectOptions, load_project, load_settings, with_options
 from dbt_grounded.project.config import project_vars, read_project_file
+from dbt_grounded.project.manifest.catalog_json import CatalogJson
 from dbt_grounded.project.manifest.reader import target_folder
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
@@ -60,6 +61,7 @@ def _through_dbt(
     )
     if "grounded" in yaml.safe_load(dbt_options.get("--vars", "{}")):
         raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
+    project.warehouse = CatalogJson(target_folder(directory, config) / "catalog.json")
     graph = {**manifest.flat_graph["nodes"], **manifest.flat_graph["sources"]}
     macros = [Macro(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
     return LockInputs(project, with_options(settings, options), config, graph, macros)

@@ -9,7 +9,7 @@ A node's entry in the lock has its `status` and these fields, which macros/lock/
 """
 
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.commands.lock.file import VERSION, Lock
-from dbt_grounded.commands.lock.fingerprint import digest, listed, node_digest, policy_digest, seal
+from dbt_grounded.commands.lock.fingerprint import GraphNode, digest, listed, node_digest, policy_digest, seal
 from dbt_grounded.commands.lock.inputs import LockInputs
 from dbt_grounded.commands.lock.uses import Uses
 from dbt_grounded.errors import GroundedError
@@ -47,7 +47,8 @@ def make_lock(
     today = datetime.now(UTC).date()
     gated = _gated(project)
     catalog = catalog_for(settings, project.directory, project.dialect)
-    verifier = Verifier(project, catalog, settings, selected=gated, today=today)
+    seeds = [id_ for id_, node in project.nodes.items() if node.kind == "seed"]
+    verifier = Verifier(project, catalog, settings, selected={*gated, *seeds}, today=today)
     report = verifier.verify(progress)
     refuse_outages(report, "the lock was not changed")
 
@@ -55,14 +56,20 @@ def make_lock(
     selectors = {key for entry in listed(policy.get("allow")) for key in entry}
     uses = Uses(inputs.macros, project.name, project.dialect, config["vars"])
     read = (table.node.id for id_ in gated for table in verifier.trace(id_).inputs if table.node)
-    nodes = [node for node in project.ancestry([*gated, *read]) if node.kind != "function"]
+    deadlines = _declassified_until(verifier)
+    # A seed without hooks needs an entry of its own only if it fails, now or later.
+    failing = (id_ for id_ in seeds if verifier.verdict(id_).blocked or id_ in deadlines)
+    nodes = _with_ancestors([*gated, *read, *failing], inputs)
     unusable: dict[str, str] = {}
     lines: dict[str, dict[str, Any]] = {}
     for node in nodes:
         own = node_digest(inputs.graph[node.id], selectors, project.name)
         line: dict[str, Any] = {"status": "pass", "own": own, "facts": own}
         if node.kind != "source":
-            line |= _verdict_fields(verifier.verdict(node.id), verifier.trace(node.id), settings, unusable)
+            verdict = verifier.verdict(node.id)
+            line |= _verdict_fields(verdict, verifier.trace(node.id), unusable)
+            days = filter(None, (_allowed_until(verdict, settings), deadlines.get(node.id)))
+            line["expires"] = str(min(days, default=""))
         if node.kind == "seed":
             line["checksums"] = _checksums(project.directory / node.file, inputs.graph[node.id]["checksum"])
         line["uses"] = uses.of(inputs.graph[node.id])
@@ -80,8 +87,8 @@ def make_lock(
     if settings.lock.max_age_days:  # A date causes merge conflicts, so it is written only if needed.
         lock["checked"] = today.isoformat()
     for node in nodes:
-        parents = (id_ for id_ in node.parents if not id_.startswith("function."))
-        lines[node.id]["seal"] = seal(lines[node.id], (*parents, *lines[node.id].get("reads", ())), lock)
+        parents = (*_parents(inputs.graph[node.id]), *lines[node.id].get("reads", ()))
+        lines[node.id]["seal"] = seal(lines[node.id], parents, lock)
     if inputs.manifest and any(key.startswith("variable.") for key in used):
         _refuse_stale_variables(project.directory, inputs.manifest)
     return lock, replace(report, notices=(*report.notices, *_setup_warnings(inputs)))
@@ -96,9 +103,20 @@ def _gated(project: Project) -> list[str]:
     ]
 
 
-def _verdict_fields(
-    verdict: Verdict, trace: Trace, settings: Settings, unusable: dict[str, str]
-) -> dict[str, Any]:
+def _parents(node: GraphNode) -> list[str]:
+    """As Jinja sees them. The pipeline reads another project's model as a source, without its parents."""
+    return [id_ for id_ in (node.get("depends_on") or {}).get("nodes", ()) if not id_.startswith("function.")]
+
+
+def _with_ancestors(ids: list[str], inputs: LockInputs) -> list[Node]:
+    """Parents come first."""
+    nodes = {node.id: node for node in inputs.project.ancestry(ids) if node.kind != "function"}
+    above = {id_ for each in nodes for id_ in _parents(inputs.graph[each])} & inputs.project.nodes.keys()
+    missing = sorted(above - nodes.keys())
+    return _with_ancestors([*missing, *ids], inputs) if missing else list(nodes.values())
+
+
+def _verdict_fields(verdict: Verdict, trace: Trace, unusable: dict[str, str]) -> dict[str, Any]:
     """`unusable` maps each node that children cannot build on to the node at fault. It is updated here."""
     node = trace.node
     errors = [finding for finding in verdict.findings if finding.severity == "error"]
@@ -117,7 +135,7 @@ def _verdict_fields(
     return {
         "status": "fail" if why else "pass",
         "why": why,
-        "expires": str(_first_expiry(verdict, settings) or ""),
+        "expires": "",
         "facts": digest(facts),
         # Models that it reads by their table name, without `ref()`.
         "reads": sorted(
@@ -139,7 +157,21 @@ def _outline(columns: Iterable[Column]) -> list[object]:
     return [[column.name, _outline(column.fields)] for column in columns]
 
 
-def _first_expiry(verdict: Verdict, settings: Settings) -> date | None:
+def _declassified_until(verifier: Verifier) -> dict[str, date]:
+    """The last day on which each node passes, for those that fail once a `declassify` entry has expired."""
+    project, catalog, settings = verifier.project, verifier.catalog, verifier.settings
+    days = {entry.expires for entry in settings.declassify if entry.expires}
+    passing = [id_ for id_ in verifier.selected if not verifier.verdict(id_).blocked]
+    deadlines: dict[str, date] = {}
+    for day in sorted(day for day in days if verifier.today <= day < date.max):
+        later = Verifier(
+            project, catalog, settings, selected=verifier.selected, today=day + timedelta(days=1)
+        )
+        deadlines |= {id_: day for id_ in passing if id_ not in deadlines and later.verdict(id_).blocked}
+    return deadlines
+
+
+def _allowed_until(verdict: Verdict, settings: Settings) -> date | None:
     waivers = {finding.waiver for finding in verdict.waived if finding.severity == "error"}
     entries = (entry for index, entry in enumerate(settings.allow) if f"allow[{index}]" in waivers)
     return min((entry.expires for entry in entries if entry.expires), default=None)
