@@ -74,6 +74,20 @@ class Spot(Struct, frozen=True):
     end: int = 0
 
 
+class TextEdit(Struct, frozen=True, kw_only=True):
+    """Replaces text in a source file. Lines and columns count from 1, and the end column is exclusive."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    old_text: str
+    new_text: str
+    safe: bool
+    """False if it changes what the model returns."""
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     rule: RuleName
     name: str
@@ -84,6 +98,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     classification: str = ""
     paths: Paths = NO_PATHS
     suggestions: tuple[str, ...] = ()
+    edits: tuple[TextEdit, ...] = ()
+    """Together they clear the finding. They may be in another model's file."""
     target: str = ""
     """Where the data goes, when that is not the model's own table."""
     outage: bool = False

@@ -1,68 +1,13 @@
-import asyncio
 import os
-import sys
-import time
-from pathlib import Path
 
 import pytest
-from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from dbt_grounded.agents.mcp import workspace
-from dbt_grounded.agents.mcp.tools import Tools
+from dbt_grounded.agents.mcp.tools import ProjectTools
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.loading import ProjectOptions
-from tests.manifests import Shop
+from tests.mcp.conftest import edit
 from tests.standin.fixtures import datahub  # noqa: F401
-
-
-@pytest.fixture
-def shop(tmp_path):
-    shop = Shop(tmp_path, allow=[{"classification": "pii", "paths": ["models/staging"]}])
-    shop.source("customers", "id, email #pii, tier")
-    shop.model("stg", "select * from {{ source('raw', 'customers') }}", folder="staging")
-    shop.model("mart", "select id, tier from {{ ref('stg') }}")
-    shop.macro("loud", "{% macro loud(x) %}upper({{ x }}){% endmacro %}")
-    shop.write()
-    return shop
-
-
-@pytest.fixture
-def tools(shop):
-    tools = Tools(ProjectOptions(project_dir=shop.directory))
-    tools.warm_up()
-    return tools
-
-
-def edit(shop, name, text):
-    file = shop.directory / name
-    file.parent.mkdir(exist_ok=True)
-    file.write_text(text)
-    os.utime(file, (time.time() + 1,) * 2)
-
-
-def test_every_tool_answers_over_stdio(shop):
-    calls = {
-        "verify_sql": ({"sql": "select teir from raw.customers"}, "Did you mean `tier`?"),
-        "verify_model": ({"model": "mart"}, "mart: pass"),
-        "explain_column": ({"column": "stg.email"}, "shop.raw.customers.email"),
-        "search_catalog": ({"query": "refund"}, "Nothing matches `refund` in 1 dataset and 3 columns."),
-        "verify_data_grounding": ({"answer": "Churn was 23%.", "data": [{"churn": 0.181}]}, "contradicted"),
-    }
-
-    async def converse():
-        command = str(Path(sys.executable).with_name("dbt-grounded"))
-        server = StdioServerParameters(
-            command=command, args=["mcp"], cwd=shop.directory, env=dict(os.environ)
-        )
-        async with stdio_client(server) as streams, ClientSession(*streams) as client:
-            await client.initialize()
-            assert {tool.name for tool in (await client.list_tools()).tools} == set(calls)
-            for name, (arguments, expected) in calls.items():
-                assert expected in (await client.call_tool(name, arguments)).content[0].text
-            wrong = await client.call_tool("verify_model", {"model": "marts"})
-            assert wrong.isError and "Did you mean `mart`?" in wrong.content[0].text
-
-    asyncio.run(converse())
 
 
 def test_sql_may_use_jinja_and_is_judged_for_its_path(shop, tools):
@@ -139,7 +84,7 @@ def test_a_label_newly_set_is_seen(shop, datahub, monkeypatch, served):  # noqa:
     monkeypatch.setattr(workspace, "_SERVER_FACTS_LAST", 0)
     shop.settings["catalog_file"] = "" if served else "catalog.json"
     datahub.load(shop.catalog)
-    tools = Tools(ProjectOptions(project_dir=shop.write()))
+    tools = ProjectTools(ProjectOptions(project_dir=shop.write()))
     assert tools.verify_model("mart") == "mart: pass"
     shop.source("customers", "id, email #pii, tier #pii")
     datahub.load(shop.catalog) if served else shop.catalog.write(shop.directory / "catalog.json")
@@ -148,7 +93,7 @@ def test_a_label_newly_set_is_seen(shop, datahub, monkeypatch, served):  # noqa:
 
 def test_it_needs_no_dbt_project(shop, tmp_path_factory):
     catalog = shop.directory / "catalog.json"
-    tools = Tools(
+    tools = ProjectTools(
         ProjectOptions(project_dir=tmp_path_factory.mktemp("empty"), catalog=catalog, dialect="duckdb")
     )
     assert tools.verify_sql("select id from shop.raw.customers") == "query: pass"

@@ -61,6 +61,8 @@ def test_the_text_report_is_the_same_for_a_file_from_windows(loose, capsys, enco
         "    |   ^^^^\n"
         "  Fix: Did you mean `tier`?\n"
         "\n"
+        "`dbt-grounded verify --fix` can correct 1 misspelt name.\n"
+        "\n"
         "1 file: 1 failed.\n"
     )
 

@@ -1,13 +1,13 @@
 """Runs the pipeline on production and on the change, under today's policy and catalog, and compares."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.files import write_whole
-from dbt_grounded.findings import Verdict
+from dbt_grounded.findings import Report, Verdict
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
 from dbt_grounded.impact.changes import changes_between, columns_unknown, with_new_findings
@@ -36,18 +36,32 @@ def assess(
     # The change may bring a classification's first label.
     before.graph.classifier.matched |= after.graph.classifier.matched
     before.prefetch()
-    old = {id_: before.verdict(id_) for id_ in before.selected}
+    impact = compare(before, after, report, ids, edits)
     before.graph.save_analyses()
+    return impact
 
+
+def compare(
+    before: Verifier,
+    after: Verifier,
+    report: Report,
+    ids: Sequence[str],
+    edits: Mapping[str, Edit],
+    known_gaps: Sequence[str] = (),
+) -> Impact:
+    """`ids` are the nodes that may differ, and `report` has their verdicts after the change."""
+    production = before.project
+    judged = [id_ for id_ in ids if id_ in production.nodes and production.nodes[id_].kind != "source"]
+    old = {id_: before.verdict(id_) for id_ in judged}
     compared = (with_new_findings(verdict, old.get(verdict.id)) for verdict in report.models)
     new = [verdict for verdict in compared if verdict.findings or verdict.waived]
     changes = tuple(changes_between(before, after, ids, edits))
-    survey = Survey(before, (id_ for id_ in ids if id_ in production.nodes))
+    survey = Survey(before, (id_ for id_ in production.descendants(ids) if id_ in production.nodes))
     survey.follow([change for change in changes if change.kind != "added"])
-    reached = set(project.descendants(change.id for change in changes))
+    reached = set(after.project.descendants(change.id for change in changes))
     failing = [verdict for verdict in report.models if verdict.blocked and verdict.id in reached]
     broken, assets = tuple(_broken(new)), survey.assets()
-    gaps = (*_unread(production, before, after, edits), *survey.gaps())
+    gaps = (*known_gaps, *_unread(before, after, judged, edits), *survey.gaps())
     return Impact(
         reasons=reasons_for(changes, broken, new, failing, assets, gaps),
         report=report,
@@ -107,16 +121,17 @@ def _with_missing_sql(production: Project, project: Project, edits: Mapping[str,
 
 
 def _unread(
-    production: Project, before: Verifier, after: Verifier, edits: Mapping[str, Edit]
+    before: Verifier, after: Verifier, ids: Sequence[str], edits: Mapping[str, Edit]
 ) -> Iterator[str]:
-    edited = [id_ for id_ in edits if id_ in before.selected and id_ in after.selected]
+    production, nodes = before.project, after.project.nodes
+    edited = [id_ for id_ in ids if id_ in edits and id_ in nodes and nodes[id_].runs_sql]
     if names := listed(production.nodes[id_].title for id_ in edited if before.trace(id_).compiled.missing):
         yield f"Production's manifest has no compiled SQL for {names}. `dbt compile` writes it."
-    if names := listed(after.selected[id_].title for id_ in edited if columns_unknown(before, after, id_)):
+    if names := listed(nodes[id_].title for id_ in edited if columns_unknown(before, after, id_)):
         yield f"The columns of {names} cannot be worked out."
     outages = (
         uncertainty
-        for id_ in before.selected
+        for id_ in ids
         for uncertainty in before.trace(id_).table.uncertainties
         if uncertainty.outage
     )

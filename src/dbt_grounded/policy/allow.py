@@ -45,6 +45,14 @@ class AllowList:
             )
         return replace(finding, notes=(*finding.notes, *notes)) if notes else finding
 
+    def entries_for(self, node: Node) -> dict[str, Allow]:
+        """The entries that are in force for a node, by name."""
+        return {
+            name: entry
+            for name, entry in self._selecting(node)
+            if not self._expired(entry) and not _has_left(entry, node)
+        }
+
     def notices(self, whole_project: bool) -> Iterator[str]:
         """Only a run over the whole project can tell that an entry matches nothing.
 

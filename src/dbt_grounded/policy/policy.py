@@ -22,6 +22,7 @@ class Policy:
         self._project, self._baseline, self._warn_only = project, baseline, warn_only
         self._declassify, self._today = settings.declassify, today
         self._allow = AllowList(settings.allow, project.name, today)
+        self.entries_for = self._allow.entries_for
         self._unallowed: dict[str, list[Finding]] = {}
         self.sent: dict[str, set[Entry]] = {}
         """By node: what a baseline would have to hold for the statements that it sent as it ran."""

@@ -128,15 +128,15 @@ def _snapshot_columns(config: Config) -> tuple[tuple[str, str], ...]:
     return tuple((renamed.get(name) or name, made_of) for name, made_of in columns.items())
 
 
-def _placement(node: ManifestNode, project_config: Mapping[str, Any], package: str) -> Placement:
-    """A value counts while it is the one that the root project gave: a model cannot permit itself."""
+def folder_config(node: ManifestNode, project_config: Mapping[str, Any]) -> tuple[list[str], dict[str, Any]]:
+    """The tags and the other configs that the root dbt_project.yml gives a node, unrendered."""
     tags: list[str] = []
     given: dict[str, Any] = {"access": "protected"}
     level = project_config.get(_SECTIONS.get(node.resource_type, ""))
     for part in (*node.fqn, ""):
         if not isinstance(level, dict):
             break
-        for key in ("tags", "database", "schema", "group", "access"):
+        for key in ("tags", "database", "schema", "group", "access", "materialized"):
             value = level.get(f"+{key}", level.get(key))
             if value is None or isinstance(value, dict):
                 continue
@@ -145,6 +145,12 @@ def _placement(node: ManifestNode, project_config: Mapping[str, Any], package: s
             else:
                 given[key] = value
         level = level.get(part)
+    return tags, given
+
+
+def _placement(node: ManifestNode, project_config: Mapping[str, Any], package: str) -> Placement:
+    """A value counts while it is the one that the root project gave: a model cannot permit itself."""
+    tags, given = folder_config(node, project_config)
     schema_was_given = _was_given(node, given, "database") and _was_given(node, given, "schema")
     schemas = tuple(filter(None, (node.schema, node.config.schema)))
     return Placement(

@@ -1,11 +1,11 @@
 """A project as the pipeline sees it, whatever it was read from."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
 
-from dbt_grounded.project.model import Compiled, Node, Relationship
+from dbt_grounded.project.model import OUR_PACKAGE, Compiled, Node, Relationship
 from dbt_grounded.project.warehouse import Warehouse
 
 ANALYSES = "analyses.cache"
@@ -28,6 +28,11 @@ class Project(Struct, kw_only=True):
     column_tests: dict[str, dict[str, list[str]]] = {}
     """The names of the generic tests on each column, by node id and lower-case column name."""
 
+    @property
+    def has_our_package(self) -> bool:
+        """Whether our dbt package is installed. Its run hooks are always nodes."""
+        return any(node.package == OUR_PACKAGE for node in self.nodes.values())
+
     def children(self) -> dict[str, list[str]]:
         children: dict[str, list[str]] = {}
         for node in self.nodes.values():
@@ -35,7 +40,9 @@ class Project(Struct, kw_only=True):
                 children.setdefault(parent, []).append(node.id)
         return children
 
-    def descendants(self, ids: Iterable[str], children: dict[str, list[str]] | None = None) -> list[str]:
+    def descendants(
+        self, ids: Iterable[str], children: Mapping[str, Sequence[str]] | None = None
+    ) -> list[str]:
         """These ids and those of all that depends on them, nearest first."""
         children = self.children() if children is None else children
         found = list(dict.fromkeys(ids))

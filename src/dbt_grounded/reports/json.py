@@ -56,6 +56,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "origins": finding.origins,
         "paths": [[column_path.origin, *column_path.hops] for column_path in finding.paths],
         "suggestions": finding.suggestions,
+        "edits": msgspec.to_builtins(finding.edits),
         "line": finding.line or None,
         "column": finding.column or None,
         "message": finding.message,

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.findings import Finding, Report, TextEdit, Verdict
 from dbt_grounded.reports.wording import MOST_TRAILS
 from dbt_grounded.rules import RULES
 
@@ -44,10 +45,9 @@ def _result(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[str, A
     region = {"startLine": finding.line or 1}
     if finding.column:
         region |= {"startColumn": finding.column, "endColumn": finding.column + max(finding.width, 1)}
-    file = PurePath(model.file or model.name)
     location = {
         "physicalLocation": {
-            "artifactLocation": {"uri": file.as_uri() if file.is_absolute() else quote(file.as_posix())},
+            "artifactLocation": _artifact(model.file or model.name),
             "region": region,
         },
         "logicalLocations": [{"name": model.name, "fullyQualifiedName": model.id}],
@@ -58,7 +58,7 @@ def _result(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[str, A
         "message": _text("\n".join((finding.summary, *finding.details(MOST_TRAILS)))),
         "locations": [location],
         "partialFingerprints": _fingerprints(model, finding, seen),
-    }
+    } | ({"fixes": [_fix(finding.edits)]} if finding.edits else {})
 
 
 def _fingerprints(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[str, str]:
@@ -71,6 +71,35 @@ def _fingerprints(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[
     digest = sha256(json.dumps(identity).encode()).hexdigest()
     seen[digest] += 1
     return {"primaryLocationLineHash": f"{digest[:16]}:{seen[digest]}", "finding/v1": digest}
+
+
+def _fix(edits: Sequence[TextEdit]) -> dict[str, Any]:
+    """A finding's edits are all in one file."""
+    replacements = [
+        {
+            "deletedRegion": {
+                "startLine": edit.line,
+                "startColumn": edit.column,
+                "endLine": edit.end_line,
+                "endColumn": edit.end_column,
+            },
+            "insertedContent": {"text": edit.new_text},
+        }
+        for edit in edits
+    ]
+    safe = edits[0].safe
+    return {
+        "description": _text(
+            "Correct the name." if safe else "Mask or drop the column. This changes results."
+        ),
+        "artifactChanges": [{"artifactLocation": _artifact(edits[0].file), "replacements": replacements}],
+        "properties": {"safe": safe},
+    }
+
+
+def _artifact(name: str) -> dict[str, str]:
+    file = PurePath(name)
+    return {"uri": file.as_uri() if file.is_absolute() else quote(file.as_posix())}
 
 
 def _text(text: str) -> dict[str, str]:

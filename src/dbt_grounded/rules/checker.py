@@ -70,6 +70,7 @@ class Checker:
             trace=trace,
             project=self._project,
             catalog=self._catalog,
+            settings=self._settings,
             keys=self.keys,
             masking_functions=self._graph.context.masking_functions,
             uncertainties=uncertainties,

@@ -10,7 +10,8 @@ Good:  select {{ grounded.mask('email') }} as contact from {{ ref('stg_customers
 Settings: `classifications`, `masking_functions`, `allow`.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -18,15 +19,20 @@ from dbt_grounded.findings import Finding
 from dbt_grounded.lineage.table import in_any_run
 from dbt_grounded.lineage.trace import Arrival, Trace
 from dbt_grounded.project.model import Node
-from dbt_grounded.rules.subject import Subject
+from dbt_grounded.project.project import Project
+from dbt_grounded.project.settings import Settings
+from dbt_grounded.rules.subject import Subject, either
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    return findings_of(subject.trace, subject.project.nodes)
+    masks = cache(partial(masks_for, subject.settings, subject.project, node=subject.trace.node))
+    return findings_of(subject.trace, subject.project.nodes, masks)
 
 
-def findings_of(trace: Trace, known: Container[str] = ()) -> Iterator[Finding]:
-    """`known` are the ids of the project's nodes."""
+def findings_of(
+    trace: Trace, known: Container[str] = (), masks: Callable[[str], str] = lambda _: ""
+) -> Iterator[Finding]:
+    """`known` are the ids of the project's nodes. `masks` names the ways to mask a classification."""
     for arrival in trace.arrivals:
         # An ephemeral model writes nothing: its readers answer for what they take from it.
         if trace.node.ephemeral and not arrival.use:
@@ -35,7 +41,9 @@ def findings_of(trace: Trace, known: Container[str] = ()) -> Iterator[Finding]:
             rule="sensitive-output",
             name=arrival.column,
             summary=_summary(arrival),
-            fix=_rebuild(arrival.taint.left_in, known) if arrival.taint.left_in else _fix(trace, arrival),
+            fix=_rebuild(arrival.taint.left_in, known)
+            if arrival.taint.left_in
+            else _fix(trace, arrival, masks),
             notes=tuple(_notes(trace, arrival)),
             classification=arrival.classification,
             paths=arrival.paths,
@@ -43,6 +51,15 @@ def findings_of(trace: Trace, known: Container[str] = ()) -> Iterator[Finding]:
             presumed=trace.opaque and arrival.column == "*",
             spot=arrival.spot,
         )
+
+
+def masks_for(settings: Settings, project: Project, classification: str, node: Node) -> str:
+    """The masks that this node can really use, as a phrase. Empty if there are none."""
+    own = settings.all_classifications()[classification].masking_functions
+    names = [f"{name}()" for name in dict.fromkeys((*own, *settings.masking_functions))]
+    if node.kind != "file" and project.has_our_package:
+        names.append("{{ grounded.mask('column') }}")
+    return either(names) if names else ""
 
 
 def through_view(finding: Finding, view: Node, has_model: bool) -> Finding:
@@ -91,7 +108,7 @@ def _summary(arrival: Arrival) -> str:
     return f"{what} into `{arrival.target}`" if arrival.target else what
 
 
-def _fix(trace: Trace, arrival: Arrival) -> str:
+def _fix(trace: Trace, arrival: Arrival, masks: Callable[[str], str]) -> str:
     selectors = [f"classification: {arrival.classification}", f"models: [{trace.node.title}]"]
     if arrival.column != "*":
         selectors.append(f"columns: [{arrival.column}]")
@@ -102,6 +119,6 @@ def _fix(trace: Trace, arrival: Arrival) -> str:
         return f"Read only the columns that are needed, by name, or {entry}"
     if trace.node.kind == "seed":
         return f"Remove the column from the seed, or {entry}"
-    if arrival.use or trace.node.kind == "file":
-        return f"Drop it, pass it through one of `masking_functions`, or {entry}"
-    return f"Drop it, mask it with `grounded.mask()` or one of `masking_functions`, or {entry}"
+    if known := masks(arrival.classification):
+        return f"Drop it, mask it with {known}, or {entry}"
+    return f"Drop it, mask it with a function that you list in `masking_functions`, or {entry}"

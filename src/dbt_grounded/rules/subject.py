@@ -10,12 +10,14 @@ from dbt_grounded.lineage.keys import Keys
 from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.project.project import Project
+from dbt_grounded.project.settings import Settings
 
 
 class Subject(Struct, frozen=True, kw_only=True):
     trace: Trace
     project: Project
     catalog: Catalog
+    settings: Settings
     keys: Keys
     masking_functions: frozenset[str]
     uncertainties: tuple[Uncertainty, ...]

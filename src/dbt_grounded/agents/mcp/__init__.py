@@ -1,1 +1,1 @@
-"""Our own MCP server, for coding agents."""
+"""The MCP server for coding agents."""

@@ -39,6 +39,12 @@ class TableDirectory:
                 siblings.setdefault((dataset.relation.folded(), self._elsewhere(dataset)), []).append(dataset)
         return [*ours, *map(self._of_siblings, siblings.values())], skipped
 
+    def warm_up(self) -> Iterator[None]:
+        for node in list(self._verifier.project.nodes.values()):
+            if node.kind in _TABLE_KINDS:
+                self._of_node(node)
+                yield
+
     def describe(self, name: str) -> TableInfo:
         """`name` is a model, `source.table`, a table's full name, a URN, or a `ref()` or `source()` call."""
         verifier = self._verifier

@@ -96,6 +96,14 @@ class TableSearch:
         self._directory = directory
         self._documents: dict[int, _Document] = {}
 
+    def warm_up(self) -> Iterator[None]:
+        """Indexes the tables one at a time."""
+        yield from self._directory.warm_up()
+        for table in self._directory.tables("")[0]:
+            if id(table) not in self._documents:
+                self._documents[id(table)] = _Document(table)
+                yield
+
     def search(self, query: str, limit: int = 10, offset: int = 0, readable_only: bool = False) -> Ranking:
         """A query with no words, such as `*`, lists every table.
 

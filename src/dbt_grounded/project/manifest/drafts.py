@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.manifest.artifact import DependsOn, Manifest, ManifestNode, UnrenderedConfig
+from dbt_grounded.project.manifest.artifact import Config, DependsOn, Manifest, ManifestNode, UnrenderedConfig
 from dbt_grounded.project.manifest.jinja import ManifestJinja
 from dbt_grounded.project.model import Compiled, Node
-from dbt_grounded.project.nodes import node_from
+from dbt_grounded.project.nodes import folder_config, node_from
 from dbt_grounded.project.project import Project
 
 _ONLY_DBT_RENDERS = {"pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header"}
@@ -40,6 +40,7 @@ class Drafts:
                 raise GroundedError("has hooks in its config(), which only `dbt compile` can render")
         except GroundedError as error:
             return self._node(entry), Compiled(missing=f"`{entry.name}` {error}")
+        tags = rendering.config.get("tags") or ()
         own = {
             key: str(rendering.config[key]) for key in ("materialized", "schema") if key in rendering.config
         }
@@ -47,6 +48,7 @@ class Drafts:
             replace(
                 entry,
                 config=replace(entry.config, **own),
+                tags=[*entry.tags, *([tags] if isinstance(tags, str) else map(str, tags))],
                 unrendered_config=UnrenderedConfig(own["schema"])
                 if "schema" in own
                 else entry.unrendered_config,
@@ -66,7 +68,7 @@ class Drafts:
         )
         if known:
             return self._manifest.nodes[known.id]
-        return ManifestNode(
+        entry = ManifestNode(
             unique_id=f"model.{project.name}.{file.stem}",
             resource_type="model",
             name=file.stem,
@@ -75,4 +77,32 @@ class Drafts:
             fqn=[project.name, *file.parts[1:-1], file.stem],
             database=project.database,
             schema=project.schema,
+        )
+        announced = self._manifest.nodes.get(entry.unique_id)
+        return announced if announced and announced.original_file_path == path else self._configured(entry)
+
+    def _configured(self, entry: ManifestNode) -> ManifestNode:
+        """A new model gets its folder's config, and the schema of another model that has the same."""
+        tags, given = folder_config(entry, self._config)
+        config = Config(**{key: given.get(key) for key in ("materialized", "database", "schema")})
+        unrendered = UnrenderedConfig(config.schema, config.database)
+        alike = (
+            other
+            for other in self._manifest.nodes.values()
+            if other.resource_type == "model"
+            and (
+                other.unrendered_config == unrendered
+                or (other.config.schema, other.config.database) == (config.schema, config.database)
+            )
+        )
+        home = next(alike, None) if config.schema or config.database else entry
+        return replace(
+            entry,
+            database=home.database if home else config.database or entry.database,
+            schema=home.schema if home else "_".join(filter(None, (entry.schema, config.schema))),
+            config=config,
+            unrendered_config=unrendered,
+            tags=tags,
+            group=given.get("group"),
+            access=given["access"],
         )

@@ -33,7 +33,7 @@ def downstream(verifier: Verifier, start: Place) -> Iterator[str]:
     yield block(with_kinds(start))
     readers = 0
     # Every node is asked, since a hard-coded name is no edge of dbt's graph.
-    for node in verifier.project.ancestry(verifier.selected):
+    for node in verifier.project.ancestry(verifier.project.nodes):
         if node.runs_sql and any(map(reached.within, (trace := verifier.trace(node.id)).inputs)):
             lines = [*_columns(trace, reached), *_other_uses(trace, reached)]
             if lines:
@@ -78,7 +78,7 @@ def _other_uses(trace: Trace, reached: _Reached) -> Iterator[str]:
 
 def _beyond(verifier: Verifier, reached: _Reached) -> Iterator[str]:
     tables = [places[0].table for places in reached.by_table.values()]
-    tables += (verifier.trace(id_).table for id_ in verifier.selected)
+    tables += (trace.table for trace in verifier.graph.traces.values())
     ours = {urn for table in tables for each in table.datasets for urn in (each.urn, *each.siblings)}
     assets: dict[str, Asset] = {}
     gaps: dict[str, None] = {}

@@ -54,7 +54,8 @@ def _findings(verifier: Verifier, place: Place, onward: bool) -> list[str]:
     """Those about the column, and any that put the explanation itself in doubt."""
     node = verifier.graph.builder(place.table)
     if onward:
-        unverified = [v.name for v in map(verifier.verdict, verifier.selected) if v.status == "unverified"]
+        verdicts = (verifier.verdict(id_) for id_, each in verifier.project.nodes.items() if each.runs_sql)
+        unverified = [v.name for v in verdicts if v.status == "unverified"]
         advice = [", ".join(unverified), "`dbt-grounded verify` says why."]
         return [block("These are unverified, so it may reach more", advice)] if unverified else []
     if not node:
