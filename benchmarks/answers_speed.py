@@ -1,24 +1,38 @@
-"""CPU time of the answer check: python -m benchmarks.answers_speed"""
+"""Time of the answer check, without the time that a model takes: python -m benchmarks.answers_speed
+
+This is CPU time, and includes that of the process that runs the queries.
+"""
 
 import json
 import random
 import time
-from statistics import median
+from functools import partial
+from statistics import mean
 
-from benchmarks.answers_business import cases
+import psutil
+
+from benchmarks.answers_pairs import PAIRS, Recording, read_lines
 from dbt_grounded.answers import verify_data_grounding
 
-ANSWER = (
-    "Total revenue was $5.1M across 10,000 orders. Customer 4711 had the highest revenue, at $999.50. "
-    "North accounts for 25% of revenue. "
-    "Revenue rose 3% from January to February, and the average quantity was 5."
-)
+ANSWER = "Total revenue was $5.1M. Customer 4711 had the highest revenue."
+CHECKS = [
+    {"stated": "$5.1M", "sql": "select sum(revenue) from t"},
+    {
+        "quote": "Customer 4711 had the highest",
+        "sql": "select arg_max(customer, revenue) = 'Customer 4711' from t",
+    },
+]
 
 
-def milliseconds(work):
-    start = time.process_time()
-    work()
-    return (time.process_time() - start) * 1000
+def cpu_seconds():
+    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+def milliseconds(calls):
+    start = cpu_seconds()
+    for call in calls:
+        call()
+    return (cpu_seconds() - start) * 1000 / len(calls)
 
 
 def orders(count):
@@ -37,18 +51,18 @@ def orders(count):
 
 
 def main():
-    times = sorted(
-        milliseconds(lambda c=c: verify_data_grounding(c.answer, c.data)) for c in cases("seen", 20)
-    )
-    print(f"typical answer: median {median(times):.2f} ms, slowest {times[-1]:.2f} ms")
-    for count in (10, 10_000, 100_000):
-        rows = orders(count)
-        text = "\n".join(",".join(map(str, row)) for row in [rows[0], *(row.values() for row in rows)])
-        for form, data in {"records": rows, "JSON": json.dumps(rows), "CSV": text}.items():
-            took = median(
-                milliseconds(lambda data=data: verify_data_grounding(ANSWER, data)) for _ in range(3)
-            )
-            print(f"four sentences, {count:,} rows as {form}: {took:.1f} ms")
+    first = partial(verify_data_grounding, ANSWER, orders(10), checks=CHECKS)
+    print(f"first check, which starts DuckDB: {milliseconds([first]):.0f} ms")
+    cases = read_lines(PAIRS)
+    calls = [partial(verify_data_grounding, c["answer"], c, question=c["question"]) for c in cases]
+    model = Recording(PAIRS.with_name("replies.jsonl")).model
+    print(f"a typical answer ({mean(len(case['rows']) for case in cases):.0f} rows)")
+    print(f"  with no model: {milliseconds(calls):.1f} ms")
+    print(f"  with recorded replies: {milliseconds([partial(call, model=model) for call in calls]):.1f} ms")
+    for count in (10_000, 100_000):
+        call = partial(verify_data_grounding, ANSWER, json.dumps(orders(count)))
+        plain, checked = milliseconds([call]), milliseconds([partial(call, checks=CHECKS)])
+        print(f"{count:,} rows of JSON: {plain:.0f} ms with no model, {checked:.0f} ms with checks")
 
 
 if __name__ == "__main__":

@@ -1,25 +1,18 @@
-import pytest
+import json
 
-from benchmarks import answers_business, answers_claims
+from benchmarks import answers_claims
+from dbt_grounded.answers import verify_data_grounding
 from tests.shared_data import shared
 
 
-def shares(figures):
-    return {name: hits / total for name, (hits, total) in figures.items()}
+def test_business_answers_with_their_checks():
+    lines = (shared("business-answers") / "cases.jsonl").read_text(encoding="utf-8").splitlines()
+    for case in filter(lambda case: "checks" in case, map(json.loads, lines)):
+        data = {"columns": case["columns"], "rows": case["rows"]}
+        result = verify_data_grounding(case["answer"], data, question=case["question"], checks=case["checks"])
+        assert (result.verdict == "contradicted") == (case["label"] == "false"), case["id"]
 
 
-@pytest.mark.parametrize("part", ["seen", "unseen"])
-def test_business_answers(part):
-    found = shares(answers_business.measure(part, rounds=8))
-    assert found["caught"] >= 0.95
-    assert found["false alarms"] <= 0.01
-
-
-def test_labelled_statements():
-    path = shared("claims") / "claims.jsonl"
-    found = shares(
-        answers_claims.measure(answers_claims.load(path, "development") + answers_claims.load(path, "unread"))
-    )
-    assert found["TabFact decided"] >= 0.35
-    assert found["TabFact right"] >= 0.85
-    assert found["true answers contradicted"] <= 0.03
+def test_true_statements_raise_no_alarm_without_a_model():
+    alarms, total = answers_claims.measure(shared("claims") / "claims.jsonl")["True answers contradicted"]
+    assert alarms / total <= 0.005

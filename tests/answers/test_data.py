@@ -122,32 +122,35 @@ def test_a_conversation_gives_the_rows_the_sql_and_the_answer(form):
 
 
 def test_each_claim_is_held_to_the_result_that_it_is_about():
-    messages = openai(
-        (SQL, RECORDS),
-        ("select count(*) as customers from c", [{"customers": 42}]),
-        ("select amount from refunds", []),
-    )
-    result = verify_data_grounding(
-        "South made $800. We have 45 customers. Refunds came to $300.", messages=messages
-    )
-    assert [(claim.error, [cell.table for cell in claim.cells]) for claim in result.claims] == [
-        (None, [0]),
-        ("wrong-value", [1]),
-        ("no-data", []),
-    ]
-
-
-def test_one_sentence_may_draw_on_two_results():
     messages = openai((SQL, RECORDS), ("select count(*) as customers from c", [{"customers": 42}]))
-    assert (
-        verify_data_grounding(
-            "South had revenue of $800, and we have 42 customers.", messages=messages
-        ).verdict
-        == "supported"
-    )
+    result = verify_data_grounding("South made $800. We have 45 customers.", messages=messages)
+    assert [(claim.error, claim.cells[0].table) for claim in result.claims] == [(None, 0), ("wrong-value", 1)]
 
 
-def test_a_failed_query_and_the_assistants_own_table_are_not_evidence():
-    messages = [*openai((SQL, {"error": "timeout"})), {"role": "assistant", "content": FORMS["markdown"]}]
-    result = verify_data_grounding(messages=messages)
-    assert (result.verdict, result.tables) == ("unverifiable", ())
+@pytest.mark.parametrize("failure", [{"error": "timeout"}, "Error: no table `sales`, did you mean `sale`?"])
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        ("Revenue was $3,000.", "contradicted"),
+        ("The query failed, but revenue was about $3M.", "contradicted"),
+        (FORMS["markdown"], "contradicted"),
+        ("The query failed with error 504. The timeout is 30 seconds.", "unverifiable"),
+        ("Sorry, I could not get the figures for 2024.", "unverifiable"),
+    ],
+)
+def test_a_figure_after_a_failed_query_is_invented(failure, answer, verdict):
+    messages = openai((SQL, failure))
+    messages[-1]["content"] = failure if isinstance(failure, str) else json.dumps(failure)
+    result = verify_data_grounding(messages=[*messages, {"role": "assistant", "content": answer}])
+    assert (result.verdict, result.tables) == (verdict, ())
+
+
+def test_a_failure_does_not_count_once_a_retry_has_worked():
+    messages = openai((SQL, {"error": "timeout"}), (SQL, RECORDS))
+    assert verify_data_grounding("Average takings were $1,000.", messages=messages).verdict == "unverifiable"
+
+
+def test_a_failure_for_a_later_question_leaves_the_earlier_rows_usable():
+    messages = openai((SQL, RECORDS)) + openai(("select refunds from r", {"error": "timeout"}))
+    result = verify_data_grounding("South's takings were $800. Refunds were $55.", messages=messages)
+    assert [claim.error for claim in result.claims] == [None, "no-data"]

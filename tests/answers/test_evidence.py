@@ -113,13 +113,3 @@ def test_a_figure_for_a_null_cell_was_made_up():
     ]
     (claim,) = verify_data_grounding("South had revenue of $900.", rows).claims
     assert (claim.verdict, claim.error) == ("contradicted", "no-data")
-
-
-def test_a_derived_measure_cites_the_cells_that_it_divides():
-    rows = [
-        {"region": "North", "revenue": 900, "orders": 9},
-        {"region": "South", "revenue": 600, "orders": 2},
-    ]
-    (claim,) = verify_data_grounding("North has the highest order value.", rows).claims
-    assert (claim.verdict, claim.expected) == ("contradicted", "South")
-    assert {cell.column for cell in claim.cells} == {"revenue", "orders"}

@@ -9,9 +9,13 @@ from dbt_grounded.answers import verify_data_grounding
 from dbt_grounded.errors import MissingExtraError, SettingsError
 from dbt_grounded.language_model import language_model
 
-ROWS = [{"customer": "Acme", "orders": 12, "note": "asked to cancel"}]
-ANSWER = "Acme had 15 orders. Acme seems delighted with the service."
-CITED = [{"table": 0, "row": 0, "column": "note"}]
+ROWS = [
+    {"customer": "Acme", "orders": 12, "note": "asked to cancel"},
+    {"customer": "Bolt", "orders": 977, "note": None},
+    {"customer": "Core", "orders": 4711, "note": None},
+    {"customer": "Dyna", "orders": 3, "note": None},
+]
+ANSWER = "Acme zählt 977."
 
 
 class Scripted(BaseHTTPRequestHandler):
@@ -22,7 +26,7 @@ class Scripted(BaseHTTPRequestHandler):
         choice = {
             "index": 0,
             "finish_reason": "stop",
-            "message": {"role": "assistant", "content": self.server.reply},
+            "message": {"role": "assistant", "content": self.server.replies.pop(0)},
         }
         body = {"id": "1", "object": "chat.completion", "created": 1, "model": "local", "choices": [choice]}
         self.send_response(self.server.status)
@@ -38,51 +42,100 @@ class Scripted(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-openai")
     with HTTPServer(("127.0.0.1", 0), Scripted) as server:
-        server.requests, server.status, server.reply = [], 200, ""
+        server.requests, server.status, server.replies = [], 200, []
         server.model = language_model("llama3:8b", f"http://127.0.0.1:{server.server_port}/v1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-def test_the_model_judges_what_is_left_and_cannot_overrule_arithmetic(server):
-    opinions = [
-        {"id": 0, "verdict": "supported", "cells": CITED},
-        {"id": 1, "verdict": "contradicted", "cells": CITED},
-    ]
-    server.reply = f"```json\n{json.dumps({'opinions': opinions})}\n```"
-    number, statement = verify_data_grounding(ANSWER, ROWS, model=server.model).claims
-    assert (number.verdict, number.judge) == ("contradicted", "arithmetic")
-    assert (statement.verdict, statement.judge, statement.cells[0].value) == (
-        "contradicted",
-        "model",
-        "asked to cancel",
-    )
+def check(server, *replies, answer=ANSWER, **options):
+    server.replies = [reply if isinstance(reply, str) else json.dumps(reply) for reply in replies]
+    result = verify_data_grounding(answer, ROWS, model=server.model, **options)
+    assert not server.replies
+    return result
+
+
+def orders_of(customer, column="orders"):
+    return f"select {column} from t where customer = '{customer}'"
+
+
+def orders(stated, customer="Acme", column="orders"):
+    return {"checks": [{"stated": stated, "sql": orders_of(customer, column)}]}
+
+
+def prompt(server, number):
+    return json.loads(server.requests[number][1]["messages"][-1]["content"])
+
+
+def test_the_model_sees_no_rows_and_arithmetic_decides(server):
+    result = check(server, f"Here you go:\n```json\n{json.dumps(orders('12'))}\n```", answer="Acme zählt 12.")
+    assert [(claim.verdict, claim.judge) for claim in result.claims] == [("supported", "arithmetic")]
     ((headers, request),) = server.requests
-    assert "15 orders" not in json.dumps(request) and "asked to cancel" in json.dumps(request)
+    assert prompt(server, 0)["tables"]["t"]["columns"]["orders"] == {"type": "BIGINT", "range": [3, 4711]}
+    assert "977" not in json.dumps(request)
     assert request["model"] == "llama3:8b" and "meant-for-openai" not in str(headers)
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("second", "verdict"),
     [
-        "Looks fine!",
-        '{"opinions": [{"id": 1, "verdict": "supported", "cells": [{"row": 9, "column": "note"}]}]}',
+        (orders("977"), "contradicted"),
+        (orders("977", "Bolt"), "unverifiable"),
+        (orders("977", "Core"), "unverifiable"),
+        ({"checks": orders("977")["checks"] + orders("977", "Bolt")["checks"]}, "unverifiable"),
+        ("I agree!", "unverifiable"),
     ],
 )
-def test_a_reply_without_evidence_decides_nothing(server, reply):
-    server.reply = reply
-    assert verify_data_grounding(ANSWER, ROWS, model=server.model).claims[1].verdict == "unverifiable"
+def test_a_contradiction_stands_only_if_a_second_translation_agrees(server, second, verdict):
+    assert check(server, orders("977"), second).verdict == verdict
+    assert "select" not in json.dumps(prompt(server, 1))
 
 
-def test_nothing_is_sent_when_arithmetic_settles_everything(server):
-    assert verify_data_grounding("Acme had 12 orders.", ROWS, model=server.model).verdict == "supported"
+def test_a_wrong_sign_is_settled_by_a_check_of_the_direction(server):
+    size = {"stated": "965", "sql": f"select ({orders_of('Acme')}) - ({orders_of('Bolt')})"}
+    ahead = {"quote": "965 vorn", "sql": "select arg_max(customer, orders) = 'Acme' from t"}
+    answer = "Acme liegt 965 vorn."
+    assert check(server, {"checks": [size]}, {"checks": [size]}, answer=answer).verdict == "unverifiable"
+    assert (
+        check(server, {"checks": [size]}, {"checks": [size, ahead]}, answer=answer).verdict == "contradicted"
+    )
+
+
+@pytest.mark.parametrize(("repair", "verdict"), [("orders", "supported"), ("still_wrong", "unverifiable")])
+def test_a_failed_query_gets_one_repair_that_reveals_no_cell(server, repair, verdict):
+    result = check(
+        server, orders("12", column="note::int"), orders("12", column=repair), answer="Acme zählt 12."
+    )
+    assert [claim.verdict for claim in result.claims] == [verdict]
+    (failed,) = prompt(server, 1)["failed"]
+    assert "Conversion Error" in failed["reason"] and "cancel" not in failed["reason"]
+
+
+def test_a_model_cannot_wave_a_figure_or_a_rank_through(server):
+    answer = "Acme zählt 12. Bolt zählt 5. Acme is the largest. Thanks for asking."
+    lazy = orders("12") | {"ignore": ["Bolt zählt 5", "Acme is the largest", "Thanks for asking"]}
+    result = check(server, lazy, {"remarks": ["Bolt zählt 5"]}, answer=answer)
+    assert [gap["text"] for gap in prompt(server, 1)["uncovered"]] == ["5", "Acme is the largest."]
+    assert result.verdict == "unverifiable"
+
+
+def test_the_callers_checks_need_no_model(server):
+    assert check(server, **orders("977")).verdict == "contradicted"
     assert not server.requests
 
 
-def test_a_model_that_fails_is_named_and_hides_no_contradiction(server, caplog):
-    server.status, server.reply = 401, "a secret"
-    number, statement = verify_data_grounding(ANSWER, ROWS, model=server.model).claims
+@pytest.mark.parametrize(("row", "verdict"), [(0, "contradicted"), (9, "unverifiable")])
+def test_a_remark_is_judged_from_the_rows_and_must_cite_one(server, row, verdict):
+    opinion = {"id": 0, "verdict": "contradicted", "cells": [{"row": row, "column": "note"}]}
+    remark = "Acme seems delighted"
+    (claim,) = check(server, {"remarks": [remark]}, {"opinions": [opinion]}, answer=remark).claims
+    assert (claim.verdict, claim.judge) == (verdict, "model")
+
+
+def test_a_model_that_fails_is_named_and_hides_no_plain_contradiction(server, caplog):
+    server.status = 401
+    number, statement = check(server, "a secret", answer="Acme had 15 orders. Acme seems delighted.").claims
     assert (number.verdict, statement.verdict) == ("contradicted", "unverifiable")
     assert statement.calculation == "The model `llama3:8b` did not answer (HTTP 401)."
     assert statement.calculation in caplog.text and "a secret" not in caplog.text

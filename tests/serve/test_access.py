@@ -1,7 +1,8 @@
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from dbt_grounded.answers.server.contract import BASE_PATH
-from tests.serve.harness import Server
+from tests.serve.harness import Server, eventually
 from tests.serve.samples import RIGHT, body
 
 OPERATOR, SALES, SUPPORT = "operator-0123456789", "sales-0123456789==", "support-0123456789"
@@ -70,3 +71,17 @@ def test_a_key_names_its_client_who_is_checked_if_switched_on_and_reads_only_its
 
 def test_a_client_name_is_a_plain_word(gateway):
     assert gateway.ask("../sales").start == 400
+
+
+def test_replies_to_an_unknown_client_are_counted_and_logged(keyed, upstream):
+    def counted():
+        text = keyed.call("/metrics").body.decode()
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        return next(sample.value for sample in samples if sample.labels.get("reason") == "unknown-client")
+
+    upstream.answer(body("chat-completions", RIGHT))
+    before = counted()
+    keyed.ask("saels")
+    assert counted() == keyed.status()["unknown_client"] == before + 1
+    eventually(lambda: "Replies to `saels` go unchecked" in keyed.log)
+    assert keyed.call("/metrics", headers={"X-Grounded-Key": SALES}).start == 403

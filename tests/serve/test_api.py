@@ -95,3 +95,10 @@ def test_a_model_that_fails_hides_no_contradiction(upstream, caplog):
     request = json.dumps({"answer": f"{WRONG} North is a coastal region.", "data": ROWS}).encode()
     assert json.loads(verify_request(request, "", ("judge", upstream.url)))["verdict"] == "contradicted"
     assert "did not answer" in caplog.text
+
+
+def test_a_caller_may_supply_checks(gateway):
+    checks = [{"stated": "5.000", "sql": "select sum(revenue) from t"}]
+    found = gateway.call(VERIFY, {"answer": "Insgesamt 5.000.", "data": ROWS, "checks": checks}).json()
+    assert [(claim["verdict"], claim["expected"]) for claim in found["claims"]] == [("contradicted", "4,600")]
+    conforms(gateway, VERIFY, "post", found)

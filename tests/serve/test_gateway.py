@@ -5,10 +5,14 @@ import threading
 import zlib
 
 import brotli
+import msgspec
 import pytest
 
 from dbt_grounded.answers.server import limits
-from tests.serve.harness import eventually
+from dbt_grounded.answers.server.checks import check_pending
+from dbt_grounded.answers.server.contract import new_id
+from dbt_grounded.answers.server.spool import Pending
+from tests.serve.harness import Peer, eventually
 from tests.serve.samples import PATHS, REQUESTS, RIGHT, TOOL_CALL, UNCITED, WRONG, body, stream, whole
 
 CHAT = "chat-completions"
@@ -172,3 +176,37 @@ def test_a_contradiction_alerts_and_leaves_only_the_cited_cells(gateway, upstrea
     for secret in (UNCITED, b"sk-provider", b"hook-secret"):
         assert secret not in stored + gateway.log.encode()
     assert "North" not in gateway.log + str(alert)
+
+
+def test_a_figure_after_a_failed_query_raises_an_alert(gateway, upstream, webhook, client):
+    upstream.answer(body(CHAT, WRONG))
+    failed = {"role": "tool", "tool_call_id": "c1", "content": "ERROR: permission denied for table sales"}
+    gateway.ask(client, messages=[*REQUESTS[CHAT]["messages"][:2], failed])
+    (alert,) = eventually(lambda: [call.json() for call in webhook.received if client.encode() in call.body])
+    assert alert["errors"] == ["no-data"]
+    assert (
+        'grounded_replies_total{reason="",verdict="contradicted"} 0.0'
+        not in gateway.call("/metrics").body.decode()
+    )
+
+
+def test_several_replies_are_translated_at_once(tmp_path):
+    """The model answers nobody until it has been asked about every reply."""
+    everyone = threading.Barrier(3, timeout=30)
+    translation = {"checks": [{"stated": "4600", "sql": "select sum(revenue) from t"}]}
+
+    class Translation:
+        def __iter__(self):
+            everyone.wait()
+            yield json.dumps(whole(CHAT, json.dumps(translation)) | {"object": "chat.completion"}).encode()
+
+    prompt = json.dumps(REQUESTS[CHAT]).encode()
+    names = [f"{new_id()}.bot.pending" for _ in range(3)]
+    for name in names:
+        (tmp_path / name).write_bytes(
+            msgspec.msgpack.encode(Pending(1, CHAT, prompt, body(CHAT, "Son 4600."), ""))
+        )
+    with Peer() as model:
+        model.answer(Translation(), [("Content-Type", "application/json")])
+        done = check_pending(tmp_path, names, ("local", model.url))
+    assert [entry.verdict for entries in done.values() for entry in entries] == ["supported"] * 3

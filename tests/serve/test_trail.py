@@ -7,8 +7,8 @@ import pytest
 
 from dbt_grounded.answers.server import alerts
 from dbt_grounded.answers.server.checks import check_pending
-from dbt_grounded.answers.server.contract import Check, CheckQuery, new_id
-from dbt_grounded.answers.server.trail import Trail, TrailError
+from dbt_grounded.answers.server.contract import TrailEntry, TrailQuery, new_id
+from dbt_grounded.answers.server.trail import AuditTrail, TrailError
 from dbt_grounded.errors import GroundedError
 from tests.serve.harness import Peer
 
@@ -22,13 +22,13 @@ def trail(request, tmp_path):
     if request.param == "postgres":
         postgres = request.getfixturevalue("postgres")
         url = postgres.url(postgres.create_database())
-    trail = Trail(url, tmp_path, timedelta(days=30))
+    trail = AuditTrail(url, tmp_path, timedelta(days=30))
     trail.prepare()
     return trail
 
 
 def entry(client="bot", verdict="contradicted", days_old=0, **fields):
-    return Check(
+    return TrailEntry(
         id=new_id(), at=datetime.now(UTC) - timedelta(days_old), client=client, verdict=verdict, **fields
     )
 
@@ -39,24 +39,24 @@ def test_filters_and_pages(trail):
     assert trail.add([other, new], alert=False) == [new]
 
     def find(**query):
-        return trail.find(CheckQuery(**query)).checks
+        return trail.find(TrailQuery(**query)).checks
 
     assert find(client="bot") == find(verdict="contradicted") == [new, old]
     assert find(reply_id="r1") == find(id=other.id) == [other]
     hour_ago = datetime.now(timezone(timedelta(hours=9))) - timedelta(hours=1)
     assert (find(since=hour_ago), find(until=hour_ago)) == ([new, other], [old])
     assert find(since=datetime.min.replace(tzinfo=hour_ago.tzinfo)) == [new, other, old]
-    first = trail.find(CheckQuery(limit=2))
-    second = trail.find(CheckQuery(limit=2, before=first.next))
+    first = trail.find(TrailQuery(limit=2))
+    second = trail.find(TrailQuery(limit=2, before=first.next))
     assert (first.checks, second.checks, second.next) == ([new, other], [old], None)
 
 
 def test_old_entries_are_hidden_then_erased(trail, tmp_path):
     kept = entry(days_old=29)
     trail.add([entry(days_old=31, model="long-gone"), kept], alert=False)
-    assert trail.find(CheckQuery()).checks == [kept]
+    assert trail.find(TrailQuery()).checks == [kept]
     assert (trail.purge(), trail.purge()) == (True, False)
-    assert trail.find(CheckQuery()).checks == [kept]
+    assert trail.find(TrailQuery()).checks == [kept]
     assert not any(b"long-gone" in file.read_bytes() for file in tmp_path.iterdir())
 
 
@@ -86,14 +86,14 @@ def test_an_alert_is_sent_until_the_webhook_takes_it(trail, monkeypatch):
 def restored(folder, change=""):
     with closing(sqlite3.connect(folder / "trail.db")) as database:
         database.executescript((STORED / "trail-1.sql").read_text(encoding="utf-8") + change)
-    trail = Trail(None, folder, CENTURY)
+    trail = AuditTrail(None, folder, CENTURY)
     trail.prepare()
     return trail
 
 
 def test_a_trail_in_format_1_opens(tmp_path):
     trail = restored(tmp_path)
-    shed, wrong = trail.find(CheckQuery()).checks
+    shed, wrong = trail.find(TrailQuery()).checks
     assert (shed.verdict, shed.reason, shed.replies) == ("unchecked", "overload", 7)
     assert "1200" in [cell.value for cell in wrong.verification.claims[0].cells]
     assert trail.add([entry()], alert=True)

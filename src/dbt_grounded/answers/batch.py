@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from dbt_grounded.answers.checks.check import AnswerCheck
 from dbt_grounded.answers.result import Verification
 from dbt_grounded.answers.verify import verify_data_grounding
 from dbt_grounded.errors import GroundedError
@@ -17,16 +18,17 @@ class _Named(msgspec.Struct):
     id: Any = None
 
 
-class _Case(msgspec.Struct):
+class _BatchLine(msgspec.Struct):
     columns: list[Any]
     rows: list[Any]
     answer: str
     title: str | None = None
     question: str | None = None
     sql: str | None = None
+    checks: list[AnswerCheck] | None = None
 
 
-class Outcome(msgspec.Struct):
+class BatchOutcome(msgspec.Struct):
     """A line's result, or the reason that it has none."""
 
     id: Any
@@ -34,18 +36,24 @@ class Outcome(msgspec.Struct):
     result: Verification | str
 
 
-def verify_batch(lines: Iterable[str], model: "Model | None" = None) -> Iterator[Outcome]:
+def verify_batch(lines: Iterable[str], model: "Model | None" = None) -> Iterator[BatchOutcome]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         name = None
         try:
             name = msgspec.json.decode(line, type=_Named).id
-            case = msgspec.json.decode(line, type=_Case)
+            case = msgspec.json.decode(line, type=_BatchLine)
             data = {"columns": case.columns, "rows": case.rows}
             result = verify_data_grounding(
-                case.answer, data, title=case.title, question=case.question, sql=case.sql, model=model
+                case.answer,
+                data,
+                title=case.title,
+                question=case.question,
+                sql=case.sql,
+                checks=case.checks,
+                model=model,
             )
-            yield Outcome(name, number, result)
+            yield BatchOutcome(name, number, result)
         except (msgspec.DecodeError, RecursionError, GroundedError) as error:
-            yield Outcome(name, number, str(error))
+            yield BatchOutcome(name, number, str(error))

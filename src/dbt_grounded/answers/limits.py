@@ -8,9 +8,14 @@ CELLS = 2_000_000
 COLUMNS = 1_000
 RESULTS = 100
 NESTING = 20
-SENTENCE_NUMBERS = 60
-SENTENCE_CHARACTERS = 2_000
-"""A longer sentence is left unverifiable, since binding compares its parts with each other."""
+PLAIN_SENTENCES = 200
+PLAIN_SENTENCE_CHARACTERS = 400
+"""Without a check, a later or a longer sentence is left unverifiable."""
+CHECKS = 200
+QUERY_CHARACTERS = 5_000
+QUERY_SECONDS = 5
+ALL_QUERIES_SECONDS = 30
+QUERY_MEMORY_BYTES = 2**30
 
 
 class LimitError(GroundedError):

@@ -4,10 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-Verdict = Literal["supported", "contradicted", "unverifiable"]
+AnswerVerdict = Literal["supported", "contradicted", "unverifiable"]
 ErrorKind = Literal["wrong-value", "wrong-row", "no-data", "wrong-conclusion"]
 
 MAX_CITED_CELLS = 20
+STATEMENT = "statement"
+"""The kind of a claim that no calculation has tested."""
 
 
 class Cell(Struct, frozen=True):
@@ -25,7 +27,7 @@ class Claim(Struct, frozen=True, kw_only=True):
     text: str
     start: int
     end: int
-    verdict: Verdict
+    verdict: AnswerVerdict
     kind: str
     """The calculation that it calls for, such as `cell`, `sum` or `superlative`."""
     error: ErrorKind | None = None
@@ -35,6 +37,8 @@ class Claim(Struct, frozen=True, kw_only=True):
     """The right value, by the data."""
     calculation: str = ""
     """How the value was worked out, or why it could not be."""
+    sql: str | None = None
+    """The query that tested it, if a check did."""
     cells: tuple[Cell, ...] = ()
     """The first `MAX_CITED_CELLS` of the `cell_count` cells that were used."""
     cell_count: int = 0
@@ -52,7 +56,7 @@ class TableSummary(Struct, frozen=True):
 class Verification(Struct, frozen=True, kw_only=True):
     """The verdict on a whole answer. `score` is the share of its claims that are supported."""
 
-    verdict: Verdict
+    verdict: AnswerVerdict
     score: float
     claims: tuple[Claim, ...]
     tables: tuple[TableSummary, ...]

@@ -34,7 +34,7 @@ from dbt_grounded.errors import MissingExtraError
 @click.option("--webhook", metavar="URL", help="Post each contradiction here.")
 @click.option("--workers", type=click.IntRange(1, 60), default=2, help="Processes for the verify API.")
 @click.option(
-    "--model", help="For claims beyond arithmetic: anthropic:NAME, openai:NAME, or NAME with a URL."
+    "--model", help="Translates claims into queries: anthropic:NAME, openai:NAME, or NAME with a URL."
 )
 @click.option("--model-url", metavar="URL", help="The base URL of that model's endpoint.")
 @click.option("--openapi", is_flag=True, help="Print the OpenAPI document, and exit.")
@@ -64,7 +64,7 @@ def command(
         click.echo(document())
         return
     serve(
-        settings.Settings(
+        settings.ServerSettings(
             key=os.environ.get(settings.KEY_VARIABLE, "").strip() or None,
             client_keys=settings.read_client_keys(os.environ.get(settings.CLIENT_KEYS_VARIABLE, "")),
             upstreams={

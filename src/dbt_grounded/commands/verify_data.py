@@ -21,9 +21,13 @@ _FILE = click.File("rb")
 @click.option("--answer", help="The answer to check. With --messages, the last reply is the default.")
 @click.option("--question", help="What was asked.")
 @click.option("--messages", type=_FILE, help="A conversation in OpenAI's or Anthropic's format.")
-@click.option("--batch", type=_FILE, help="JSON lines, each with id, columns, rows and answer.")
+@click.option(
+    "--batch", type=_FILE, help="JSON lines, each with id, columns, rows, answer and perhaps checks."
+)
 @click.option("--format", "style", type=click.Choice(["text", "json"]), default="text", show_default=True)
-@click.option("--model", "model_name", help="Judge what arithmetic cannot: anthropic:NAME or openai:NAME.")
+@click.option(
+    "--model", "model_name", help="Translates the claims into queries: anthropic:NAME or openai:NAME."
+)
 @click.option("--base-url", help="An OpenAI-compatible endpoint that serves --model.")
 def command(
     data: tuple[BinaryIO, ...],
@@ -37,7 +41,7 @@ def command(
 ) -> int:
     """Check an answer in plain language against its rows. `-` as a file is standard input.
 
-    Exit status: 2 on a contradiction, 1 when something could not be checked, else 0.
+    Exit status: 2 on a contradiction, 1 when the input could not be read, else 0.
     """
     import msgspec
 
@@ -59,7 +63,7 @@ def command(
         question=_as_typed(question),
         model=model,
     )
-    if not result.tables:
+    if not result.tables and result.verdict != "contradicted":
         raise GroundedError("The conversation holds no query result to check against.")
     if not result.answer.strip():
         raise GroundedError("There is no answer to check: give --answer, or end with the assistant's reply.")
@@ -123,5 +127,6 @@ def _describe(result: "Verification") -> str:
     lines = [f"{result.verdict} (score {result.score:.2f})"]
     for claim in result.claims:
         error = f"{claim.error}: " if claim.error else ""
-        lines += [f"  {claim.verdict:12}  {claim.text}", f"  {'':12}  {error}{claim.calculation}"]
+        value = f" gives {claim.expected}" if claim.expected and claim.calculation == claim.sql else ""
+        lines += [f"  {claim.verdict:12}  {claim.text}", f"  {'':12}  {error}{claim.calculation}{value}"]
     return "\n".join(lines)

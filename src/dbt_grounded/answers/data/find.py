@@ -8,9 +8,8 @@ from typing import Any
 
 from dbt_grounded.answers import limits
 from dbt_grounded.answers.data.printed import decoded, value_in
-from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.data.table import ResultTable
 from dbt_grounded.answers.data.text import aligned_table, delimited_table, drawn_tables
-from dbt_grounded.answers.reading.words import listed, says_any
 from dbt_grounded.errors import GroundedError
 
 _HEADER_KEYS = ("columns", "column_names", "headers", "fields", "schema", "meta", "rowType")
@@ -24,10 +23,14 @@ _WIDE_DIGIT = re.compile("[\uff10-\uff19]")
 _NARROW_DIGITS = {code: code - 0xFEE0 for code in (0xFF05, 0xFF0D, 0xFF0E, *range(0xFF10, 0xFF1A))}
 _PLAIN_NAME = re.compile(r"[\w%$€£#/.() -]{0,60}")
 _SELECT = re.compile(r"\s*\(?(?:select|with|from)\b", re.IGNORECASE)
-_NOTHING_FOUND = listed("nothing_found")
+_NOTHING_FOUND = re.compile(
+    r"\b(?:(?:no|zero|0|any) (?:rows|results|records|data|match\w+)|empty result|(?:back|is) empty"
+    r"|returned nothing|nothing (?:matched|(?:was )?found))\b",
+    re.IGNORECASE,
+)
 
 
-def find_tables(data: object, depth: int = 0) -> list[Table]:
+def find_tables(data: object, depth: int = 0) -> list[ResultTable]:
     limits.require(depth, limits.NESTING, "levels of nesting")
     if isinstance(data, str):
         return _in_text(data, depth)
@@ -35,10 +38,10 @@ def find_tables(data: object, depth: int = 0) -> list[Table]:
         return _in_mapping(data, depth)
     if isinstance(data, list | tuple):
         return _in_list(data, depth)
-    return [Table(["value"], [[data]])] if isinstance(data, int | float) else []
+    return [ResultTable(["value"], [[data]])] if isinstance(data, int | float) else []
 
 
-def embedded_tables(text: str, depth: int = 0) -> list[Table]:
+def embedded_tables(text: str, depth: int = 0) -> list[ResultTable]:
     """Tables that are plainly such, in text that may be prose."""
     limits.require(len(text), limits.DATA_CHARACTERS, "characters of data")
     blocks = [body for language, body in _FENCED.findall(text) if language.lower() in ("json", "csv", "tsv")]
@@ -60,7 +63,7 @@ def sql_in(value: object) -> str | None:
     return next((text for text in values if isinstance(text, str) and _SELECT.match(text)), None)
 
 
-def _in_text(text: str, depth: int) -> list[Table]:
+def _in_text(text: str, depth: int) -> list[ResultTable]:
     text = _COLOUR_CODE.sub("", text).lstrip("\ufeff").strip("\r\n")
     if _WIDE_DIGIT.search(text):
         text = text.translate(_NARROW_DIGITS)
@@ -71,10 +74,10 @@ def _in_text(text: str, depth: int) -> list[Table]:
     if text.lstrip().startswith(("{", "[")):
         return []
     if "\n" not in text and len(text) < 200:
-        if says_any(text, _NOTHING_FOUND):
-            return [Table([], [])]
+        if _NOTHING_FOUND.search(text):
+            return [ResultTable([], [])]
         if re.fullmatch(r"-?[\d.]+", text):
-            return [Table(["value"], [[text]])]
+            return [ResultTable(["value"], [[text]])]
         if " " in text:
             return []
     table = (
@@ -84,7 +87,7 @@ def _in_text(text: str, depth: int) -> list[Table]:
     return [table] if table and _has_header(table) else []
 
 
-def _has_header(table: Table) -> bool:
+def _has_header(table: ResultTable) -> bool:
     """Prose and logs have commas too. Taken for a result without rows, they would refute every figure."""
     names = [column.name for column in table.columns]
     if not table.row_count:
@@ -92,7 +95,7 @@ def _has_header(table: Table) -> bool:
     return not any(len(name.split()) > 8 or name.endswith(":") for name in names)
 
 
-def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[Table]:
+def _in_mapping(data: Mapping[Any, Any], depth: int) -> list[ResultTable]:
     if data.get("type") == "text":
         return find_tables(data.get("text"), depth + 1)
     if data.get("error") or data.get("isError"):
@@ -124,13 +127,13 @@ def _list_under(
     return next((value for value in found if isinstance(value, list | tuple)), None)
 
 
-def _without_rows(data: Mapping[Any, Any], depth: int) -> list[Table]:
+def _without_rows(data: Mapping[Any, Any], depth: int) -> list[ResultTable]:
     """Lists by column, records by name, a wrapper around results, or a single record."""
     values = list(data.values())
     if values and all(
         isinstance(v, list) and len(v) == len(values[0]) and not any(map(_is_nested, v)) for v in values
     ):
-        return [Table(list(map(str, data)), list(zip(*values, strict=True)))]
+        return [ResultTable(list(map(str, data)), list(zip(*values, strict=True)))]
     if len(values) > 1 and all(
         isinstance(v, dict) and v and v.keys() == values[0].keys() and not any(map(_is_nested, v.values()))
         for v in values
@@ -146,7 +149,7 @@ def _without_rows(data: Mapping[Any, Any], depth: int) -> list[Table]:
     return [_records([data])] if set(data) - _ABOUT_THE_CALL else []
 
 
-def _keyed(data: Mapping[Any, Mapping[Any, Any]]) -> Table:
+def _keyed(data: Mapping[Any, Mapping[Any, Any]]) -> ResultTable:
     """A record under each name, or as pandas has it, each column's values by index."""
     inner = list(next(iter(data.values())))
     if all(str(key).isidentifier() and str(key).islower() for key in inner) or not all(
@@ -155,12 +158,12 @@ def _keyed(data: Mapping[Any, Mapping[Any, Any]]) -> Table:
         return _records([{"name": name, **record} for name, record in data.items()])
     named = [] if str(inner[0]) == "0" else [inner]
     columns = [*named, *([column[key] for key in inner] for column in data.values())]
-    return Table(["name"] * len(named) + list(map(str, data)), list(zip(*columns, strict=True)))
+    return ResultTable(["name"] * len(named) + list(map(str, data)), list(zip(*columns, strict=True)))
 
 
-def _in_list(items: Sequence[Any], depth: int) -> list[Table]:
+def _in_list(items: Sequence[Any], depth: int) -> list[ResultTable]:
     if not items:
-        return [Table([], [])]
+        return [ResultTable([], [])]
     first = items[0]
     if isinstance(first, Mapping) and not _is_result(first):
         if not all(isinstance(item, dict | Mapping) for item in items):
@@ -170,7 +173,7 @@ def _in_list(items: Sequence[Any], depth: int) -> list[Table]:
         named = all(isinstance(cell, str) for cell in first) and isinstance(first, list) and len(items) > 1
         return [_with_header(first, items[1:]) if named else _with_header([""] * len(first), items)]
     if not any(_is_nested(item) or (isinstance(item, str) and "\n" in item) for item in items):
-        return [Table(["value"], [[item] for item in items])]
+        return [ResultTable(["value"], [[item] for item in items])]
     limits.require(len(items), limits.RESULTS, "results")
     return [table for item in items for table in find_tables(item, depth + 1)]
 
@@ -185,7 +188,7 @@ def _is_result(item: Mapping[Any, Any]) -> bool:
     )
 
 
-def _with_header(header: Sequence[Any], rows: Sequence[Any]) -> Table:
+def _with_header(header: Sequence[Any], rows: Sequence[Any]) -> ResultTable:
     names = [str(name.get("name", "") if isinstance(name, Mapping) else name) for name in header]
     with suppress(KeyError, TypeError):
         rows = [[cell["v"] for cell in row["f"]] for row in rows]  # BigQuery
@@ -193,10 +196,10 @@ def _with_header(header: Sequence[Any], rows: Sequence[Any]) -> Table:
         return _records(rows)
     if not all(isinstance(row, list | tuple) for row in rows):
         raise GroundedError("Each of `rows` must be a list of values, or each a record.")
-    return Table(names, rows)
+    return ResultTable(names, rows)
 
 
-def _records(records: Sequence[Mapping[Any, Any]]) -> Table:
+def _records(records: Sequence[Mapping[Any, Any]]) -> ResultTable:
     keys = list({key: None for record in records for key in record})
     limits.require(len(keys) * len(records), limits.CELLS, "cells")
-    return Table(list(map(str, keys)), [tuple(map(record.get, keys)) for record in records])
+    return ResultTable(list(map(str, keys)), [tuple(map(record.get, keys)) for record in records])

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from dbt_grounded.answers.data.table import Table
+from dbt_grounded.answers.data.table import ResultTable
 from dbt_grounded.errors import GroundedError
 
 _BAR = re.compile(r"(?<!\\)[|│┃║┆]")
@@ -21,7 +21,7 @@ _ELLIPSIS = {"...", "…", "·", "⋮", ".."}
 _DELIMITERS = ",;\t|"
 
 
-def drawn_tables(text: str) -> list[Table]:
+def drawn_tables(text: str) -> list[ResultTable]:
     """Tables with a rule under their header, wherever they stand in the text."""
     found = []
     for is_drawn, group in groupby(text.splitlines(), lambda line: bool(_BAR.search(line)) or _is_rule(line)):
@@ -33,7 +33,7 @@ def drawn_tables(text: str) -> list[Table]:
     return found
 
 
-def aligned_table(text: str) -> Table | None:
+def aligned_table(text: str) -> ResultTable | None:
     """Columns held apart by spaces, as pandas and sqlite print them."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     ruled = any(map(_is_rule, lines[:2]))
@@ -45,7 +45,7 @@ def aligned_table(text: str) -> Table | None:
     return _table(rows)
 
 
-def delimited_table(text: str) -> Table | None:
+def delimited_table(text: str) -> ResultTable | None:
     """CSV with any usual separator. Titles above the header and notes below the rows are passed over."""
     text = re.sub(r"\Asep=.\r?\n", "", text)
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text[:20_000], mark))
@@ -94,7 +94,7 @@ def _barred_rows(lines: list[str]) -> list[list[str]]:
     return [row for row in rows if row]
 
 
-def _table(rows: list[list[str]], decimal_comma: bool = False) -> Table:
+def _table(rows: list[list[str]], decimal_comma: bool = False) -> ResultTable:
     header, *rest = rows
     rest = [
         row
@@ -102,6 +102,6 @@ def _table(rows: list[list[str]], decimal_comma: bool = False) -> Table:
         if row != header and not (row[0][:1] in "(0123456789" and _FOOTER.fullmatch(row[0]))
     ]
     body = [row for row in rest if not _ELLIPSIS.issuperset(row)]
-    table = Table(header, body, decimal_comma)
+    table = ResultTable(header, body, decimal_comma)
     table.truncated = len(body) < len(rest)
     return table

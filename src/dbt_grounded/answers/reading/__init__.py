@@ -1,1 +1,1 @@
-"""Read sentences, words, numbers and dates. Knows nothing of tables."""
+"""Find the sentences and figures in an answer."""

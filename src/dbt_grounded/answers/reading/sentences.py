@@ -1,111 +1,117 @@
-"""Cut an answer into sentences, list items and table rows, without their Markdown."""
+"""Split an answer into sentences, list items and table rows.
+
+Markdown is replaced by spaces instead of being removed, so every position is a position in the answer.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Literal
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from dbt_grounded.answers.reading.words import any_of, listed
+from dbt_grounded.answers.reading.figures import Figure, find_figures
+from dbt_grounded.answers.result import Claim
 
-Form = Literal["prose", "item", "row", "heading"]
+Span = tuple[int, int]
 
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2019: ord("'")}
 _LINE = re.compile(r"[^\r\n]+")
-_MARKER = re.compile(r"\s*(?:(?P<heading>#{1,6})|(?P<item>[-*+•]|(?P<number>\d{1,3})[.)])|>)\s+")
+_CODE_BLOCK = re.compile(
+    r"^[ \t]*```(?:sql|python|sh|bash)\b.*?(?:^[ \t]*```|\Z)", re.IGNORECASE | re.MULTILINE | re.DOTALL
+)
 _MARKUP = re.compile(
-    r"[*`]+|\\(?=[$%_*])|(?<!\w)_+|(?<!_)_++(?!\w)|\]\([^()\s]{0,500}\)|https?://\S+|\[\^?\d{1,2}\]"
+    r"^[ \t]*(?:```\w*|(?:#{1,6}|[-*+•>]|\d{1,2}[.)])(?=[ \t]))"
+    r"|[*`]+|\\(?=[$%_*])|(?<!\w)_+|(?<!_)_++(?!\w)|\]\([^()\s]{0,500}\)|https?://\S+|\[\^\d{1,2}\]",
+    re.MULTILINE,
 )
-_END = re.compile(r"(?<=[.!?])[\"')\u201d]?\s+(?=[^\sa-z])")
-_ABBREVIATION = re.compile(
-    rf"(?P<name>\b(?i:{any_of(listed('lettered'))}) [A-Z]\b)|"
-    r"(?:\b(?:[A-Z]|vs|approx|[Nn]o|Mrs?|Ms|Dr|St|Jr|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)"
-    r"|\b(?:Inc|Corp|Co|Ltd)(?=\. [(\-\u2013\u2014$\d]))\.\s"
+_RULE = re.compile(r"[\s|:]*+-[-\s|:]*")
+_END = re.compile(r"(?<=[.!?])[\"')\u201d]?\s++(?=[^a-z$€£(])|(?<=[.!?])\s++(?=[$€£]\d)|(?<=。)")
+_ABBREVIATION = re.compile(r"\b(?:vs|approx|ca|No|Mrs?|Ms|Dr|St|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.$")
+_ASKS = re.compile(r"^(?:let me know\b[^;:\u2014]*|[^;:\u2014]*\?)$", re.IGNORECASE)
+_CLAUSE_END = re.compile(
+    r"(?<!\d)[,:]|[,:](?!\d)|[;()\u2014、]|\s[-\u2013]\s"
+    r"|\b(?:and|but|while|whereas|although|though|because|which)\b"
 )
-RULE = re.compile(r"[\s|+:]*+[-=─━═][-=─━═\s|+:┼┬┴├┤┌┐└┘╞╡╪┏┓┳┡┩╇╭╮╰╯]*")
-_CELL = re.compile(r"(?<=\|)[^|]*(?=\|)|^[^|]+|[^|]+$")
+_WORD = re.compile(r"[^\W_]")
 
 
-class Sentence(Struct, frozen=True):
-    """`places[i]` is where `text[i]` stands in the answer."""
-
+class Sentence(Struct, frozen=True, kw_only=True):
+    start: int
+    end: int
     text: str
-    places: Sequence[int]
-    form: Form = "prose"
-    number: int = 0
-    """The number of the list item that it opens."""
+    header: str | None = None
+    """For a row of a Markdown table, the table's header line."""
+    asserts: bool = True
+    """False for a table's header, and for a question or an offer of help that gives no amount."""
 
-    def span(self, start: int = 0, end: int | None = None) -> tuple[int, int]:
-        return self.places[start], self.places[(end or len(self.text)) - 1] + 1
 
-    def part(self, start: int, end: int, form: Form, number: int = 0) -> "Sentence":
+class AnswerText:
+    """An answer without its Markdown, and the sentences and figures in it."""
+
+    def __init__(self, original: str) -> None:
+        self.original = original
+        self.text = _MARKUP.sub(blank, _CODE_BLOCK.sub(blank, original.translate(_NARROW)))
+        self.figures = find_figures(self.text)
+        self.sentences = [sentence for sentence in self._split() if _WORD.search(sentence.text)]
+
+    def figures_in(self, start: int, end: int) -> list[Figure]:
+        first, last = (bisect_left(self.figures, at, key=lambda figure: figure.start) for at in (start, end))
+        return self.figures[first:last]
+
+    def sentences_in(self, start: int, end: int) -> list[Sentence]:
+        """The sentences that overlap a span."""
+        first = bisect_right(self.sentences, start, key=lambda sentence: sentence.end)
+        return self.sentences[first : bisect_left(self.sentences, end, key=lambda sentence: sentence.start)]
+
+    def clauses(self, sentence: Sentence) -> list[Span]:
+        """The parts of a sentence between punctuation marks and conjunctions. A table's row is one part."""
+        ends = [] if sentence.header else _CLAUSE_END.finditer(self.text, sentence.start, sentence.end)
+        cuts = [sentence.start, *(at for match in ends for at in match.span()), sentence.end]
+        spans = map(self.trim, cuts[::2], cuts[1::2])
+        return [span for span in spans if _WORD.search(self.text, *span)]
+
+    def unverified(self, span: Span, kind: str, reason: str) -> Claim:
+        start, end = span
+        text = self.original[start:end]
+        return Claim(text=text, start=start, end=end, verdict="unverifiable", kind=kind, calculation=reason)
+
+    def trim(self, start: int, end: int) -> Span:
         text = self.text[start:end]
         start += len(text) - len(text.lstrip())
-        return Sentence(text.strip(), self.places[start : start + len(text.strip())], form, number)
+        return start, start + len(text.strip())
+
+    def _split(self) -> Iterator[Sentence]:
+        lines = list(_LINE.finditer(self.text))
+        header = None
+        for line, following in zip(lines, [*lines[1:], None], strict=False):
+            if "|" not in line[0]:
+                header = None
+            if header is None and "|" in line[0] and following and _RULE.fullmatch(following[0]):
+                header = line[0]
+                yield self._sentence(*line.span(), is_header=True)
+            elif header is not None:
+                yield self._sentence(*line.span(), header=header)
+            else:
+                yield from self._split_prose(*line.span())
+
+    def _split_prose(self, start: int, end: int) -> Iterator[Sentence]:
+        for stop in _END.finditer(self.text, start, end):
+            if not _ABBREVIATION.search(self.text, max(stop.start() - 8, start), stop.start()):
+                yield self._sentence(start, stop.end())
+                start = stop.end()
+        yield self._sentence(start, end)
+
+    def _sentence(self, start: int, end: int, header: str | None = None, is_header: bool = False) -> Sentence:
+        start, end = self.trim(start, end)
+        text = self.text[start:end]
+        asks = _ASKS.search(text) and all(figure.is_bare for figure in self.figures_in(start, end))
+        asserts = not (is_header or asks)
+        return Sentence(start=start, end=end, text=text, header=header, asserts=asserts)
 
 
-def sentences(answer: str) -> Iterator[Sentence]:
-    lines = list(_prose_lines(answer.translate(_FULL_WIDTH)))
-    header: list[Sentence] = []
-    for line, following in zip(lines, [*lines[1:], None], strict=False):
-        if RULE.fullmatch(line.text):
-            continue
-        if "|" not in line.text:
-            header = []
-        elif not header and following and RULE.fullmatch(following.text):
-            header = _cells(line)
-            continue
-        yield from filter(lambda sentence: sentence.text, [_row(header, line)] if header else _split(line))
+def blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
 
 
-def _prose_lines(answer: str) -> Iterator[Sentence]:
-    """Code is not a claim, but a table in a code block is."""
-    in_code = False
-    for line in _LINE.finditer(answer):
-        if line[0].lstrip().startswith("```"):
-            in_code = not in_code
-        elif line[0].strip() and (not in_code or line[0].lstrip().startswith("|")):
-            yield Sentence(line[0], range(*line.span()))
-
-
-def _plain(line: Sentence) -> Sentence:
-    dropped = {index for match in _MARKUP.finditer(line.text) for index in range(*match.span())}
-    if not dropped:
-        return line
-    kept = [index for index in range(len(line.text)) if index not in dropped]
-    return Sentence("".join(line.text[i] for i in kept), [line.places[i] for i in kept], line.form)
-
-
-def _split(line: Sentence) -> Iterator[Sentence]:
-    marker = _MARKER.match(line.text)
-    form: Form = "item" if marker and marker["item"] else "prose"
-    line = line.part(marker.end() if marker else 0, len(line.text), form)
-    all_bold = line.text.startswith("**") and line.text.find("**", 2) == len(line.text) - 2
-    line = _plain(line)
-    abbreviated = {match.end() - 1 for match in _ABBREVIATION.finditer(line.text) if not match["name"]}
-    start, number = 0, int(marker["number"] or 0) if marker else 0
-    for end in _END.finditer(line.text):
-        if end.start() not in abbreviated:
-            yield line.part(start, end.end(), form, number)
-            start, number = end.end(), 0
-    leads_in = (
-        line.text.endswith(":") or (all_bold and line.text[-1:] != ".") or (marker and marker["heading"])
-    )
-    yield line.part(start, len(line.text), "heading" if leads_in else form, number)
-
-
-def _cells(line: Sentence) -> list[Sentence]:
-    line = _plain(line.part(0, len(line.text), "row"))
-    return [line.part(*cell.span(), "row") for cell in _CELL.finditer(line.text)]
-
-
-def _row(header: list[Sentence], line: Sentence) -> Sentence:
-    """A table's row reads as `Region: North | Revenue: $5`."""
-    texts, places = [], []
-    for name, cell in zip(header, _cells(line), strict=False):
-        if cell.text:
-            label = "row" if name.text == "#" else name.text[:200]
-            texts.append(f"{label}: {cell.text} | ")
-            places.append([*[cell.places[0]] * (len(label) + 2), *cell.places, *[cell.places[-1]] * 3])
-    return Sentence("".join(texts), list(chain(*places)), "row")
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]

@@ -3,5 +3,5 @@
     client <-> proxy <-> provider
                  '-> spool (disk) -> auditor -> checks (a worker process) -> trail -> alerts
 
-The event loop only moves bytes. Whatever can wait, fail or burn CPU has a thread or process of its own.
+The event loop only moves bytes. Anything that can block, fail or use much CPU runs in a thread or a process.
 """

@@ -6,7 +6,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from dbt_grounded.answers.server.contract import BASE_PATH, CLIENT_HEADER, KEY_HEADER, Refusal
-from dbt_grounded.answers.server.settings import CLIENT_NAME, CLIENT_NAME_RULE, Settings, is_loopback
+from dbt_grounded.answers.server.settings import CLIENT_NAME, CLIENT_NAME_RULE, ServerSettings, is_loopback
 
 
 class Caller(Struct, frozen=True):
@@ -14,8 +14,8 @@ class Caller(Struct, frozen=True):
     is_operator: bool
 
 
-class Access:
-    def __init__(self, settings: Settings) -> None:
+class Gatekeeper:
+    def __init__(self, settings: ServerSettings) -> None:
         # Keys are looked up by digest, so the time that a look-up takes says nothing of them.
         self._clients = {_digest(key): name for name, key in settings.client_keys.items()}
         self._operator = _digest(settings.key) if settings.key else None
@@ -35,13 +35,17 @@ class Access:
             raise Refusal(400, CLIENT_NAME_RULE)
         return Caller(client, is_operator=True)
 
+    def admit_operator(self, request: web.Request) -> None:
+        if not self.admit(request).is_operator:
+            raise Refusal(403, "This needs the operator's key.")
+
 
 def _key(request: web.Request) -> str:
     if KEY_HEADER in request.headers:
         return request.headers[KEY_HEADER]
     # On the gateway's paths, Authorization is the provider's and is sent on.
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return token if scheme.lower() == "bearer" and request.path.startswith(BASE_PATH) else ""
+    return token if scheme.lower() == "bearer" and request.path.startswith((BASE_PATH, "/metrics")) else ""
 
 
 def _digest(key: str) -> bytes:

@@ -6,19 +6,19 @@ from urllib.parse import unquote
 import msgspec
 import urllib3
 
-from dbt_grounded.answers.server.contract import BASE_PATH, Check
-from dbt_grounded.answers.server.trail import Trail
+from dbt_grounded.answers.server.contract import BASE_PATH, TrailEntry
+from dbt_grounded.answers.server.trail import AuditTrail
 from dbt_grounded.errors import GroundedError
 
 _RETRY_AFTER = timedelta(minutes=1)
 
 
-def describe(check: Check) -> str:
+def describe(check: TrailEntry) -> str:
     errors = ", ".join(_errors(check))
     return f"An answer to `{check.client}` contradicts its data ({errors}): {BASE_PATH}/checks?id={check.id}"
 
 
-def send_due(trail: Trail, webhook: str) -> None:
+def send_due(trail: AuditTrail, webhook: str) -> None:
     """The trail remembers what is unsent, so alerts outlast a restart and a webhook that is down."""
     while check := trail.claim_alert(_RETRY_AFTER):
         alert = {
@@ -43,6 +43,6 @@ def send_due(trail: Trail, webhook: str) -> None:
         trail.settle_alert(check)
 
 
-def _errors(check: Check) -> list[str]:
+def _errors(check: TrailEntry) -> list[str]:
     claims = check.verification.claims if check.verification else ()
     return sorted({claim.error for claim in claims if claim.error})

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from dbt_grounded.answers.server import alerts, limits
+from dbt_grounded.answers.server import alerts, limits, metrics
 from dbt_grounded.answers.server.checks import check_pending
-from dbt_grounded.answers.server.contract import Check, Outcome, Reason, Status, new_id, time_of
+from dbt_grounded.answers.server.contract import GatewayStatus, Outcome, Reason, TrailEntry, new_id, time_of
 from dbt_grounded.answers.server.logs import log
-from dbt_grounded.answers.server.settings import Settings
+from dbt_grounded.answers.server.settings import ServerSettings
 from dbt_grounded.answers.server.spool import Spool, identify
-from dbt_grounded.answers.server.trail import Trail, TrailDownError
+from dbt_grounded.answers.server.trail import AuditTrail, TrailDownError
 from dbt_grounded.answers.server.workers import Workers
 from dbt_grounded.errors import GroundedError
 
@@ -23,13 +23,15 @@ _GATHER_SECONDS = 0.05
 _SHED_REPORT_SECONDS = 1
 _PURGE_SECONDS = 60
 _STOP_SECONDS = 5
+_UNKNOWN_CLIENT_LOG_SECONDS = 60
+_MOST_LOGGED_CLIENTS = 20
 
 
 class Auditor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         retention = timedelta(days=settings.retention_days)
         settings.state_dir.mkdir(0o700, parents=True, exist_ok=True)
-        self.trail = Trail(settings.trail, settings.state_dir, retention)
+        self.trail = AuditTrail(settings.trail, settings.state_dir, retention)
         self.spool = Spool(settings.state_dir, settings.max_pending)
         self._settings = settings
         self._patience = min(retention, timedelta(seconds=limits.PENDING_SECONDS))
@@ -37,7 +39,10 @@ class Auditor:
         self._verdicts: Counter[str] = Counter(dict.fromkeys(get_args(Outcome), 0))
         self._unrecorded: Counter[tuple[str, Reason]] = Counter()
         self._problems = {"checks": "", "alerts": ""}
-        self._next_report = self._next_purge = 0.0
+        self._next_report = self._next_purge = self._next_client_log = 0.0
+        self._unknown_client_replies = 0
+        self._logged_clients: set[str] = set()
+        metrics.PENDING.set_function(lambda: len(self.spool))
         self._stopping, self._contradicted = threading.Event(), threading.Event()
         try:
             self.trail.prepare()
@@ -47,8 +52,20 @@ class Auditor:
         if webhook := settings.webhook:
             self._keep("alerts", lambda: alerts.send_due(self.trail, webhook), self._contradicted)
 
-    def status(self) -> Status:
-        return Status(len(self.spool), dict(self._verdicts), list(filter(None, self._problems.values())))
+    def status(self) -> GatewayStatus:
+        problems = list(filter(None, self._problems.values()))
+        return GatewayStatus(len(self.spool), dict(self._verdicts), problems, self._unknown_client_replies)
+
+    def count_unknown_client(self, client: str) -> None:
+        """Count a reply to a client that `--check` does not name. Each name is logged once a minute."""
+        self._unknown_client_replies += 1
+        metrics.REPLIES.labels("unchecked", "unknown-client").inc()
+        if time.monotonic() > self._next_client_log:
+            self._next_client_log = time.monotonic() + _UNKNOWN_CLIENT_LOG_SECONDS
+            self._logged_clients.clear()
+        if client not in self._logged_clients and len(self._logged_clients) < _MOST_LOGGED_CLIENTS:
+            self._logged_clients.add(client)
+            log.warning("Replies to `%s` go unchecked, because --check does not name that client.", client)
 
     def stop(self) -> None:
         """Give the pending checks a few seconds. The rest wait on disk for the next start."""
@@ -88,6 +105,7 @@ class Auditor:
         elif self._problems[job] and not problem:
             log.info("The %s have resumed.", job)
         self._problems[job] = problem
+        metrics.STALLED.labels(job).set(bool(problem))
 
     def _check(self) -> None:
         self._expire()
@@ -108,12 +126,12 @@ class Auditor:
     def _check_batch(self, names: list[str], *, retry: bool = False) -> None:
         if not names:
             return
-        judge = (self._settings.model, self._settings.model_url)
-        future = self._worker.submit(check_pending, self.spool.folder, names, judge)
+        model = (self._settings.model, self._settings.model_url)
+        future = self._worker.submit(check_pending, self.spool.folder, names, model)
         if failure := future.exception():
             if self._stopping.is_set():
                 raise GroundedError("The server is stopping.")
-            if self._worker.submit(os.getpid).exception():  # No file's fault, so all of them stay.
+            if self._worker.submit(os.getpid).exception():  # No file is to blame, so keep them all.
                 raise GroundedError("The worker process does not start.")
             if retry:
                 log.error("The check %s crashed.", identify(names[0])[0], exc_info=failure)
@@ -126,6 +144,7 @@ class Auditor:
         entries = [check for checks in done.values() for check in checks]
         for check in self.trail.add(entries, alert=bool(self._settings.webhook)):
             self._verdicts[check.verdict] += 1
+            metrics.REPLIES.labels(check.verdict, check.reason or "").inc()
             if check.verdict == "contradicted":
                 log.warning("%s", alerts.describe(check))
                 self._contradicted.set()
@@ -144,12 +163,13 @@ class Auditor:
             log.warning("Replies to `%s` went unchecked (%s): %d.", client, reason, count)
             self._unrecorded[client, reason] += count
             self._verdicts["unchecked"] += count
+            metrics.REPLIES.labels("unchecked", reason).inc(count)
             self._next_report = time.monotonic() + _SHED_REPORT_SECONDS
 
     def _record_shed(self) -> None:
         now = datetime.now(UTC)
         entries = [
-            Check(id=new_id(), at=now, client=client, verdict="unchecked", reason=reason, replies=count)
+            TrailEntry(id=new_id(), at=now, client=client, verdict="unchecked", reason=reason, replies=count)
             for (client, reason), count in self._unrecorded.items()
         ]
         self.trail.add(entries, alert=False)

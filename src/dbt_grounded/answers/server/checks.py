@@ -1,27 +1,36 @@
 """What runs in a worker process: bytes in, verdicts out."""
 
+import threading
 import time
-from functools import partial
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from dbt_grounded.answers import Verification, verify_data_grounding
 from dbt_grounded.answers.limits import LimitError
 from dbt_grounded.answers.server import limits
-from dbt_grounded.answers.server.contract import Check, Refusal, VerifyRequest, time_of
+from dbt_grounded.answers.server.contract import Refusal, TrailEntry, VerifyRequest, time_of
 from dbt_grounded.answers.server.replies import MALFORMED, Json, Prompt, Uncheckable, decompress, read_reply
 from dbt_grounded.answers.server.spool import Pending, identify
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.language_model import language_model
 
-Judge = tuple[str | None, str | None]
-"""The name and the URL of the language model for what arithmetic leaves."""
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+ModelChoice = tuple[str | None, str | None]
+"""The name and the URL of the language model, if there is one."""
 _BATCH_SECONDS = 0.5
+_MODEL_BATCH_SECONDS = 10
+_MODEL_THREADS = 16
+_threads = ThreadPoolExecutor(_MODEL_THREADS)
 
 
-def verify_request(body: bytes, encoding: str, judge: Judge) -> bytes:
+def verify_request(body: bytes, encoding: str, model: ModelChoice) -> bytes:
     try:
         request = msgspec.json.decode(decompress(body, encoding, limits.REQUEST_BYTES), type=VerifyRequest)
     except Uncheckable:
@@ -29,25 +38,37 @@ def verify_request(body: bytes, encoding: str, judge: Judge) -> bytes:
     except MALFORMED as error:
         raise Refusal(400, f"The body is not a valid request: {error}") from None
     try:
-        return msgspec.json.encode(_verify(judge, **msgspec.structs.asdict(request)))
+        return msgspec.json.encode(_verify(model, **msgspec.structs.asdict(request)))
     except GroundedError as error:
         raise Refusal(413 if isinstance(error, LimitError) else 400, str(error)) from None
 
 
-def check_pending(folder: Path, names: list[str], judge: Judge) -> dict[str, list[Check]]:
-    """The trail's entries for each file, for as many as half a second allows."""
-    deadline = time.monotonic() + _BATCH_SECONDS
+def check_pending(folder: Path, names: list[str], model: ModelChoice) -> dict[str, list[TrailEntry]]:
+    """The trail's entries for the first files, as many as can be started within the time for a batch."""
+    # With a model, a check mostly waits for the network, so several run at once.
+    threads, seconds = (_MODEL_THREADS, _MODEL_BATCH_SECONDS) if model[0] else (1, _BATCH_SECONDS)
+    deadline = time.monotonic() + seconds
+    waiting = deque(names)
     done = {}
-    for name in names:
-        done[name] = _check_file(folder / name, judge)
-        if time.monotonic() > deadline:
-            break
+
+    def work() -> None:
+        while time.monotonic() < deadline:
+            try:
+                name = waiting.popleft()
+            except IndexError:
+                return
+            done[name] = _check_file(folder / name, model)
+
+    futures = [_threads.submit(work) for _ in range(threads)]
+    wait(futures)
+    for future in futures:
+        future.result()
     return done
 
 
-def _check_file(file: Path, judge: Judge) -> list[Check]:
+def _check_file(file: Path, model: ModelChoice) -> list[TrailEntry]:
     check_id, client = identify(file.name)
-    entry = partial(Check, id=check_id, at=time_of(check_id), client=client, verdict="unchecked")
+    entry = partial(TrailEntry, id=check_id, at=time_of(check_id), client=client, verdict="unchecked")
     try:
         pending = msgspec.msgpack.decode(file.read_bytes(), type=Pending)
         history = msgspec.json.decode(pending.prompt, type=Prompt).conversation()
@@ -60,27 +81,33 @@ def _check_file(file: Path, judge: Judge) -> list[Check]:
     return [
         entry(id=f"{check_id}-{index}" if index else check_id, **outcome)
         for index, choice in enumerate(reply.choices)
-        if (outcome := _outcome(history, choice, judge))
+        if (outcome := _outcome(history, choice, model))
     ]
 
 
-def _outcome(history: list[Json], choice: list[Json] | None, judge: Judge) -> Json | None:
+def _outcome(history: list[Json], choice: list[Json] | None, model: ModelChoice) -> Json | None:
     """An entry's own fields, or None for a reply that only calls a tool."""
     if choice is None:
         return {"reason": "incomplete"}
     if not choice:
         return None
     try:
-        found = _verify(judge, messages=[*history, *choice])
+        found = _verify(model, messages=[*history, *choice])
     except GroundedError as error:
         return {"reason": "too-large" if isinstance(error, LimitError) else "unreadable"}
     if not found.answer:
         return None
-    if not found.tables:  # Talk that is not about data is none of the trail's business.
+    if not found.tables and not found.claims:  # The trail keeps no conversation that is not about data.
         return {"verdict": "unverifiable", "reason": "no-data"}
     return {"verdict": found.verdict, "verification": found}
 
 
-def _verify(judge: Judge, **arguments: Any) -> Verification:
-    name, url = judge
-    return verify_data_grounding(**arguments, model=language_model(name, url) if name else None)
+def _verify(model: ModelChoice, **arguments: Any) -> Verification:
+    return verify_data_grounding(**arguments, model=_model_for_thread(model, threading.get_ident()))
+
+
+@cache
+def _model_for_thread(model: ModelChoice, _thread: int) -> "Model | None":
+    """A model's connections belong to one event loop, and each thread has its own."""
+    name, url = model
+    return language_model(name, url) if name else None

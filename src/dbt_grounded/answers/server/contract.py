@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from dbt_grounded.answers import Verification
+from dbt_grounded.answers import AnswerCheck, Verification
 
 BASE_PATH = "/api/v1/governance/data-verification"
 KEY_HEADER = "X-Grounded-Key"
@@ -34,9 +34,13 @@ class VerifyRequest(Struct, forbid_unknown_fields=True):
     question: str | None = None
     title: str | None = None
     sql: str | None = None
+    checks: Annotated[
+        list[AnswerCheck] | None,
+        Meta(description="The answer's claims as DuckDB queries over the table `t`."),
+    ] = None
 
 
-class Check(Struct, frozen=True, kw_only=True):
+class TrailEntry(Struct, frozen=True, kw_only=True):
     """An entry of the audit trail."""
 
     id: str
@@ -51,7 +55,7 @@ class Check(Struct, frozen=True, kw_only=True):
     verification: Verification | None = None
 
 
-class CheckQuery(Struct, forbid_unknown_fields=True):
+class TrailQuery(Struct, forbid_unknown_fields=True):
     client: _Word | None = None
     verdict: Outcome | None = None
     reply_id: _Word | None = None
@@ -62,19 +66,22 @@ class CheckQuery(Struct, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=1, le=500)] = 50
 
 
-class CheckPage(Struct):
+class TrailPage(Struct):
     """Entries of the trail, newest first."""
 
-    checks: list[Check]
+    checks: list[TrailEntry]
     next: str | None
 
 
-class Status(Struct):
-    """This gateway since it started."""
+class GatewayStatus(Struct):
+    """What this gateway has done since it started."""
 
     pending: int
     replies: Annotated[dict[str, int], Meta(description="How many replies ended in each verdict.")]
     problems: Annotated[list[str], Meta(description="What keeps checks or alerts waiting now.")]
+    unknown_client: Annotated[
+        int, Meta(description="How many replies went unchecked because `--check` does not name their client.")
+    ]
 
 
 class Problem(Struct):

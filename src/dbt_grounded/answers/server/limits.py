@@ -16,4 +16,4 @@ UNWRITTEN_BYTES = 128 * MIB
 PENDING_BYTES = 1024 * MIB
 PENDING_SECONDS = 24 * 3600
 FREE_DISK_BYTES = 64 * MIB
-"""Left for the trail: were pending checks to fill the disk, none of them could be recorded and removed."""
+"""Kept free for the trail. If pending checks filled the disk, none could be recorded and then removed."""

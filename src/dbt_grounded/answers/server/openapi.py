@@ -8,10 +8,10 @@ from dbt_grounded.answers import Verification
 from dbt_grounded.answers.server.contract import (
     BASE_PATH,
     KEY_HEADER,
-    CheckPage,
-    CheckQuery,
     Failure,
-    Status,
+    GatewayStatus,
+    TrailPage,
+    TrailQuery,
     VerifyRequest,
 )
 
@@ -19,16 +19,16 @@ _REFERENCE = "#/components/schemas/{name}"
 
 
 def document() -> bytes:
-    types = (VerifyRequest, Verification, CheckQuery, CheckPage, Status, Failure)
+    types = (VerifyRequest, Verification, TrailQuery, TrailPage, GatewayStatus, Failure)
     _, generated = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     schemas = {name: _as_openapi(schema) for name, schema in generated.items()}
     filters = [
         {"name": name, "in": "query", "schema": {k: v for k, v in schema.items() if k != "nullable"}}
-        for name, schema in schemas.pop("CheckQuery")["properties"].items()
+        for name, schema in schemas.pop(TrailQuery.__name__)["properties"].items()
     ]
     verify = _operation("verify", "Check an answer against its rows.", Verification)
-    checks = _operation("listChecks", "Query the gateway's audit trail.", CheckPage)
-    status = _operation("getStatus", "Count the gateway's checks.", Status)
+    checks = _operation("listChecks", "Query the gateway's audit trail.", TrailPage)
+    status = _operation("getStatus", "Count the gateway's checks.", GatewayStatus)
     whole = {
         "openapi": "3.0.3",
         "info": {"title": "dbt-grounded data verification", "version": "1"},
@@ -68,7 +68,7 @@ def _as_openapi(schema: dict[str, Any]) -> dict[str, Any]:
     """JSON Schema in OpenAPI 3.0's dialect, which has `nullable` for a null type, and types its enums."""
     schema = {key: value for key, value in schema.items() if value not in (None, [], ())}
     if "anyOf" in schema:
-        (kind,) = (option for option in schema.pop("anyOf") if option != {"type": "null"})
+        kind, *_ = (option for option in schema.pop("anyOf") if option != {"type": "null"})
         schema |= {"allOf": [kind]} if "$ref" in kind else kind
         schema["nullable"] = True
     if "enum" in schema:

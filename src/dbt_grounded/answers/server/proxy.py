@@ -8,11 +8,12 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from dbt_grounded.answers.server import limits
+from dbt_grounded.answers.server.auditor import Auditor
 from dbt_grounded.answers.server.contract import CLIENT_HEADER, KEY_HEADER, Refusal
 from dbt_grounded.answers.server.logs import log
 from dbt_grounded.answers.server.replies import api_of
-from dbt_grounded.answers.server.settings import Settings
-from dbt_grounded.answers.server.spool import Exchange, Spool
+from dbt_grounded.answers.server.settings import ServerSettings
+from dbt_grounded.answers.server.spool import Exchange
 
 _HOP_BY_HOP = frozenset(
     (
@@ -33,9 +34,10 @@ _DOT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
 
 
 class Proxy:
-    def __init__(self, settings: Settings, spool: Spool) -> None:
+    def __init__(self, settings: ServerSettings, auditor: Auditor) -> None:
         self._settings = settings
-        self._spool = spool
+        self._auditor = auditor
+        self._spool = auditor.spool
         self._bases = {provider: str(URL(url)).rstrip("/") for provider, url in settings.upstreams.items()}
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -50,8 +52,10 @@ class Proxy:
 
     async def forward(self, request: web.Request, client: str, body: bytes) -> web.StreamResponse:
         async with await self._call(request, body) as upstream:
-            checked = request.method == "POST" and upstream.status == 200 and self._settings.checks(client)
-            api = api_of(request.path) if checked else None
+            api = api_of(request.path) if request.method == "POST" and upstream.status == 200 else None
+            if api and not self._settings.checks(client):
+                self._auditor.count_unknown_client(client)
+                api = None
             copy = bytearray()
             try:
                 return await _relay(request, upstream, copy if api else None)

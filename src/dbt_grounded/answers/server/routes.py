@@ -6,22 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from dbt_grounded.answers.server import limits, openapi
-from dbt_grounded.answers.server.access import Access
+from dbt_grounded.answers.server import limits, metrics, openapi
+from dbt_grounded.answers.server.access import Gatekeeper
 from dbt_grounded.answers.server.auditor import Auditor
 from dbt_grounded.answers.server.checks import verify_request
-from dbt_grounded.answers.server.contract import BASE_PATH, CheckQuery, Failure, Problem, Refusal
+from dbt_grounded.answers.server.contract import BASE_PATH, Failure, Problem, Refusal, TrailQuery
 from dbt_grounded.answers.server.logs import log
 from dbt_grounded.answers.server.proxy import Proxy, drop_added_headers
-from dbt_grounded.answers.server.settings import Settings
+from dbt_grounded.answers.server.settings import ServerSettings
 from dbt_grounded.answers.server.trail import TrailError
 from dbt_grounded.answers.server.workers import Workers
 
 
-def application(settings: Settings, auditor: Auditor | None) -> web.Application:
+def application(settings: ServerSettings, auditor: Auditor | None) -> web.Application:
     app = web.Application(middlewares=[_failures_as_json], client_max_size=limits.REQUEST_BYTES)
-    access, document = Access(settings), openapi.document()
+    access, document = Gatekeeper(settings), openapi.document()
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="ok")
@@ -29,7 +30,14 @@ def application(settings: Settings, auditor: Auditor | None) -> web.Application:
     async def describe(_: web.Request) -> web.Response:
         return _json(document)
 
+    async def measure(request: web.Request) -> web.Response:
+        access.admit_operator(request)
+        return web.Response(
+            body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
+
     app.router.add_get("/healthz", health)
+    app.router.add_get("/metrics", measure)
     app.router.add_get("/openapi.json", describe)
     app.router.add_post(f"{BASE_PATH}/verify", _Verifier(settings, access).verify)
     if auditor:
@@ -45,9 +53,9 @@ def application(settings: Settings, auditor: Auditor | None) -> web.Application:
 
 
 class _Verifier:
-    def __init__(self, settings: Settings, access: Access) -> None:
+    def __init__(self, settings: ServerSettings, access: Gatekeeper) -> None:
         self._access = access
-        self._judge = (settings.model, settings.model_url)
+        self._model = (settings.model, settings.model_url)
         self._workers = Workers(settings.workers, low_priority=bool(settings.upstreams))
         self._waiting: list[int] = []
 
@@ -59,18 +67,18 @@ class _Verifier:
         self._waiting.append(len(body))
         try:
             encoding = request.headers.get("Content-Encoding", "")
-            return _json(
-                await asyncio.wrap_future(self._workers.submit(verify_request, body, encoding, self._judge))
-            )
+            with metrics.VERIFY_SECONDS.time():
+                future = self._workers.submit(verify_request, body, encoding, self._model)
+                return _json(await asyncio.wrap_future(future))
         finally:
             self._waiting.remove(len(body))
 
 
 class _Gateway:
-    def __init__(self, settings: Settings, access: Access, auditor: Auditor) -> None:
+    def __init__(self, settings: ServerSettings, access: Gatekeeper, auditor: Auditor) -> None:
         self._access = access
         self._auditor = auditor
-        self._proxy = Proxy(settings, auditor.spool)
+        self._proxy = Proxy(settings, auditor)
         # Not the loop's own threads: those resolve the upstream's name, and a dead database would hold them.
         self._readers = ThreadPoolExecutor(2)
 
@@ -80,7 +88,7 @@ class _Gateway:
     async def checks(self, request: web.Request) -> web.Response:
         caller = self._access.admit(request)
         try:
-            query = msgspec.convert(dict(request.query), CheckQuery, strict=False)
+            query = msgspec.convert(dict(request.query), TrailQuery, strict=False)
         except msgspec.ValidationError as error:
             raise Refusal(400, f"The query is not valid: {error}") from None
         if not caller.is_operator:
@@ -94,8 +102,7 @@ class _Gateway:
         return _json(msgspec.json.encode(page))
 
     async def status(self, request: web.Request) -> web.Response:
-        if not self._access.admit(request).is_operator:
-            raise Refusal(403, "This needs the operator's key.")
+        self._access.admit_operator(request)
         return _json(msgspec.json.encode(self._auditor.status()))
 
     async def close(self, _: web.Application) -> None:
@@ -122,6 +129,7 @@ async def _failures_as_json(request: web.Request, handler: Handler) -> web.Strea
     except Exception:
         log.exception("A request failed.")
         status, message = 500, "The request failed inside the server. Its log says where."
+    metrics.ERROR_RESPONSES.labels(status).inc()
     return _json(msgspec.json.encode(Failure(Problem(message))), status)
 
 

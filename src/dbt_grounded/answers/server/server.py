@@ -9,14 +9,14 @@ from dbt_grounded.answers.server import limits, workers
 from dbt_grounded.answers.server.auditor import Auditor
 from dbt_grounded.answers.server.logs import log, logging_to_stderr
 from dbt_grounded.answers.server.routes import application
-from dbt_grounded.answers.server.settings import Settings
+from dbt_grounded.answers.server.settings import ServerSettings
 from dbt_grounded.errors import SettingsError
 from dbt_grounded.language_model import language_model
 
 _REPLIES_FINISH_SECONDS = 20
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServerSettings) -> None:
     """Runs until SIGINT or SIGTERM."""
     if settings.model:
         language_model(settings.model, settings.model_url)  # Fail now, and not on the first check.
@@ -54,7 +54,7 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _announce(settings: Settings, listener: socket.socket) -> None:
+def _announce(settings: ServerSettings, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     for provider, upstream in settings.upstreams.items():

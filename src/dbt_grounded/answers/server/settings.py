@@ -19,7 +19,7 @@ CLIENT_KEYS_VARIABLE = "DBT_GROUNDED_SERVE_CLIENT_KEYS"
 _KEY = re.compile(r"[!-~]{16,}")
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class ServerSettings(Struct, frozen=True, kw_only=True):
     """The options of `dbt-grounded serve`, and its keys."""
 
     host: str

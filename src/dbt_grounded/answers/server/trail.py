@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from dbt_grounded.answers.server.contract import Check, CheckPage, CheckQuery
+from dbt_grounded.answers.server.contract import TrailEntry, TrailPage, TrailQuery
 from dbt_grounded.errors import GroundedError, MissingExtraError, SettingsError
 
 FORMAT = 1
@@ -43,7 +43,7 @@ class TrailDownError(TrailError):
     """The database may well answer later."""
 
 
-class Trail:
+class AuditTrail:
     def __init__(self, url: str | None, state_dir: Path, retention: timedelta) -> None:
         self._engine = _postgres(url) if url else _sqlite(state_dir / "trail.db")
         self._insert = postgresql.insert if url else sqlite.insert
@@ -63,7 +63,7 @@ class Trail:
                     f"The trail has format {version}, from a later release. Upgrade dbt-grounded."
                 )
 
-    def add(self, checks: Sequence[Check], *, alert: bool) -> list[Check]:
+    def add(self, checks: Sequence[TrailEntry], *, alert: bool) -> list[TrailEntry]:
         """Returns those that are new: a check that is repeated after a kill has the same id."""
         if not checks:
             return []
@@ -78,7 +78,7 @@ class Trail:
             added = set(connection.scalars(statement, rows))
         return [check for check in checks if check.id in added]
 
-    def find(self, query: CheckQuery) -> CheckPage:
+    def find(self, query: TrailQuery) -> TrailPage:
         cutoff = self._cutoff()
         select = sa.select(_checks.c.entry).where(_checks.c.at >= cutoff)
 
@@ -99,8 +99,8 @@ class Trail:
             entries: Sequence[str] = connection.scalars(
                 select.order_by(_checks.c.id.desc()).limit(query.limit + 1)
             ).all()
-        checks = [msgspec.json.decode(entry, type=Check) for entry in entries[: query.limit]]
-        return CheckPage(checks, checks[-1].id if len(entries) > query.limit else None)
+        checks = [msgspec.json.decode(entry, type=TrailEntry) for entry in entries[: query.limit]]
+        return TrailPage(checks, checks[-1].id if len(entries) > query.limit else None)
 
     def purge(self) -> bool:
         """Delete some entries that are past the retention period. True if there may be more."""
@@ -108,7 +108,7 @@ class Trail:
         with self._transaction() as connection:
             return connection.execute(_checks.delete().where(_checks.c.id.in_(old))).rowcount > 0
 
-    def claim_alert(self, lease: timedelta) -> Check | None:
+    def claim_alert(self, lease: timedelta) -> TrailEntry | None:
         """An alert that is due. No other gateway gets it, unless it is still unsent after `lease`."""
         now = datetime.now(UTC)
         due = sa.select(_checks).where(_checks.c.alert_due <= now).order_by(_checks.c.alert_due).limit(1)
@@ -117,9 +117,9 @@ class Trail:
             if row is None:
                 return None
             connection.execute(_checks.update().where(_checks.c.id == row.id).values(alert_due=now + lease))
-        return msgspec.json.decode(row.entry, type=Check)
+        return msgspec.json.decode(row.entry, type=TrailEntry)
 
-    def settle_alert(self, check: Check) -> None:
+    def settle_alert(self, check: TrailEntry) -> None:
         with self._transaction() as connection:
             connection.execute(_checks.update().where(_checks.c.id == check.id).values(alert_due=None))
 

@@ -1,1 +1,0 @@
-"""Tie a figure, or a word such as `highest`, to its rows and its column."""

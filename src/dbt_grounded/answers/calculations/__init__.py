@@ -1,1 +1,0 @@
-"""One file for each kind of calculation. Figures get `Reading`s; conclusions get a `Finding`."""

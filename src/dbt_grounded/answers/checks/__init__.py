@@ -1,0 +1,1 @@
+"""Run checks, which are claims written as DuckDB queries, and find what they leave out."""

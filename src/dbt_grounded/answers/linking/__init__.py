@@ -1,1 +1,0 @@
-"""Turn a sentence into terms: the rows, columns and figures that its words stand for in one table."""

@@ -1,0 +1,1 @@
+"""Decide plain English sentences without a language model."""

@@ -1,0 +1,230 @@
+import json
+
+import pytest
+
+from dbt_grounded.answers import Cell, limits, verify_data_grounding
+from dbt_grounded.commands.main import run
+from dbt_grounded.errors import GroundedError
+
+ROWS = [
+    {"agent": "Ann", "team": "Tier 1", "revenue_usd": 1_234_567, "rate": 0.181, "change": -19.0, "csat": 4.5},
+    {"agent": "Ben", "team": "Tier 2", "revenue_usd": 640_200, "rate": 0.094, "change": 4.0, "csat": None},
+]
+REVENUE = "select revenue_usd from t where agent = 'Ann'"
+ANN_LEADS = "select arg_max(agent, revenue_usd) = 'Ann' from t"
+
+
+def check(answer, *checks, data=ROWS, **options):
+    return verify_data_grounding(answer, data, checks=checks, **options)
+
+
+def figure(stated, sql=REVENUE, **fields):
+    """Check a figure in a sentence that only a check can decide."""
+    return check(f"Sie erzielte {stated}.", {"stated": stated, "sql": sql, **fields})
+
+
+def test_a_claim_shows_the_query_the_right_value_and_the_cells():
+    (claim,) = figure("**$1.4M**").claims
+    assert (claim.verdict, claim.error, claim.kind) == ("contradicted", "wrong-value", "cell")
+    assert (claim.text, claim.expected, claim.sql) == ("$1.4M", "$1,234,567", REVENUE)
+    assert claim.cells == (Cell(0, 0, "revenue_usd", "1234567"),)
+
+
+@pytest.mark.parametrize(
+    ("stated", "verdict"),
+    [
+        ("$1.2M", "supported"),
+        ("$1,234.6K", "supported"),
+        ("1,23 Mio. $", "supported"),
+        ("1.234.567 $", "supported"),
+        ("1 234 567", "supported"),
+        ("123.5万", "supported"),
+        ("about $1.25 million", "supported"),
+        ("more than $1M", "supported"),
+        ("$1.234M", "unverifiable"),  # Cut off instead of rounded
+        ("1,23 milj", "unverifiable"),  # A scale that is not listed
+        ("€1.2M", "unverifiable"),
+        ("$1.3M", "contradicted"),
+        ("$1.2 billion", "contradicted"),
+        ("$1,234,576", "contradicted"),
+        ("$1,000,000", "contradicted"),
+        ("more than $2M", "contradicted"),
+    ],
+)
+def test_a_figure_is_compared_at_its_own_precision(stated, verdict):
+    assert figure(stated).verdict == verdict
+
+
+def test_a_hedge_in_any_language_can_be_marked():
+    assert [figure("1,25 Mio.", approx=flag).verdict for flag in (True, False)] == [
+        "supported",
+        "contradicted",
+    ]
+
+
+@pytest.mark.parametrize("factor", ["", "100 * "])
+@pytest.mark.parametrize(("stated", "verdict"), [("18%", "supported"), ("19%", "contradicted")])
+def test_a_percentage_may_come_as_a_fraction(factor, stated, verdict):
+    assert figure(stated, f"select {factor}rate from t where agent = 'Ann'").verdict == verdict
+
+
+def test_an_opposite_sign_needs_a_check_of_the_direction():
+    size = {"stated": "19%", "sql": "select change from t where agent = 'Ann'"}
+    fell = {"quote": "fell 19%", "sql": "select change < 0 from t where agent = 'Ann'"}
+    assert check("Ann fell 19%.", size).verdict == "unverifiable"
+    assert check("Ann fell 19%.", size, fell).verdict == "supported"
+
+
+@pytest.mark.parametrize(
+    ("data", "sql"), [(ROWS, "select csat from t where agent = 'Ben'"), ([], "select sum(csat) from t")]
+)
+def test_a_figure_for_a_missing_value_is_invented(data, sql):
+    (claim,) = check("Er erzielte 4,2.", {"stated": "4,2", "sql": sql}, data=data).claims
+    assert (claim.verdict, claim.error) == ("contradicted", "no-data")
+
+
+def test_several_results_are_numbered():
+    data = [{"rows": ROWS}, {"rows": [{"n": 7}]}]
+    (claim,) = check("Es sind 7.", {"stated": "7", "sql": "select n from t2"}, data=data).claims
+    assert (claim.verdict, claim.cells[0].table) == ("supported", 1)
+
+
+def test_a_result_cut_by_a_limit_cannot_refute_a_sum():
+    total = {"stated": "$9M", "sql": "select sum(revenue_usd) from t"}
+    assert check("Insgesamt $9M.", total, sql="select * from sales limit 2").verdict == "unverifiable"
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        ("Ann brought home $1.2M.", []),
+        ("In total, Ann brought home $1.2M. Want the top 10?", []),
+        ("Ann brought home $1.2M from 40 deals.", ["40"]),
+        ("Ann brought home $1.2M in 2019.", ["2019"]),
+        ("Ann brought home $1.2M, a record.", ["a record."]),
+        ("Ann brought home $1.2M and quit.", ["quit."]),
+        ("Ann brought home $1.2M. She is new.", ["She is new."]),
+        ("Yes, Ann brought home $1.2M.", ["Yes"]),
+        ("Ann of Tier 2 brought home $1.2M.", ["Ann of Tier 2 brought home $1.2M."]),
+        ("Ann's takings fell to $1.2M.", ["Ann's takings fell to $1.2M."]),
+        ("Ann took the least at $1.2M.", ["Ann took the least at $1.2M."]),
+        ("Ann brought home $1.2M; Ben brought home $1.2M.", ["Ben brought home $1.2M."]),
+    ],
+)
+def test_supported_means_that_everything_was_checked(answer, left):
+    result = check(answer, {"stated": "$1.2M", "sql": REVENUE})
+    assert [claim.text for claim in result.claims if claim.verdict != "supported"] == left
+    assert result.verdict == ("unverifiable" if left else "supported")
+
+
+def test_a_quote_does_not_cover_the_figure_in_it():
+    answer = "Ann tops the table with $9M"
+    result = check(answer, {"quote": answer, "sql": ANN_LEADS})
+    assert [(claim.text, claim.verdict) for claim in result.claims] == [
+        (answer, "supported"),
+        ("$9M", "unverifiable"),
+    ]
+
+
+@pytest.mark.parametrize("words", [{"stated": "$7"}, {"quote": "Nobody said this"}])
+def test_a_check_about_other_words_decides_nothing(words):
+    assert check("Ann tops it.", {**words, "sql": f"select not ({ANN_LEADS})"}).verdict == "unverifiable"
+
+
+def test_a_plain_sentence_needs_no_check():
+    result = check("Ann tops it. Ben had revenue of $900K.", {"quote": "Ann tops it", "sql": ANN_LEADS})
+    assert [claim.verdict for claim in result.claims] == ["supported", "contradicted"]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select 1234567",
+        "select 1234567 from t limit 1",
+        "select max(1000000 + 234567) from t",
+        "select x from (select 1234567 as x from t) limit 1",
+        "select sum(rate) * 0 + 1234000 + 567 from t",
+        "select coalesce(max(csat) filter (where false), 1.2e6) from t",
+        "select revenue_usd from t where revenue_usd = 1234567",
+        "with t as (select 1234000 + 567 as x) select x from t",
+        "select 1234567 + random() from t limit 1",
+        "select revenue_usd from t",
+        "select agent from t limit 1",
+        "select revenue_usd from t where agent = 'Anne'",
+        "select nothing from t",
+        "selec",
+    ],
+)
+def test_a_query_that_proves_nothing_supports_nothing(sql):
+    assert [claim.verdict for claim in figure("$1.2M", sql).claims] == ["unverifiable"]
+
+
+@pytest.mark.parametrize(
+    "sql", ["select true", "select true from t limit 1", f"select ({ANN_LEADS}) or true"]
+)
+def test_a_conclusion_must_depend_on_the_data(sql):
+    assert check("Ben tops it.", {"quote": "Ben tops it", "sql": sql}).verdict == "unverifiable"
+
+
+def test_a_query_cannot_touch_files_or_change_the_data(tmp_path):
+    secret = tmp_path / "secret.csv"
+    secret.write_text("n\n1234567\n")
+    for sql in (
+        f"select max(n) from t, read_csv('{secret}')",
+        f"select max(n) from t, '{secret}'",
+        f"select max(n) from t, query('from read_csv(''{secret}'')')",
+        f"copy t to '{tmp_path / 'out.csv'}'",
+        f"attach '{tmp_path / 'out.db'}'",
+        f"{REVENUE}; delete from t",
+        "update t set revenue_usd = 0",
+        "set enable_external_access = true",
+    ):
+        result = check(
+            "A $1.2M. B $1.2M.", {"stated": "$1.2M", "sql": sql}, {"stated": "$1.2M", "sql": REVENUE}
+        )
+        assert [claim.verdict for claim in result.claims] == ["unverifiable", "supported"], sql
+    assert list(tmp_path.iterdir()) == [secret]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select sum(range + rate) from t, range(100000000000)",
+        "select max(len(repeat(agent, 1300000000))) from t",
+    ],
+)
+def test_a_runaway_query_is_stopped_and_the_next_one_runs(monkeypatch, sql):
+    monkeypatch.setattr(limits, "QUERY_SECONDS", 1)
+    result = check("A $5. B $1.2M.", {"stated": "$5", "sql": sql}, {"stated": "$1.2M", "sql": REVENUE})
+    assert [claim.verdict for claim in result.claims] == ["unverifiable", "supported"]
+
+
+def test_odd_cells_and_a_column_named_rowid():
+    data = [{"rowid": "k", "note": "a\0\ud800", "tags": [1], "n": 5}]
+    assert (
+        check("Es sind 5.", {"stated": "5", "sql": "select n from t where n > 0"}, data=data).verdict
+        == "supported"
+    )
+
+
+def test_column_names_stay_text():
+    data = {"columns": ['a"; drop table t; --', "n", "N", ""], "rows": [[1, 2, 3, 4]]}
+    sql = 'select "a""; drop table t; --" + n + N_3 + column4 from t'
+    assert check("Es sind 10.", {"stated": "10", "sql": sql}, data=data).verdict == "supported"
+
+
+@pytest.mark.parametrize(
+    ("checks", "message"),
+    [([{"stated": "5"}], "`sql`"), ([{"sql": "x"}], "`stated` or `quote`"), ("x", "Expected `array`")],
+)
+def test_malformed_checks_are_refused(checks, message):
+    with pytest.raises(GroundedError, match=message):
+        verify_data_grounding("5", ROWS, checks=checks)
+
+
+def test_a_batch_line_takes_checks(tmp_path, capsys):
+    checks = [{"stated": 6, "sql": "select sum(n) from t"}]
+    line = {"id": "a", "columns": ["n"], "rows": [[2], [3]], "answer": "Son 6.", "checks": checks}
+    (tmp_path / "batch.jsonl").write_text(json.dumps(line))
+    assert run(["verify-data", "--batch", str(tmp_path / "batch.jsonl")]) == 2
+    assert "select sum(n) from t gives 5" in capsys.readouterr().out
