@@ -1,6 +1,7 @@
 """What the pipeline concludes. Findings are data; reports word them last."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +15,8 @@ Status = Literal["pass", "warn", "fail", "unverified"]
 Level = Literal["error", "warn"]
 MOST_COUNTED = 100
 """The origins of a column are counted up to this number."""
+MOST_PATHS = 50_000
+"""A report or a baseline lists every path or origin up to this number, and has their graph beyond it."""
 
 
 class ColumnPath(Struct, frozen=True):
@@ -66,6 +69,11 @@ class Paths:
 NO_PATHS = Paths()
 
 
+def is_too_many(paths: Iterable[Paths]) -> bool:
+    counts = (each.counted() or len(each.origins()) for each in paths)
+    return any(total > MOST_PATHS for total in accumulate(counts))
+
+
 class Spot(Struct, frozen=True):
     """A stretch of one of a verdict's scripts."""
 
@@ -94,6 +102,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The output column, or the reference that failed."""
     summary: str
     fix: str = ""
+    fix_for_many: str = ""
+    """The fix when a report merges it with others like it."""
     severity: Level = "error"
     classification: str = ""
     paths: Paths = NO_PATHS
@@ -126,10 +136,10 @@ class Finding(Struct, frozen=True, kw_only=True):
         """The lines that follow the summary."""
         shown = list(self.paths) if most_paths is None else self.paths.first(most_paths)
         paths = [f"Path: {each}" for each in shown]
-        total = len(shown) if most_paths is None else self.paths.counted()
-        if total is None:
+        total = self.paths.counted()
+        if total is None and len(shown) <= MOST_COUNTED:
             paths.append(f"Path: and over {MOST_COUNTED - len(shown)} more")
-        elif total > len(shown):
+        elif total and total > len(shown):
             paths.append(f"Path: and {total - len(shown)} more")
         return [*paths, *self.notes, *([f"Fix: {self.fix}"] if self.fix else [])]
 
@@ -155,6 +165,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     status: Status
     score: float
     """Verified references over all but the local ones."""
+    package: str = ""
+    """Empty for the root project."""
     columns: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     waived: tuple[Finding, ...] = ()
@@ -182,6 +194,8 @@ class Report(Struct, frozen=True):
     notices: tuple[str, ...] = ()
     """About the run, not a model: waivers that will expire, a snapshot's age, the emergency switch."""
     catalog: str = ""
+    abridged: bool = False
+    """Each column has only its shortest path."""
 
     @property
     def status(self) -> Status:

@@ -160,7 +160,7 @@ class TestBaseline:
         ("content", "error"),
         [
             ('{"dbt_grounded_baseline": 1}\n<<<<<<< HEAD\n', "grounded_baseline.jsonl:2 is not a line"),
-            ('{"dbt_grounded_baseline": 2}\n', "later dbt-grounded"),
+            ('{"dbt_grounded_baseline": 3}\n', "later dbt-grounded"),
         ],
     )
     def test_a_damaged_one_is_named(self, shop, file, capsys, content, error):

@@ -25,13 +25,12 @@ def command(prune: bool, **options: Any) -> None:
     refuse_outages(verifier.verify(progress), "the baseline is unchanged")
     baseline, policy = verifier.baseline, verifier.policy
     old = baseline.entries
-    in_manifest = (old - baseline.build_only - policy.fixed()).union(
-        *map(policy.unallowed, verifier.selected)
-    )
+    in_manifest = policy.next_baseline(prune)
     in_build = LastBuild(verifier.project, verifier.settings, baseline).findings()
-    entries = (in_manifest | in_build) & old if prune else in_manifest | in_build
+    build_only = (in_build & old if prune else in_build) - in_manifest.entries
+    entries = in_manifest.entries | build_only
     file = verifier.project.directory / verifier.settings.baseline
-    Baseline(entries, entries - in_manifest).write(file)
+    Baseline(entries, build_only, in_manifest.lineage).write(file)
     click.echo(f"{file}: {len(entries)} entries ({len(entries - old)} added, {len(old - entries)} fixed).")
     if entries and not in_build and not prune:
         click.echo("For leaks in what macros send, run `DBT_GROUNDED=warn dbt build` and then this again.")

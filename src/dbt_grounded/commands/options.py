@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from dbt_grounded.common.files import write_whole
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 Item = TypeVar("Item")
 _LONG_WORK = 200
@@ -70,8 +72,9 @@ def progress(items: list[Item]) -> Iterable[Item]:
 
 def emit(text: str, output: Path | None) -> None:
     """Write a report to its file, or to standard output."""
-    if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
+    if output and output.exists() and not output.is_file():  # Such as /dev/stdout.
         output.write_text(click.unstyle(text), encoding="utf-8")
+    elif output:
+        write_whole(output.resolve(), (click.unstyle(text) if "\x1b" in text else text).encode())
     else:
         click.echo(text, nl=False)

@@ -10,7 +10,7 @@ from dbt_grounded.common.files import write_whole
 from dbt_grounded.findings import Report, Verdict
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
-from dbt_grounded.impact.changes import changes_between, columns_unknown, with_new_findings
+from dbt_grounded.impact.changes import changes_between, columns_unknown, known_findings, with_new_findings
 from dbt_grounded.impact.model import Broken, Edit, Impact
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.model import Compiled, Node
@@ -52,8 +52,8 @@ def compare(
     """`ids` are the nodes that may differ, and `report` has their verdicts after the change."""
     production = before.project
     judged = [id_ for id_ in ids if id_ in production.nodes and production.nodes[id_].kind != "source"]
-    old = {id_: before.verdict(id_) for id_ in judged}
-    compared = (with_new_findings(verdict, old.get(verdict.id)) for verdict in report.models)
+    old = known_findings(map(before.verdict, judged))
+    compared = (with_new_findings(verdict, old) for verdict in report.models)
     new = [verdict for verdict in compared if verdict.findings or verdict.waived]
     changes = tuple(changes_between(before, after, ids, edits))
     survey = Survey(before, (id_ for id_ in production.descendants(ids) if id_ in production.nodes))

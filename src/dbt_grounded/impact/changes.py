@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from dbt_grounded.findings import Finding, Paths, Verdict
+from dbt_grounded.findings import Finding, Verdict
 from dbt_grounded.impact.model import Change, Edit, Sensitive
 from dbt_grounded.lineage.classify import declared_labels
 from dbt_grounded.lineage.table import Table
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.policy.baseline import entries_of
+from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.verdicts import status_of
 from dbt_grounded.project.model import Node
 from dbt_grounded.sql.facts import Column
@@ -34,18 +34,18 @@ def changes_between(
             yield Change(id_, old.title, "removed", removed=tuple(_columns(table)))
 
 
-def with_new_findings(verdict: Verdict, production: Verdict | None) -> Verdict:
+def known_findings(production: Iterable[Verdict]) -> Baseline:
+    return Baseline.of({each.id: (*each.findings, *each.waived, *each.implied) for each in production})
+
+
+def with_new_findings(verdict: Verdict, known: Baseline) -> Verdict:
     """The verdict without what production has too. An old leak from a new origin is new."""
-    old = (*production.findings, *production.waived, *production.implied) if production else ()
-    known = {entry for finding in old for entry in entries_of(verdict.id, finding)}
 
     def only_new(findings: tuple[Finding, ...]) -> Iterator[Finding]:
         for finding in findings:
-            new = {
-                each.origin for each in entries_of(verdict.id, finding) if finding.outage or each not in known
-            }
-            if new:
-                yield replace(finding, paths=Paths(path for path in finding.paths if path.key in new))
+            rest = finding if finding.outage else known.apply(verdict.id, replace(finding, waiver=""))
+            if rest is finding or not rest.waiver:
+                yield replace(finding, paths=rest.paths)
 
     findings = list(only_new(verdict.findings))
     return replace(

@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from dbt_grounded.impact.model import Affected, Change, Impact
+from dbt_grounded.reports.abridge import abridged
 from dbt_grounded.reports.json import model_data
 from dbt_grounded.reports.text import block, described, plain
 from dbt_grounded.reports.wording import listed
@@ -41,7 +42,7 @@ def as_data(impact: Impact) -> dict[str, Any]:
         "gaps": impact.gaps,
         "changes": msgspec.to_builtins(impact.changes),
         "broken": msgspec.to_builtins(impact.broken),
-        "new_findings": [model_data(model) for model in impact.new.models],
+        "new_findings": [model_data(model) for model in abridged(impact.new).models],
         "assets": msgspec.to_builtins(impact.assets),
         "notices": impact.report.notices,
     }

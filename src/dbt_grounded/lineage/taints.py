@@ -3,7 +3,7 @@
 A column can have thousands of origins, so the paths from them are derived only when a report asks.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count, islice
 from operator import attrgetter
@@ -16,7 +16,10 @@ from dbt_grounded.findings import MOST_COUNTED, ColumnPath, Paths
 from dbt_grounded.project.model import Node
 
 _MOST_SORTED = 12
-_BY_KEY = attrgetter("key")
+_BY_KEY, _BY_DEPTH = attrgetter("key"), attrgetter("depth")
+
+Edges = dict[str, dict[str, tuple[str, ...]]]
+"""By classification: each column's direct inputs. A name that has no entry is an origin."""
 
 
 class Taint(Struct, frozen=True, eq=False, gc=False):
@@ -61,6 +64,23 @@ class Taint(Struct, frozen=True, eq=False, gc=False):
     def origin_keys(self) -> set[str]:
         return {origin.key for origin in self.origins()}
 
+    def named(self) -> Sequence["Taint"]:
+        """Itself, or the taints that it only joins."""
+        if self.hop or self.origin:
+            return (self,)
+        found, pending = [], [self]
+        for taint in pending:
+            found += [each for each in taint.inputs if each.hop or each.origin]
+            pending += [each for each in taint.inputs if not (each.hop or each.origin)]
+        return found
+
+    def shortest_path(self) -> ColumnPath:
+        taint, hops = self, []
+        while not taint.origin:
+            hops.append(taint.hop)
+            taint = min(taint.inputs, key=_BY_DEPTH)
+        return replace(taint.origin, hops=(*taint.origin.hops, *filter(None, reversed(hops))))
+
     def nearest_paths(self) -> Iterator[ColumnPath]:
         """The shortest path from each origin, the nearest origin first."""
         order = count()
@@ -80,6 +100,22 @@ class Taint(Struct, frozen=True, eq=False, gc=False):
                 yield replace(origin, hops=origin.hops + hops)
             for each in taint.inputs:
                 heappush(heap, (len(hops) + each.depth, each.depth, next(order), each, hops))
+
+
+def edges_of(taints: Iterable[Taint], name_of: Callable[[ColumnPath], str]) -> Edges:
+    """The graph above these taints. `name_of` names an origin."""
+    edges: Edges = {}
+    seen: set[Taint] = set()
+    stack = [named for taint in taints for named in taint.named()]
+    while stack:
+        taint = stack.pop()
+        if taint.hop and taint not in seen:
+            seen.add(taint)
+            stack += (inputs := [named for each in taint.inputs for named in each.named()])
+            known = edges.setdefault(taint.classification, {})
+            names = {name_of(each.origin) if each.origin else each.hop for each in inputs}
+            known[taint.hop] = tuple(sorted(names.union(known.get(taint.hop, ()))))
+    return edges
 
 
 def _few_origins(taints: Sequence[Taint]) -> tuple[ColumnPath, ...] | None:
@@ -115,6 +151,21 @@ class TaintPaths(Paths):
         if self.taint.few and len(self.taint.few) <= _MOST_SORTED:
             return super().first(number)
         return list(islice(self.taint.nearest_paths(), number))
+
+
+class ShortestPath(TaintPaths):
+    """Only the shortest of the paths to a taint. It still counts them all."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[ColumnPath]:
+        yield self.taint.shortest_path()
+
+    def origins(self) -> Sequence[ColumnPath]:
+        return list(self)
+
+    def first(self, number: int) -> list[ColumnPath]:
+        return list(self)[:number]
 
 
 class Taints:

@@ -20,7 +20,7 @@ class LastBuild:
 
     def record(self, policy: Policy, finished: Collection[str], stopped: Collection[str]) -> None:
         """A node that was `stopped` did not get to send all that it would have."""
-        found = {id_: {*policy.unallowed(id_), *policy.sent.get(id_, ())} for id_ in (*finished, *stopped)}
+        found = {id_: {*policy.entries(id_), *policy.sent.get(id_, ())} for id_ in (*finished, *stopped)}
         for entry in self._baseline.build_only:
             if entry.model in stopped:
                 found[entry.model].add(entry)

@@ -6,9 +6,9 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from dbt_grounded.findings import Finding
+from dbt_grounded.findings import Finding, Paths
 from dbt_grounded.policy.allow import AllowList, entry_notices
-from dbt_grounded.policy.baseline import Baseline, Entry, entries_of
+from dbt_grounded.policy.baseline import Baseline, Entry, entries_of, subject_of, subjects_of
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings, Severity
@@ -23,7 +23,8 @@ class Policy:
         self._declassify, self._today = settings.declassify, today
         self._allow = AllowList(settings.allow, project.name, today)
         self.entries_for = self._allow.entries_for
-        self._unallowed: dict[str, list[Finding]] = {}
+        self.unallowed: dict[str, list[Finding]] = {}
+        """By node: the findings that a baseline would have to hold for it to pass."""
         self.sent: dict[str, set[Entry]] = {}
         """By node: what a baseline would have to hold for the statements that it sent as it ran."""
         self._unchecked: set[str] = set()
@@ -40,15 +41,15 @@ class Policy:
             sent = self.sent.setdefault(node.sender, set())
             sent.update(entry for finding in unallowed for entry in entries_of(node.sender, finding))
         else:
-            self._unallowed[node.id] = unallowed
+            self.unallowed[node.id] = unallowed
 
     def preview(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
         """Each finding with its severity and any waiver. Those that are switched off are dropped."""
         return self._weighed(node, findings, [])
 
-    def unallowed(self, id_: str) -> set[Entry]:
+    def entries(self, id_: str) -> set[Entry]:
         """What a baseline would have to hold for the node to pass."""
-        return {entry for finding in self._unallowed.get(id_, ()) for entry in entries_of(id_, finding)}
+        return {entry for finding in self.unallowed.get(id_, ()) for entry in entries_of(id_, finding)}
 
     def allows(self, node: Node, column: str, classification: str) -> bool:
         finding = Finding(rule="sensitive-output", name=column, summary="", classification=classification)
@@ -56,14 +57,43 @@ class Policy:
 
     def fixed(self) -> set[Entry]:
         """The baseline's entries that no longer occur. A model that went unchecked proves nothing."""
-        checked = self._unallowed.keys() - self._unchecked
-        unallowed = cache(self.unallowed)
+        checked = self.unallowed.keys() - self._unchecked
+        entries = cache(self.entries)
+        subjects = cache(lambda id_: subjects_of(id_, self.unallowed[id_]))
+
+        def occurs(entry: Entry) -> bool:
+            return (
+                subject_of(entry) in subjects(entry.model) if entry.through else entry in entries(entry.model)
+            )
+
         return {
             entry
             for entry in self._baseline.entries - self._baseline.build_only
-            if entry.model not in self._project.nodes
-            or (entry.model in checked and entry not in unallowed(entry.model))
+            if entry.model not in self._project.nodes or (entry.model in checked and not occurs(entry))
         }
+
+    def next_baseline(self, prune: bool) -> Baseline:
+        """Today's findings, or with `prune` only those that the baseline already holds."""
+        old = self._baseline
+        findings = {id_: self._still_held(id_) if prune else found for id_, found in self.unallowed.items()}
+        new = Baseline.of(findings)
+        checked = self.unallowed.keys() - self._unchecked
+        unproven = (
+            entry
+            for entry in old.entries - old.build_only
+            if entry.model in self._project.nodes and entry.model not in checked
+        )
+        kept = [each for entry in unproven for each in old.by_origin(entry)]
+        return Baseline([*new.entries, *kept], lineage=new.lineage)
+
+    def _still_held(self, id_: str) -> Iterator[Finding]:
+        for finding in self.unallowed[id_]:
+            rest = self._baseline.apply(id_, finding)
+            if rest.waiver:
+                yield finding
+            elif rest is not finding:
+                new = {path.key for path in rest.paths}
+                yield replace(finding, paths=Paths(each for each in finding.paths if each.key not in new))
 
     def notices(self, whole_project: bool, declassified: Collection[str]) -> Iterator[str]:
         """`declassified` names the `declassify` entries that applied."""

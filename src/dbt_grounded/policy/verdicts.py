@@ -51,6 +51,7 @@ def blank(node: Node) -> Verdict:
         name=node.title,
         kind=node.kind,
         file=node.file,
+        package=node.package,
         relation=node.relation,
         status="pass",
         score=0.0,

@@ -2,10 +2,16 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 
 from rapidfuzz.distance import Indel
+
+_NOT_SQL = re.compile(
+    r"""\{\#.*?\#\} | \{\{-?\s*config\s*\( (?: "[^"]*" | '[^']*' | [^"'] )*? \)\s*-?\}\}""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 class SourceMap:
@@ -31,23 +37,34 @@ class SourceMap:
             return line + 1, max(column + shift, 0) + 1, max(min(width, len(text.rstrip()) - column), 1)
         expected = source_first + (row - first) * (source_last - source_first) // max(last - first, 1)
         nearby = sorted(range(source_first, source_last), key=lambda line: abs(line - expected))
-        with_jinja = (line for line in nearby if "{{" in self._source[line])
+        with_jinja = (line for line in nearby if "{{" in self._sql[line])
         fallback = next(with_jinja, min(source_first, len(self._source) - 1))
-        return self._search(name, nearby) or self.find(name) or (fallback + 1, 0, 0)
+        return (
+            self._search(name, nearby, self._sql)
+            or self._search(name, range(len(self._sql)), self._sql)
+            or (fallback + 1, 0, 0)
+        )
 
     def find(self, name: str) -> tuple[int, int, int] | None:
         """Where the source first has this word."""
-        return self._search(name, list(range(len(self._source))))
+        return self._search(name, range(len(self._source)), self._source)
 
     def line(self, number: int) -> str:
         return self._source[number - 1]
 
-    def _search(self, name: str, lines: list[int]) -> tuple[int, int, int] | None:
+    def _search(self, name: str, lines: Iterable[int], text: list[str]) -> tuple[int, int, int] | None:
         word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
         for line in lines if name else ():
-            if found := word.search(self._source[line].partition("--")[0]):
+            if found := word.search(text[line].partition("--")[0]):
                 return line + 1, found.start() + 1, len(name)
         return None
+
+    @cached_property
+    def _sql(self) -> list[str]:
+        """The source without `config()` and Jinja's comments, where a hook or a note may mention a column."""
+        return _NOT_SQL.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), "\n".join(self._source)).split(
+            "\n"
+        )
 
     @cached_property
     def _blocks(self) -> list[tuple[bool, int, int, int, int]]:

@@ -13,6 +13,9 @@ _READ_BY_GIT_HOSTS = ("sarif", "junit", "markdown", "annotations")
 
 def render(report: "Report", format_: str, directory: Path | None = None) -> str:
     """With the project's `directory`, a format for a git host names files from the repository's root."""
+    from dbt_grounded.reports.abridge import abridged
+
+    report = abridged(report)
     if directory and format_ in _READ_BY_GIT_HOSTS:
         from dbt_grounded.reports.paths import from_repository_root
 

@@ -1,24 +1,41 @@
-"""The report for programs. Keys are only ever added within a version."""
+"""The report for programs. Keys are only ever added within a version.
+
+Version 2 is an abridged report: `origins` and `paths` have only the nearest, and `lineage` has the graph.
+"""
 
 from typing import Any
 
 import msgspec
 
 from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.reports.abridge import abridged, lineage_of
 
 
 def render(report: Report) -> str:
-    return msgspec.json.format(msgspec.json.encode(as_data(report))).decode() + "\n"
+    return encoded(report).decode()
+
+
+def encoded(report: Report) -> bytes:
+    """Each model is encoded on its own, so that a large report is never in memory as Python objects."""
+    report = abridged(report)
+    models = [msgspec.Raw(msgspec.json.encode(model_data(model))) for model in report.models]
+    text = msgspec.json.encode(_with_models(report, models))
+    return (text if report.abridged else msgspec.json.format(text)) + b"\n"
 
 
 def as_data(report: Report) -> dict[str, Any]:
+    report = abridged(report)
+    return _with_models(report, [model_data(model) for model in report.models])
+
+
+def _with_models(report: Report, models: list[Any]) -> dict[str, Any]:
     return {
-        "version": 1,
+        "version": 2 if report.abridged else 1,
         "status": report.status,
         "catalog": report.catalog,
         "notices": report.notices,
-        "models": [model_data(model) for model in report.models],
-    }
+        "models": models,
+    } | ({"lineage": lineage_of(report)} if report.abridged else {})
 
 
 def model_data(model: Verdict) -> dict[str, Any]:
@@ -40,7 +57,7 @@ def model_data(model: Verdict) -> dict[str, Any]:
             {
                 "name": sensitive.column,
                 "classification": sensitive.classification,
-                "origins": sorted({column_path.origin for column_path in sensitive.paths}),
+                "origins": sorted({each.origin for each in sensitive.paths.origins()}),
             }
             for sensitive in model.sensitive_columns
         ],

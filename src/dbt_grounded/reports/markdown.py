@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.reports.abridge import abridged
+from dbt_grounded.reports.decisions import DECISIONS, decisions
+from dbt_grounded.reports.grouping import for_people
 from dbt_grounded.reports.text import excerpt, plain
 from dbt_grounded.reports.wording import (
     MOST_TRAILS,
@@ -33,14 +36,18 @@ _MARKUP = re.compile(
 
 def render(report: Report) -> str:
     opening = [f"### dbt-grounded: {report.status}", text(tally(report)), bullets(report.notices)]
-    return fitted([*opening, bullets(by_origin(report))], report)
+    first = decisions(report)
+    return fitted(
+        [*opening, *([f"**{DECISIONS}**", bullets(first)] if first else ()), bullets(by_origin(report))],
+        report,
+    )
 
 
 def fitted(opening: Iterable[str], report: Report) -> str:
     """Some paragraphs, then as many of the report's findings as there is room for, errors first."""
     blocks = list(filter(None, opening))
     room = LONGEST - sum(len(block.encode()) + 2 for block in blocks)
-    findings = gravest_first(report)
+    findings = gravest_first(for_people(abridged(report)))
     for index, (model, finding, others) in enumerate(findings):
         block = "\n".join(_finding(model, finding, others))
         room -= len(block.encode()) + 2

@@ -6,6 +6,9 @@ from collections.abc import Iterable
 import click
 
 from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.reports.abridge import abridged
+from dbt_grounded.reports.decisions import DECISIONS, decisions
+from dbt_grounded.reports.grouping import for_people
 from dbt_grounded.reports.wording import MOST_TRAILS, by_origin, count, gravest_first, tally
 
 _WIDEST_EXCERPT = 120
@@ -15,6 +18,8 @@ _COMMAND = re.compile(r"^\s*::(?::|\s)*|(?<=#)#(?=\w*\[)")  # GitHub's `::a` and
 
 def render(report: Report) -> str:
     blocks = described(report)
+    if first := decisions(report):
+        blocks.insert(0, block(DECISIONS, first))
     if origins := by_origin(report):
         blocks.append(block("By origin", origins))
     if report.notices:
@@ -25,7 +30,10 @@ def render(report: Report) -> str:
 
 def described(report: Report) -> list[str]:
     """A block for each finding. A terminal shows the end, so the gravest come last."""
-    findings = sorted(gravest_first(report), key=lambda each: (each[1].outage, each[1].severity == "error"))
+    findings = sorted(
+        gravest_first(for_people(abridged(report))),
+        key=lambda each: (each[1].outage, each[1].severity == "error"),
+    )
     return [
         describe(model, finding) + (f"\n  The same for {count(others, 'other')}." if others else "")
         for model, finding, others in findings

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dbt_grounded.findings import Finding, Report, Verdict
 
 MOST_TRAILS = 3
+_MOST_ORIGINS = 5
 QUOTED_NAME = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _NOUNS = {"operation": "run hook"}
 STATUS_WORDS = {"pass": "passed", "warn": "with warnings", "fail": "failed", "unverified": "unverified"}
@@ -54,7 +55,7 @@ def gravest_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
 def by_origin(report: Report) -> list[str]:
     """A line for each origin that several findings share, the widest first: one fix mends them all."""
     reached: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
-    for model in report.models:
+    for model in () if report.abridged else report.models:
         for finding in model.findings:
             for column_path in finding.paths if finding.rule == "sensitive-output" else ():
                 reached.setdefault(column_path.origin, []).append((model.name, column_path.hops))
@@ -67,4 +68,4 @@ def by_origin(report: Report) -> list[str]:
             models = count(len({model for model, _ in ways}), "model")
             through = f", all through {shared[-1]}" if shared else ""
             lines.append(f"{origin} reaches {count(len(ways), 'column')} in {models}{through}")
-    return lines
+    return first_lines(lines, _MOST_ORIGINS)

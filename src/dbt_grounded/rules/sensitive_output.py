@@ -37,13 +37,14 @@ def findings_of(
         # An ephemeral model writes nothing: its readers answer for what they take from it.
         if trace.node.ephemeral and not arrival.use:
             continue
+        left_in = arrival.taint.left_in
+        is_plain = not (left_in or arrival.use or arrival.column == "*")
         yield Finding(
             rule="sensitive-output",
             name=arrival.column,
             summary=_summary(arrival),
-            fix=_rebuild(arrival.taint.left_in, known)
-            if arrival.taint.left_in
-            else _fix(trace, arrival, masks),
+            fix=_rebuild(left_in, known) if left_in else _fix(trace, arrival, masks),
+            fix_for_many=_fix(trace, arrival, masks, many=True) if is_plain else "",
             notes=tuple(_notes(trace, arrival)),
             classification=arrival.classification,
             paths=arrival.paths,
@@ -108,17 +109,20 @@ def _summary(arrival: Arrival) -> str:
     return f"{what} into `{arrival.target}`" if arrival.target else what
 
 
-def _fix(trace: Trace, arrival: Arrival, masks: Callable[[str], str]) -> str:
+def _fix(trace: Trace, arrival: Arrival, masks: Callable[[str], str], many: bool = False) -> str:
+    node, it = trace.node, "them" if many else "it"
     selectors = [f"classification: {arrival.classification}", f"models: [{trace.node.title}]"]
-    if arrival.column != "*":
+    if arrival.column != "*" and not many:
         selectors.append(f"columns: [{arrival.column}]")
     if arrival.target:
         selectors.append(f"targets: ['{in_any_run(arrival.target)}']")
     entry = f"add to `allow`: {{{', '.join(selectors)}, reason: ...}}"
+    if node.package:
+        return f"It is in the package `{node.package}`, so disable it in dbt_project.yml, or {entry}"
     if arrival.column == "*":
         return f"Read only the columns that are needed, by name, or {entry}"
     if trace.node.kind == "seed":
-        return f"Remove the column from the seed, or {entry}"
+        return f"Remove {it} from the seed, or {entry}"
     if known := masks(arrival.classification):
-        return f"Drop it, mask it with {known}, or {entry}"
-    return f"Drop it, mask it with a function that you list in `masking_functions`, or {entry}"
+        return f"Drop {it}, mask {it} with {known}, or {entry}"
+    return f"Drop {it}, mask {it} with a function that you list in `masking_functions`, or {entry}"

@@ -36,6 +36,7 @@ def check(subject: Subject) -> Iterator[Finding]:
                 name=name,
                 summary=summary,
                 fix=f"Label what is sensitive in DataHub, or add to `declassify`: {entry}",
+                fix_for_many="Label them in DataHub, or add those that are not personal to `declassify`.",
                 severity="warn",
                 classification=kind,
                 paths=Paths([path]),

@@ -12,7 +12,7 @@ from dbt_grounded.fixes.planner import planning
 from dbt_grounded.fixes.renames import renamed_columns
 from dbt_grounded.fixes.trials import Known
 from dbt_grounded.impact.admission import BREAKING
-from dbt_grounded.impact.changes import with_new_findings
+from dbt_grounded.impact.changes import known_findings, with_new_findings
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.reports.text import describe, plain
 from dbt_grounded.reports.wording import STATUS_WORDS, count, listed
@@ -93,7 +93,7 @@ def _readers(workspace: Workspace, id_: str) -> tuple[list[Verdict], list[Verdic
         verdict = new = workspace.current(reader)[1]
         is_blamed = reader in affected and id_ in affected
         if is_blamed and verdict.findings and reader in baseline.project.nodes:
-            new = with_new_findings(verdict, baseline.verdict(reader))
+            new = with_new_findings(verdict, known_findings([baseline.verdict(reader)]))
         if is_blamed and new.findings:
             changed.append(new)
         if verdict.blocked:

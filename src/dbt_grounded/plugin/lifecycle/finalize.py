@@ -18,6 +18,8 @@ from dbt_grounded.plugin.lifecycle.gate import Gate, explain
 from dbt_grounded.plugin.lifecycle.report_files import write_report
 from dbt_grounded.policy.last_build import LastBuild
 from dbt_grounded.reports import publish
+from dbt_grounded.reports.abridge import abridged
+from dbt_grounded.reports.decisions import decisions
 from dbt_grounded.reports.evidence import bundle
 from dbt_grounded.reports.evidence.seal import Run
 from dbt_grounded.reports.text import plain
@@ -113,7 +115,7 @@ def _sum_up(gate: Gate, report: Report, receipts: list[Receipt]) -> None:
     for verdict in report.models:
         if verdict.findings and verdict.id in unsaid:
             console.warn(explain(verdict))
-    for line in by_origin(report):
+    for line in (*by_origin(abridged(report)), *decisions(report)):
         console.inform(plain(line))
     if report.models:
         console.inform(tally(report))

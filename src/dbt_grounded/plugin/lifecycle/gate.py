@@ -24,6 +24,7 @@ from dbt_grounded.plugin.rendering.run_sql import RunSql
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.verdicts import amended, blank
 from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.reports.grouping import grouped
 from dbt_grounded.reports.text import describe
 from dbt_grounded.sql.dialects import dialect_named
 
@@ -207,7 +208,7 @@ class Gate:
 
 
 def explain(verdict: Verdict) -> str:
-    return click.unstyle("\n".join(describe(verdict, finding) for finding in verdict.findings))
+    return click.unstyle("\n".join(describe(verdict, finding) for finding in grouped(verdict)))
 
 
 def _inlined(nodes: dict[str, Node], readers: Iterable[str]) -> list[Node]:

@@ -24,7 +24,7 @@ def remove_latest(config: Any) -> None:
 
 def write_report(config: Any, report: Report) -> None:
     """Builds that share a target path overwrite report.json, so each also has a file of its own."""
-    content = json.render(report).encode()
+    content = json.encoded(report)
     write_whole(_latest(config), content)
     runs = lasting_folder(config) / "runs"
     write_whole(runs / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{get_invocation_id()}.json", content)

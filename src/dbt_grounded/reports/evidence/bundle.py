@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.catalog.writeback import Receipt
 from dbt_grounded.findings import Finding, Level, Report, Verdict
+from dbt_grounded.lineage.taints import Edges
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import Entry
 from dbt_grounded.project.files.embedded import Embedded
@@ -82,6 +83,7 @@ class StoredProject(Struct, frozen=True):
 class StoredPolicy(Struct, frozen=True):
     settings: dict[str, Any]
     baseline: tuple[Entry, ...]
+    baseline_lineage: Edges = {}
 
 
 class StoredReceipt(Struct, frozen=True):
@@ -123,7 +125,7 @@ def begin(folder: Path, verifier: Verifier, report: Report, checkout: Path | Non
         POLICY: to_json(_policy(verifier)),
         CATALOG: verifier.catalog.snapshot(),
         WAREHOUSE: to_json(verifier.graph.warehouse.answers),
-        REPORT: json.render(report).encode(),
+        REPORT: json.encoded(report),
     }
     for node in (trace.node for trace in traces if trace.node.kind == "seed"):
         if header := seed_header(node, project.directory):
@@ -188,7 +190,7 @@ def _policy(verifier: Verifier) -> StoredPolicy:
     settings = msgspec.to_builtins(verifier.settings)
     settings["datahub"] |= {"server": "", "platform": verifier.catalog.source.platform}
     kept = {key: value for key, value in settings.items() if key not in _NOT_POLICY}
-    return StoredPolicy(kept, tuple(sorted(verifier.baseline.entries)))
+    return StoredPolicy(kept, tuple(sorted(verifier.baseline.entries)), verifier.baseline.lineage)
 
 
 def _versions(adapter: str) -> dict[str, str]:

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.errors import CatalogError, GroundedError
-from dbt_grounded.findings import ColumnPath, Finding, Paths, Verdict
+from dbt_grounded.findings import ColumnPath, Finding, Paths, Report, Verdict
+from dbt_grounded.lineage.taints import Edges
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import Baseline
@@ -19,6 +20,7 @@ from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.project.warehouse import Answers, Remembered
+from dbt_grounded.reports.abridge import lineage_of
 from dbt_grounded.reports.evidence import bundle
 from dbt_grounded.reports.evidence.seal import Run, stays_inside
 
@@ -60,6 +62,8 @@ class _Model(Struct):
 
 class _Report(Struct):
     models: list[_Model]
+    lineage: Edges | None = None
+    """An abridged report has this in place of each finding's origins."""
 
 
 class _WithoutVocabulary(Catalog):
@@ -74,14 +78,18 @@ def replay(run: Run) -> Replay:
     then = read(run, bundle.RUN, bundle.Circumstances)
     sql = read(run, bundle.SQL, dict[str, Compiled])
     verifier = _verifier(run, then, sql)
-    models = read(run, bundle.REPORT, _Report).models
+    sealed = read(run, bundle.REPORT, _Report)
+    models = sealed.models
+    verdicts = {model.id: verifier.verdict(model.id) for model in models if model.id in sql}
     differences = []
     for model in models:
-        verdict = verifier.verdict(model.id) if model.id in sql else None
-        differences += [
-            f"{model.name}: {each}"
-            for each in _compare(model, verdict, tuple(map(_restored, then.observed.get(model.id, ()))))
-        ]
+        observed = tuple(map(_restored, then.observed.get(model.id, ())))
+        found = _compare(model, verdicts.get(model.id), observed, with_origins=sealed.lineage is None)
+        differences += [f"{model.name}: {each}" for each in found]
+    if sealed.lineage is not None:
+        for classification, edges in lineage_of(Report(tuple(verdicts.values()))).items():
+            was = sealed.lineage.get(classification, {})
+            differences += [f"{name}: now has other inputs" for name in edges if edges[name] != was.get(name)]
     return Replay(len(models), tuple(differences), sum(map(len, then.observed.values())), then.versions)
 
 
@@ -119,7 +127,7 @@ def _verifier(run: Run, then: bundle.Circumstances, sql: dict[str, Compiled]) ->
         catalog,
         settings,
         selected=set(then.selected),
-        baseline=Baseline(policy.baseline),
+        baseline=Baseline(policy.baseline, lineage=policy.baseline_lineage),
         warn_only=then.warn_only,
         today=then.today,
         as_version_1=then.version == 1,
@@ -138,12 +146,17 @@ def _confined(node: Node) -> Node:
     return replace(node, file="") if node.kind == "seed" and not stays_inside(node.file) else node
 
 
-def _compare(sealed: _Model, verdict: Verdict | None, observed: tuple[Finding, ...]) -> Iterator[str]:
+def _compare(
+    sealed: _Model, verdict: Verdict | None, observed: tuple[Finding, ...], with_origins: bool
+) -> Iterator[str]:
     findings = [*(verdict.findings if verdict else ()), *observed]
     if (status := status_of(findings)) != sealed.status:
         yield f"was {sealed.status}, and is now {status}"
-    then = set(map(str, sealed.findings))
-    now = {str(_Finding(each.severity, each.rule, each.name, tuple(each.origins))) for each in findings}
+    then = {str(each if with_origins else replace(each, origins=())) for each in sealed.findings}
+    now = {
+        str(_Finding(each.severity, each.rule, each.name, tuple(each.origins) if with_origins else ()))
+        for each in findings
+    }
     yield from (f"no longer has {finding}" for finding in sorted(then - now))
     yield from (f"now has {finding}" for finding in sorted(now - then))
     if verdict and not observed and verdict.score != sealed.score:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from dbt_grounded.findings import ColumnPath, Report
 
 _MOST_ENDS = 80
+_MOST_PICTURES = 500
 _WIDEST = 1000
 _LONGEST_LABEL = 60
 # In pixels.
@@ -55,14 +56,17 @@ class _End(Struct):
 
 
 def pictures(report: Report) -> list[Picture]:
-    """Those that end in an error come first."""
+    """Those that end in an error come first, and only the first few hundred are drawn."""
     by_origin: dict[tuple[str, str], dict[tuple[str, ...], _End]] = {}
     for classification, end in _ends(report):
         by_origin.setdefault((end.column_path.origin, classification), {}).setdefault(
             end.column_path.hops, end
         )
-    drawn = (_picture(*key, list(ends.values())) for key, ends in by_origin.items())
-    return sorted(drawn, key=lambda each: (_GRAVITY.index(each.state), -each.reached, each.origin))
+    gravest = sorted(
+        by_origin.items(),
+        key=lambda each: (min(_GRAVITY.index(end.state) for end in each[1].values()), -len(each[1]), each[0]),
+    )
+    return [_picture(*key, list(ends.values())) for key, ends in gravest[:_MOST_PICTURES]]
 
 
 def _ends(report: Report) -> Iterator[tuple[str, _End]]:
