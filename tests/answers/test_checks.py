@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from dbt_grounded.agents.mcp import answer_tool
 from dbt_grounded.answers import Cell, limits, verify_data_grounding
 from dbt_grounded.commands.main import run
 from dbt_grounded.errors import GroundedError
@@ -228,3 +229,12 @@ def test_a_batch_line_takes_checks(tmp_path, capsys):
     (tmp_path / "batch.jsonl").write_text(json.dumps(line))
     assert run(["verify-data", "--batch", str(tmp_path / "batch.jsonl")]) == 2
     assert "select sum(n) from t gives 5" in capsys.readouterr().out
+
+
+def test_the_mcp_tool_takes_checks_and_says_what_to_fix():
+    checks = [{"stated": "$2M", "sql": REVENUE}]
+    assert answer_tool.verify_data_grounding("Ann took $2M, a record", ROWS, checks=checks).splitlines() == [
+        "contradicted: 0 of 2 claims hold",
+        f'contradicted: "$2M" The rows say $1,234,567: {REVENUE}',
+        'unverifiable: "a record" No check covers this.',
+    ]

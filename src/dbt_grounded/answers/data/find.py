@@ -1,4 +1,4 @@
-"""The tables in whatever a caller or a tool hands over."""
+"""Find the tables in the data that a caller or a tool gives."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -42,7 +42,7 @@ def find_tables(data: object, depth: int = 0) -> list[ResultTable]:
 
 
 def embedded_tables(text: str, depth: int = 0) -> list[ResultTable]:
-    """Tables that are plainly such, in text that may be prose."""
+    """The JSON, code blocks and drawn tables in a text that may also hold prose."""
     limits.require(len(text), limits.DATA_CHARACTERS, "characters of data")
     blocks = [body for language, body in _FENCED.findall(text) if language.lower() in ("json", "csv", "tsv")]
     if blocks:
@@ -88,7 +88,7 @@ def _in_text(text: str, depth: int) -> list[ResultTable]:
 
 
 def _has_header(table: ResultTable) -> bool:
-    """Prose and logs have commas too. Taken for a result without rows, they would refute every figure."""
+    """Whether it starts with column names. Prose mistaken for an empty CSV would refute every figure."""
     names = [column.name for column in table.columns]
     if not table.row_count:
         return len(names) > 1 and all(_PLAIN_NAME.fullmatch(name) and name.count(" ") < 3 for name in names)
@@ -150,7 +150,7 @@ def _without_rows(data: Mapping[Any, Any], depth: int) -> list[ResultTable]:
 
 
 def _keyed(data: Mapping[Any, Mapping[Any, Any]]) -> ResultTable:
-    """A record under each name, or as pandas has it, each column's values by index."""
+    """Read either `{name: record}` or pandas' `{column: {index: value}}`."""
     inner = list(next(iter(data.values())))
     if all(str(key).isidentifier() and str(key).islower() for key in inner) or not all(
         str(key).islower() or str(inner[0]) == "0" for key in data

@@ -1,4 +1,4 @@
-"""The SQL beside a result."""
+"""Take column names from a result's SQL."""
 
 import re
 
@@ -7,7 +7,7 @@ _PIECE = re.compile(r"[(),]|\bselect\b|\bfrom\b|[^\W\d]\w*|\*", re.IGNORECASE)
 
 
 def selected_names(sql: str) -> list[str]:
-    """Names for rows that come without any: each item's alias, or else its words, as `sum amount`."""
+    """The name of each selected column: its alias, or else its words, as in `sum_amount`."""
     items: list[list[tuple[int, str]]] = []
     depth, is_open = 0, False
     for piece in _PIECE.findall(_QUOTED.sub(" ", sql)):

@@ -34,7 +34,7 @@ def drawn_tables(text: str) -> list[ResultTable]:
 
 
 def aligned_table(text: str) -> ResultTable | None:
-    """Columns held apart by spaces, as pandas and sqlite print them."""
+    """Columns aligned with spaces, as pandas and sqlite print them."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     ruled = any(map(_is_rule, lines[:2]))
     rows = [_GAP.split(line) for line in lines if not _is_rule(line) and not _FOOTER.fullmatch(line)]
@@ -46,7 +46,7 @@ def aligned_table(text: str) -> ResultTable | None:
 
 
 def delimited_table(text: str) -> ResultTable | None:
-    """CSV with any usual separator. Titles above the header and notes below the rows are passed over."""
+    """CSV with any usual separator. Titles above the header and notes below the rows are skipped."""
     text = re.sub(r"\Asep=.\r?\n", "", text)
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text[:20_000], mark))
     rows = [row for row in _records(text, delimiter) if any(row)]

@@ -16,7 +16,7 @@ class Caller(Struct, frozen=True):
 
 class Gatekeeper:
     def __init__(self, settings: ServerSettings) -> None:
-        # Keys are looked up by digest, so the time that a look-up takes says nothing of them.
+        # Keys are looked up by digest, so that timing reveals nothing about them.
         self._clients = {_digest(key): name for name, key in settings.client_keys.items()}
         self._operator = _digest(settings.key) if settings.key else None
 
@@ -53,7 +53,7 @@ def _digest(key: str) -> bytes:
 
 
 def _refuse_web_pages(request: web.Request) -> None:
-    """Any page in the user's browser can reach loopback: directly, or under a name that it points there."""
+    """Refuse cross-site requests and DNS rebinding, by which any web page could reach loopback."""
     host = request.headers.get("Host", "")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if not is_loopback(name):

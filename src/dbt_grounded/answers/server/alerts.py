@@ -1,4 +1,4 @@
-"""Telling people of a contradiction. Logs and chat rooms outlive the trail, so an alert quotes no data."""
+"""Alerts for contradictions. They quote no data, because logs and chat rooms outlive the trail."""
 
 from datetime import timedelta
 from urllib.parse import unquote

@@ -111,7 +111,7 @@ class Auditor:
         self._expire()
         self._count_shed()
         if self._problems["checks"]:
-            self.trail.prepare()  # While this fails, no check is made only to be thrown away.
+            self.trail.prepare()  # Run no checks while their results cannot be stored.
         if time.monotonic() > self._next_purge and not self.trail.purge():
             self._next_purge = time.monotonic() + _PURGE_SECONDS
         while True:

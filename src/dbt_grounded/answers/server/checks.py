@@ -1,4 +1,4 @@
-"""What runs in a worker process: bytes in, verdicts out."""
+"""The functions that run in a worker process. They take request bodies and return verdicts."""
 
 import threading
 import time

@@ -11,9 +11,9 @@ from typing import Any
 log = logging.getLogger("dbt_grounded.serve")
 
 
-class _Discreet(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:
-        """Where and what, without the exception's text: that can quote a header or a cell."""
+        """The traceback and the type, without the message, which could quote a header or a cell."""
         kind, _, frames = ei
         return "".join([*traceback.format_tb(frames), kind.__name__])
 
@@ -23,7 +23,7 @@ def logging_to_stderr() -> Iterator[None]:
     """A thread does the writing, so that a stalled pipe or disk holds up no reply."""
     queue: SimpleQueue[logging.LogRecord] = SimpleQueue()
     handler = QueueHandler(queue)
-    handler.setFormatter(_Discreet("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(message)s"))
     listener = QueueListener(queue, logging.StreamHandler())
     log.setLevel(logging.INFO)
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote the webhook's URL.

@@ -73,7 +73,7 @@ def _as_openapi(schema: dict[str, Any]) -> dict[str, Any]:
         schema["nullable"] = True
     if "enum" in schema:
         schema["type"] = "string"
-    if schema.get("items") == {"type": "object"}:  # Or generators allow these objects no field at all.
+    if schema.get("items") == {"type": "object"}:  # Otherwise generators allow no fields in them.
         schema["items"] = {"type": "object", "additionalProperties": True}
     if "properties" in schema:
         schema["properties"] = {name: _as_openapi(field) for name, field in schema["properties"].items()}

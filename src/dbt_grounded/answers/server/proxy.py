@@ -1,4 +1,4 @@
-"""The gateway's path for a reply. Nothing here waits for a check, a disk or a database."""
+"""Relay a request and its reply. Nothing here waits for a check, a disk or a database."""
 
 import re
 

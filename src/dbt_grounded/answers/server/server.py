@@ -1,4 +1,4 @@
-"""Starting and stopping."""
+"""Start the server, and stop it cleanly."""
 
 import socket
 from contextlib import ExitStack

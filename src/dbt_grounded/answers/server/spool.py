@@ -1,4 +1,4 @@
-"""Checks that wait their turn: one private file each, on the gateway's own disk.
+"""The queue of pending checks. Each is a private file on the gateway's own disk.
 
 They stay out of the trail's database, whose logs and backups would keep whole conversations, and which may
 be down. A file is named `ID.CLIENT.pending`, so that even one that cannot be read can be accounted for.
@@ -116,7 +116,7 @@ class Spool:
             self.shed(identify(name)[1], reason)
 
     def flush(self, seconds: float) -> None:
-        """Write what was offered, and take no more."""
+        """Finish writing the queued exchanges, and stop."""
         self._queue.put(None)
         self._writer.join(seconds)
 
@@ -138,7 +138,7 @@ class Spool:
     def _write(self, name: str, content: bytes) -> None:
         if shutil.disk_usage(self.folder).free - len(content) < limits.FREE_DISK_BYTES:
             raise Uncheckable("disk")
-        # No draft is needed: a file is listed once it is whole, and one torn by a kill reads as unreadable.
+        # No temporary file is needed. A file is queued only when whole, and a partial one is `unreadable`.
         target = self.folder / name
         try:
             with open(target, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:

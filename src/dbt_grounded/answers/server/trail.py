@@ -36,11 +36,11 @@ _checks = sa.Table(
 
 
 class TrailError(GroundedError):
-    """The database refused."""
+    """The database rejected an operation."""
 
 
 class TrailDownError(TrailError):
-    """The database may well answer later."""
+    """The database is unavailable, and may come back."""
 
 
 class AuditTrail:
@@ -64,7 +64,7 @@ class AuditTrail:
                 )
 
     def add(self, checks: Sequence[TrailEntry], *, alert: bool) -> list[TrailEntry]:
-        """Returns those that are new: a check that is repeated after a kill has the same id."""
+        """Store the entries and return the new ones. A check that is repeated after a kill keeps its id."""
         if not checks:
             return []
         rows = [

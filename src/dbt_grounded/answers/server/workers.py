@@ -1,4 +1,4 @@
-"""Processes for the checks. A thread would hold the interpreter's lock against the replies in flight."""
+"""Worker processes for the checks. In a thread, a check would hold the GIL and delay the replies."""
 
 import faulthandler
 import multiprocessing
@@ -43,7 +43,7 @@ def _start(low_priority: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which stops its workers last.
     threading.Thread(target=_exit_with_server, daemon=True).start()
     if low_priority:
-        verify_data_grounding("There is 1 row.", [{"id": 1}])  # Load everything while that is still quick.
+        verify_data_grounding("There is 1 row.", [{"id": 1}])  # Warm up before lowering the priority.
         if sys.platform == "win32":
             import psutil
 
@@ -59,7 +59,7 @@ def _exit_with_server() -> None:
 
 
 def _with_deadline(function: Callable[..., Result], *arguments: Any) -> Result:
-    # This watchdog needs no interpreter lock, so it also ends a check that is stuck in C code.
+    # This watchdog does not need the GIL, so it also ends a check that is stuck in C code.
     faulthandler.dump_traceback_later(limits.CHECK_SECONDS, exit=True)
     try:
         return function(*arguments)
