@@ -26,7 +26,7 @@ class Shop:
     def __init__(self, directory, **settings):
         self.directory = directory
         self.settings = {"catalog_file": "catalog.json", **settings}
-        self.project = {"name": "shop"}
+        self.project, self.adapter = {"name": "shop"}, "duckdb"
         self.catalog = CatalogFile()
         self.catalog.tag("pii")
         self.nodes, self.sources, self.macros = {}, {}, {}
@@ -59,7 +59,7 @@ class Shop:
         (self.directory / "dbt_project.yml").write_text(yaml.safe_dump(project), encoding="utf-8")
         by_name = {node["name"]: node for node in self.nodes.values()}
         manifest = {
-            "metadata": {"adapter_type": "duckdb", "project_name": "shop"},
+            "metadata": {"adapter_type": self.adapter, "project_name": "shop"},
             "nodes": {id_: self._compiled(node, by_name) | node for id_, node in self.nodes.items()},
             "sources": self.sources,
             "macros": self.macros,

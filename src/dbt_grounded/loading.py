@@ -13,6 +13,7 @@ from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.files.files import compile_file, read_files
 from dbt_grounded.project.manifest.artifact import Manifest, read_manifest
+from dbt_grounded.project.manifest.batches import add_batch_sql
 from dbt_grounded.project.manifest.catalog_json import CatalogJson
 from dbt_grounded.project.manifest.reader import project_from, target_folder
 from dbt_grounded.project.project import Project
@@ -74,6 +75,7 @@ def load_project(
     target = target_folder(options.project_dir, config)
     file = options.manifest or target / "manifest.json"
     manifest = manifest or read_manifest(file)
+    add_batch_sql(manifest, file.parent)
     compiled_at = None if options.manifest else file.stat().st_mtime
     cache_folder = target / ARTIFACTS if config else None
     project = project_from(manifest, options.project_dir, config, compiled_at, cache_folder)

@@ -289,7 +289,9 @@ class TestHooks:
         ("sql", "status"), [("select 1", "warn"), ("select id from main.stg", "unverified")]
     )
     def test_a_packages_that_needs_dbt_warns_while_it_reads_nothing_sensitive(self, shop, sql, status):
-        shop.model("theirs", sql, package_name="vendor", config={"post-hook": ["{{ graph.nodes }}"]})
+        shop.model(
+            "theirs", sql, package_name="vendor", config={"post-hook": ["{{ run_query('select 1') }}"]}
+        )
         assert verdict(shop.verify(), "theirs").status == status
 
     def test_what_a_pre_hook_defines_is_known_to_the_query(self, shop):

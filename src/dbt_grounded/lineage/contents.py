@@ -16,6 +16,7 @@ from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.lineage.tracer import Tracer
+from dbt_grounded.project.materializations.feeders import Feeders
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.warehouse import Warehouse, WarehouseError, Write
@@ -33,11 +34,17 @@ class Contents:
     ) -> None:
         self._project, self._warehouse = project, warehouse
         self._origins, self._inputs, self._tracer, self._recorded = origins, inputs, tracer, recorded
+        self._feeders = Feeders(project)
         self._productions: dict[str, Table | None] = {}
         self._definitions: dict[tuple[Relation, str], Table | None] = {}
 
     def trace(self, node: Node, compiled: Compiled) -> Trace:
-        return self._traced(node, compiled, self._own_earlier(node, compiled))
+        trace = self._traced(node, compiled, self._own_earlier(node, compiled))
+        # A view that feeds the table answers for its rows, but the table's readers see them.
+        for view, queries in self._feeders.of(node):
+            for path, taint in self._traced(view, Compiled(queries), Earlier()).table.taints:
+                trace.table.taints.add(path, taint)
+        return trace
 
     def definition(self, view: Node, sql: str, find: Callable[[Relation], Table]) -> Trace:
         """Trace the SQL that an existing view was created with."""

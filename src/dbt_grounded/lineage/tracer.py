@@ -161,7 +161,8 @@ class Tracer:
         opaque = any(script.analysis.failure for script in queries) or (
             expects_query and (not queries or len(readable) < len(queries))
         )
-        unread = opaque or any(script.analysis.gaps for script in queries)
+        reads_anything = opaque or bool(compiled.unknown_materialization)
+        unread = reads_anything or any(script.analysis.gaps for script in queries)
         read = [table for script in scripts for table in script.inputs if table.node is not node]
         presumed = []
         if unread:
@@ -169,7 +170,7 @@ class Tracer:
             named = {table.node.id for table in read if table.node}
             unnamed = [t for t in self._inputs.of_parents(node) if not t.node or t.node.id not in named]
             read += unnamed + (self._inputs.named_in(node.code) if node.python else [])
-            presumed = read if opaque else unnamed
+            presumed = read if reads_anything else unnamed
 
         declassified = self._declassifier.of_model(node)
         labelled = Propagation(node, self._classifier, attrgetter("taints"), declassified.clears)

@@ -39,7 +39,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
         database=config.credentials.database or "",
         schema=config.credentials.schema or "",
         nodes={
-            entry.unique_id: node_from(entry, config.project_name, project_file)
+            entry.unique_id: node_from(entry, config.project_name, project_file, config.credentials.type)
             for entry in entries
             if matters(entry)
         },
@@ -97,6 +97,7 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
             sql_header=config.get("sql_header"),
             pre_hook=[hook.sql for hook in config.get("pre_hook", ())],
             post_hook=[hook.sql for hook in config.get("post_hook", ())],
+            copy_materialization=config.get("copy_materialization"),
             delimiter=config.get("delimiter"),
             store_failures=node.resource_type == "test",
             unique_key=config.get("unique_key"),

@@ -39,6 +39,11 @@ def read_project_file(directory: Path) -> dict[str, Any]:
     return config
 
 
+def package_folder(config: Mapping[str, Any], package: str) -> str:
+    """Where an installed package is, from the project's folder."""
+    return f"{config.get('packages-install-path', 'dbt_packages')}/{package}"
+
+
 def project_vars(config: Mapping[str, Any]) -> dict[str, Any]:
     """The root project's variables: those scoped to it win over the global ones."""
     variables = config.get("vars")

@@ -83,6 +83,10 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     location: str = ""
     """The file reader that dbt-duckdb renders a source as."""
     materialized: str = ""
+    is_view: bool = False
+    """The warehouse keeps it up to date with its inputs."""
+    accumulates: bool = False
+    """A build may keep the rows, the columns or the definition that an earlier one wrote."""
 
     @property
     def title(self) -> str:
@@ -92,16 +96,6 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def runs_sql(self) -> bool:
         return self.kind not in ("source", "function") and (self.kind != "seed" or self.has_hooks)
-
-    @property
-    def is_view(self) -> bool:
-        """Whether the warehouse keeps it up to date with its inputs."""
-        return self.materialized in ("view", "materialized_view", "dynamic_table", "streaming_table")
-
-    @property
-    def accumulates(self) -> bool:
-        """Whether a build keeps the rows and the columns that earlier ones wrote."""
-        return self.kind == "snapshot" or self.materialized == "incremental"
 
 
 class Compiled(Struct, frozen=True):
@@ -119,3 +113,9 @@ class Compiled(Struct, frozen=True):
     """Why each hook or branch that could not be rendered was not."""
     unread_branch: str = ""
     """Why only the branch of an incremental model that dbt compiled is here."""
+    unknown_materialization: str = ""
+    """Why the model may hold anything that its parents do, whatever its query selects."""
+    unread_materialization: str = ""
+    """Why the statements that build the model from its query are not here."""
+    feeds: Relation | None = None
+    """Another table that the warehouse keeps inserting the query's rows into."""

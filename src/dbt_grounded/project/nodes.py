@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from dbt_grounded.common.names import Relation
+from dbt_grounded.project.config import package_folder
 from dbt_grounded.project.manifest.artifact import Config, DeferRelation, ManifestColumn, ManifestNode
+from dbt_grounded.project.materializations.known import materialization_named
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Kind, Node, Placement
 
 _SECTIONS = {"model": "models", "snapshot": "snapshots", "seed": "seeds"}
@@ -17,12 +19,11 @@ def matters(node: ManifestNode) -> bool:
     return node.resource_type in ("model", "snapshot", "seed", "source", "operation", "function")
 
 
-def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) -> Node:
+def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any], adapter: str) -> Node:
     """`root` is the root project's name, and `project_config` its dbt_project.yml, unrendered."""
     config = node.config
     package = "" if node.package_name == root else node.package_name
     path = node.original_file_path.replace("\\", "/").removeprefix("./")
-    packages_folder = project_config.get("packages-install-path", "dbt_packages")
     ephemeral = config.materialized == "ephemeral" and node.resource_type == "model"
     relation, rendered = relation_of(node), node.relation_name or ""
     is_source = node.resource_type == "source"
@@ -31,6 +32,8 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
     if node.resource_type == "model" and package and not path and not node.raw_code:
         # Another project's model, as dbt Mesh and dbt-loom inject it, is read like a source.
         return Node(id=node.unique_id, name=node.name, kind="source", relation=relation, package=package)
+    known = materialization_named(adapter, config.materialized or "table")
+    keeps_rows = not known or known.keeps_rows or config.copy_materialization == "incremental"
     return Node(
         id=node.unique_id,
         name=node.name,
@@ -40,7 +43,7 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
         production_sql=(is_elsewhere and node.defer_relation and node.defer_relation.compiled_code) or "",
         package=package,
         path=path,
-        file=f"{packages_folder}/{package}/{path}" if package else path,
+        file=f"{package_folder(project_config, package)}/{path}" if package else path,
         code=node.raw_code or "",
         parents=tuple(node.depends_on.nodes) if node.depends_on else (),
         version="" if node.version is None else str(node.version),
@@ -55,6 +58,8 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any]) 
         added_columns=_snapshot_columns(config) if node.resource_type == "snapshot" else (),
         declared=_as_declared(node, relation) if is_source else None,
         materialized=config.materialized or "",
+        is_view=bool(known and known.follows_inputs),
+        accumulates=node.resource_type == "snapshot" or (node.resource_type == "model" and keeps_rows),
         location=rendered if is_source and rendered.startswith(("'", "read_")) else "",
     )
 

@@ -14,6 +14,7 @@ from dbt_grounded.lineage.keys import Keys
 from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.lineage.vocabulary import vocabulary_uncertainties
+from dbt_grounded.project.materializations.feeders import fed_model
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
@@ -80,7 +81,7 @@ class Checker:
             is_first_to_report=partial(self._is_first_to_report, trace),
         )
         try:
-            return list(rules.check(subject))
+            return [each for each in rules.check(subject) if not self._target_may_hold(trace, each)]
         except GroundedError:
             raise
         except Exception as error:  # A crash must not read as a pass, nor hide the other models' verdicts.
@@ -88,6 +89,14 @@ class Checker:
             return [
                 Finding(rule="unverifiable", name=node.title, summary=summary, fix=REPORT_IT, outage=True)
             ]
+
+    def _target_may_hold(self, trace: Trace, finding: Finding) -> bool:
+        """A view may feed a model what that model is allowed to hold, since the labels follow it there."""
+        model = fed_model(self._project, trace.node, trace.compiled)
+        if not model or finding.rule != "sensitive-output":
+            return False
+        is_fed = finding.target.lower() == str(model.relation).lower()
+        return is_fed and self._permissions.allows(model, finding.name, finding.classification)
 
     def _inherited(self, trace: Trace) -> tuple[Uncertainty, ...]:
         builders = filter(None, map(self._graph.builder, trace.inputs))

@@ -50,6 +50,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             fix="`dbt build` checks both.",
             severity="warn",
         )
+    yield from _materialization(subject)
     if node.python:
         yield _python(subject)
     if (
@@ -60,6 +61,19 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from _own_masks(subject)
     yield from _unread_sql(subject)
     yield from _unnamed_columns(subject)
+
+
+def _materialization(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    unknown, unread = trace.compiled.unknown_materialization, trace.compiled.unread_materialization
+    if (unknown or unread) and any(table.taints for table in trace.inputs):
+        yield Finding(
+            rule="unverifiable",
+            name="materialization",
+            summary=f"it has a sensitive input, and {unknown or unread}",
+            fix=f"Read from a model without sensitive columns, or review the materialization and {_ACCEPT}.",
+            severity="error" if unknown else "warn",
+        )
 
 
 def _python(subject: Subject) -> Finding:

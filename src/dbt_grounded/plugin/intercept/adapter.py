@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from dbt.adapters.factory import get_adapter_package_names
 from dbt_common.clients.jinja import BaseMacroGenerator
 
 from dbt_grounded.plugin.internals import wrapped
+from dbt_grounded.plugin.materializations import macro_authors
 from dbt_grounded.sql.classification import may_move_data
 
 _LOOKS_UP = re.compile(r"(get|list|check)_")
@@ -70,13 +70,13 @@ def listen(listener: Listener) -> None:
 
 @contextmanager
 def intercepted(adapter: Any) -> Iterator[None]:
-    builtin = frozenset(get_adapter_package_names(adapter.type()))
+    authors = macro_authors(adapter.get_macro_resolver(), adapter.type())
 
     def call_macro(call: Callable[..., Any], generator: Any, /, *arguments: Any, **options: Any) -> Any:
         listener, macro = _listener.get(), getattr(generator, "macro", None)
         if not listener or not macro:
             return call(generator, *arguments, **options)
-        is_builtin, callers = macro.package_name in builtin, listener._callers
+        is_builtin, callers = authors.is_dbts(macro), listener._callers
         dbt_started_it = bool(callers) or (
             listener.materializing and macro.name.startswith("materialization_")
         )
@@ -135,6 +135,15 @@ def _describe(original: Callable[..., Any], sql: str, *arguments: Any, **options
     return _send(original, sql, arguments, options)[1]
 
 
+def _copy_table(original: Callable[..., Any], source: Any, destination: Any, materialization: str) -> Any:
+    """BigQuery copies through its API. The copy is checked as the SQL that would do the same."""
+    listener = _listener.get()
+    if listener and not listener._is_dbts(""):
+        for table in source if isinstance(source, list) else [source]:
+            listener.sending(f"create table {destination} as select * from {table}")
+    return original(source, destination, materialization)
+
+
 def _send(
     original: Callable[..., Any], sql: str, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[Listener | None, Any]:
@@ -147,4 +156,9 @@ def _send(
     return listener, _without_listener(original, sql, *arguments, **options)
 
 
-_SENDS = {"execute": _execute, "add_query": _add_query, "get_column_schema_from_query": _describe}
+_SENDS: dict[str, Callable[..., Any]] = {
+    "execute": _execute,
+    "add_query": _add_query,
+    "get_column_schema_from_query": _describe,
+    "copy_table": _copy_table,
+}

@@ -185,7 +185,8 @@ class StatementChecker(Listener):
         if not self._own or self._node.kind not in ("model", "snapshot", "seed"):
             return sql
         own = self._running.relation_name
-        for end in " \n);" if self._own_query else "":
+        # A snapshot's table has more columns than its query, which would misalign the unions around it.
+        for end in " \n);" if self._own_query and self._node.kind == "model" else "":
             sql = sql.replace(self._own_query + end, f"select * from {own}{end}")
         return self._scratch.sub(lambda found: f"{found['kind'] or ''}{own}", sql)
 

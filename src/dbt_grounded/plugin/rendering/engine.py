@@ -6,6 +6,7 @@ from typing import Any
 from dbt_common.context import get_invocation_context
 
 from dbt_grounded.plugin.connection import SideConnection
+from dbt_grounded.plugin.materializations import macro_authors, materialized
 from dbt_grounded.plugin.rendering.dry_render import DryRender, unrenderable
 from dbt_grounded.project.model import LOCK_MACRO, Node
 from dbt_grounded.project.rendering.cache import source_of
@@ -19,6 +20,7 @@ _NAME_FIELDS = ("unique_id", "database", "schema", "identifier", "relation_name"
 class DbtEngine:
     def __init__(self, config: Any, manifest: Any, dialect: str, connection: SideConnection) -> None:
         self._config, self._manifest, self._dialect, self._connection = config, manifest, dialect, connection
+        self._authors = macro_authors(manifest, config.credentials.type)
 
     def templates(self, node: Node) -> Templates:
         if node.kind == "operation":
@@ -26,13 +28,16 @@ class DbtEngine:
         query = "" if node.kind == "seed" or node.python else node.code
         if node.ephemeral:
             return Templates(query=query)
-        config = self._manifest.expect(node.id).config
+        entry, adapter = self._manifest.expect(node.id), self._config.credentials.type
+        config = entry.config
+        model = materialized(entry, self._manifest, adapter, self._authors) if node.kind == "model" else None
         return Templates(
             query=query,
             incremental=config.materialized == "incremental",
             header=(config.get("sql_header") or "").strip(),
             pre_hooks=tuple(hook.sql for hook in getattr(config, "pre_hook", ())),
             post_hooks=tuple(hook.sql for hook in getattr(config, "post_hook", ())),
+            materialized=model,
         )
 
     def context(self, node: Node) -> DryRender:

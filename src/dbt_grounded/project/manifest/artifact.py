@@ -25,6 +25,14 @@ class Config(Struct, gc=False):
     unique_key: str | list[str] | None = None
     updated_at: str | None = None
     hard_deletes: str | None = None
+    incremental_strategy: str | None = None
+    connection_overrides: Any = None
+    copy_materialization: Any = None
+    engine: Any = None
+    fields: Any = None
+    parameters: Any = None
+    source_type: Any = None
+    table: Any = None
     snapshot_meta_column_names: dict[str, str | None] | None = None
 
 
@@ -100,6 +108,8 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     extra_ctes: list[InjectedCte] | None = None
     test_metadata: GenericTest | None = None
     attached_node: str | None = None
+    created_at: float = 0
+    """When dbt last parsed it."""
 
 
 class Metadata(Struct):
@@ -115,13 +125,17 @@ class Manifest(Struct):
     sources: dict[str, ManifestNode] = {}
     macros: Raw = Raw(b"{}")
     """Only hooks need them, and few projects have hooks."""
+    content: bytes = b"{}"
+    """The whole file, for Jinja that reads `graph`, `model` or `config`."""
 
 
 def decode_manifest(content: bytes, name: object) -> Manifest:
+    content = content.removeprefix(b"\xef\xbb\xbf")
     try:
-        manifest = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=Manifest)
+        manifest = msgspec.json.decode(content, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise GroundedError(f"{name} is not a dbt manifest: {error}. Run `dbt compile`.") from None
+    manifest.content = content
     if manifest.metadata.dbt_version.startswith("2."):
         _as_dbt_1_has_it(manifest)
     return manifest

@@ -20,7 +20,7 @@ class Drafts:
     def __init__(self, manifest: Manifest, config: Mapping[str, Any], project: Project) -> None:
         self._manifest, self._config, self._project = manifest, config, project
         self._compile = project.compile
-        self._jinja = ManifestJinja(manifest, config, project.database, project.schema)
+        self._jinja = ManifestJinja(manifest, config, project.directory, project.database, project.schema)
 
     def announce(self, path: str) -> None:
         """Let `ref()` find the model in this file, which the manifest may not have."""
@@ -59,7 +59,7 @@ class Drafts:
         return node, replace(hooks, queries=tuple(dict.fromkeys(queries)), missing="", unread_branch="")
 
     def _node(self, entry: ManifestNode) -> Node:
-        return node_from(entry, self._project.name, self._config)
+        return node_from(entry, self._project.name, self._config, self._project.dialect)
 
     def _entry(self, path: str) -> ManifestNode:
         project, file = self._project, PurePosixPath(path)

@@ -3,14 +3,21 @@
 import os
 import zlib
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from dbt_grounded.project.config import package_folder
+from dbt_grounded.project.manifest import watermarks
 from dbt_grounded.project.manifest.artifact import Hook, Manifest, ManifestNode
+from dbt_grounded.project.manifest.macros import ManifestMacros
+from dbt_grounded.project.materializations.model import MaterializedModel
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.nodes import own_query
 from dbt_grounded.project.rendering.cache import source_of
-from dbt_grounded.project.rendering.engine import Access, Templates
+from dbt_grounded.project.rendering.engine import Access, RenderError, Templates
 
 if TYPE_CHECKING:
     from dbt_grounded.project.manifest.jinja import ManifestJinja
@@ -19,8 +26,12 @@ if TYPE_CHECKING:
 class ManifestEngine:
     """`target` is the target's database and schema."""
 
-    def __init__(self, manifest: Manifest, config: Mapping[str, Any], target: tuple[str, str]) -> None:
-        self._manifest, self._config, self._target = manifest, config, target
+    def __init__(
+        self, manifest: Manifest, config: Mapping[str, Any], directory: Path, target: tuple[str, str]
+    ) -> None:
+        self._manifest, self._config, self._directory, self._target = manifest, config, directory, target
+        self._macros = ManifestMacros(manifest)
+        self._package_file = cache(self._read_package_file)
 
     def templates(self, node: Node) -> Templates:
         entry = self._manifest.nodes[node.id]
@@ -35,6 +46,7 @@ class ManifestEngine:
             header=entry.config.sql_header or "",
             pre_hooks=_texts(entry.config.pre_hook),
             post_hooks=_texts(entry.config.post_hook),
+            materialized=self._materialized(node, entry) if node.kind == "model" else None,
         )
 
     def context(self, node: Node) -> "_ManifestContext":
@@ -42,7 +54,7 @@ class ManifestEngine:
 
     def project_key(self) -> object:
         macros = memoryview(self._manifest.macros)
-        variables = repr(self._config.get("vars"))
+        variables = repr([self._config.get(key) for key in ("vars", "dispatch", "flags")])
         return source_of(__file__), len(macros), zlib.crc32(macros), variables, self._target
 
     def node_key(self, node: Node) -> object:
@@ -51,32 +63,56 @@ class ManifestEngine:
         relations = [parent and parent.relation_name for parent in parents]
         if node.kind == "operation":  # It may loop over `schemas`.
             relations += sorted({f"{each.database}.{each.schema}" for each in manifest.nodes.values()})
-        return manifest.nodes[node.id], relations
+        return replace(manifest.nodes[node.id], created_at=0), relations, self._package_file(node.package)
 
     def getenv(self, name: str) -> str | None:
         return os.environ.get(name)
+
+    def _materialized(self, node: Node, entry: ManifestNode) -> MaterializedModel:
+        manifest = self._manifest
+        name, custom_macro = self._macros.materialization(entry.config.materialized or "view")
+        parents = filter(None, (manifest.nodes.get(id_) or manifest.sources.get(id_) for id_ in node.parents))
+        return MaterializedModel(
+            adapter=manifest.metadata.adapter_type or "",
+            materialization=name,
+            custom_macro=custom_macro,
+            schema=node.relation.schema,
+            parents=tuple(parent.relation_name for parent in parents if parent.relation_name),
+            option=partial(getattr, entry.config),
+        )
+
+    def _read_package_file(self, package: str) -> bytes:
+        """A package's dbt_project.yml holds the defaults of its variables."""
+        file = self._directory / package_folder(self._config, package) / "dbt_project.yml"
+        return file.read_bytes() if package and file.is_file() else b""
 
     @cached_property
     def _jinja(self) -> "ManifestJinja":
         # A run that finds everything in the cache does not import Jinja.
         from dbt_grounded.project.manifest.jinja import ManifestJinja
 
-        return ManifestJinja(self._manifest, self._config, *self._target)
+        return ManifestJinja(self._manifest, self._config, self._directory, *self._target)
 
 
 class _ManifestContext:
-    cacheable = True
-
     def __init__(self, jinja: "ManifestJinja", node: ManifestNode) -> None:
         self._jinja, self._node = jinja, node
         self.environment = jinja.environment
+
+    @property
+    def cacheable(self) -> bool:
+        return self._node.unique_id not in self._jinja.read_whole_manifest
 
     def is_incremental(self) -> None:
         return None
 
     def render(self, template: str, incremental: bool, access: Access) -> Sequence[str]:
         if self._node.resource_type != "operation" and template == self._node.raw_code:
-            return [self._jinja.render(template, self._node, incremental).text]
+            sql = self._jinja.render(template, self._node, incremental, **watermarks.QUERY_FUNCTIONS).text
+            if not watermarks.only_fills_strings(sql):
+                raise RenderError("needs dbt to render it (it is made from the rows of a query)")
+            compiled = own_query(self._node)
+            return [compiled if watermarks.matches(sql, compiled) else sql]
         # A hook is often written for one target, and the manifest does not say which target it is for.
         return self._jinja.render_for_any_target(template, self._node, incremental)
 

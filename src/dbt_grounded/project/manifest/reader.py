@@ -40,8 +40,10 @@ def project_from(
     models = [node for node in entries.values() if node.resource_type == "model"]
     home = next((node for node in models if not node.config.schema), models[0] if models else None)
     database, schema = (home.database or "", home.schema or "") if home else ("", "")
-    nodes = {id_: node_from(node, name, config) for id_, node in entries.items()}
-    engine = ManifestEngine(manifest, config, (database, schema))
+    nodes = {
+        id_: node_from(node, name, config, manifest.metadata.adapter_type) for id_, node in entries.items()
+    }
+    engine = ManifestEngine(manifest, config, directory, (database, schema))
     sql = _ManifestSql(manifest, nodes, engine, cache_folder, directory, compiled_at)
     return Project(
         name=name,

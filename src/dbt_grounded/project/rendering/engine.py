@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.materializations.model import MaterializedModel
 from dbt_grounded.project.model import Node
 
 
@@ -32,6 +33,7 @@ class Templates(Struct, frozen=True, kw_only=True):
     header: str = ""
     pre_hooks: tuple[str, ...] = ()
     post_hooks: tuple[str, ...] = ()
+    materialized: MaterializedModel | None = None
 
     @property
     def need_rendering(self) -> bool:

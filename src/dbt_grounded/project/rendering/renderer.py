@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from dbt_grounded.project.materializations.known import as_materialized
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.rendering.cache import RenderCache
 from dbt_grounded.project.rendering.engine import Access, Engine, NodeContext, RenderError, Templates
@@ -59,9 +62,11 @@ class _Job:
             return Compiled(missing=f"it {error}")
         before = self._hooks(templates.pre_hooks) + ((templates.header,) if templates.header else ())
         after = self._hooks(templates.post_hooks)
-        if self._building:
-            return Compiled(queries, before, after)
-        return Compiled(queries, before, after, unread=tuple(self._unread), unread_branch=self._unread_branch)
+        compiled = Compiled(queries, before, after)
+        if not self._building:
+            compiled = replace(compiled, unread=tuple(self._unread), unread_branch=self._unread_branch)
+        model = templates.materialized
+        return as_materialized(compiled, model, intercepted=self._building) if model else compiled
 
     def _queries(self) -> tuple[str, ...]:
         if not self._templates.query:
