@@ -85,7 +85,7 @@ class PropertyFiles:
 
     def node(self, id_: str) -> Node:
         entry = self._manifest.sources.get(id_) or self._manifest.nodes[id_]
-        return node_from(entry, self._project.name, self._config)
+        return node_from(entry, self._project.name, self._config, self._project.dialect)
 
     def _index(self) -> tuple[dict[_Key, list[str]], dict[_Key, str]]:
         """The project's own nodes, and the file that described each one when dbt compiled it."""
