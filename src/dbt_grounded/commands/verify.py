@@ -104,6 +104,10 @@ def _show_diff(verifier: "Verifier", report: "Report", unsafe: bool) -> int:
 
 def _with_offers(verifier: "Verifier", report: "Report", with_leaks: bool) -> "Report":
     """The report with each finding's edits, and a notice if `--fix` would help."""
+    from dbt_grounded.findings import is_too_many
+    from dbt_grounded.reports.abridge import paths_in
+
+    with_leaks = with_leaks and not is_too_many(paths_in(report))
     rules = ("unknown-table", "unknown-column", *(["sensitive-output"] if with_leaks else []))
     if not any(finding.rule in rules for model in report.models for finding in model.findings):
         return report

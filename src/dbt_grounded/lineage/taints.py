@@ -26,6 +26,10 @@ class Taint(Struct, frozen=True, eq=False, gc=False):
     """The data of one classification in one column."""
 
     classification: str
+    nearest: ColumnPath
+    """The origin that is the fewest hops away."""
+    few: tuple[ColumnPath, ...] | None
+    """Its origins, unless there are more than `MOST_COUNTED`."""
     origin: ColumnPath | None = None
     """Set where the label is. Such a taint has no inputs."""
     hop: str = ""
@@ -37,26 +41,25 @@ class Taint(Struct, frozen=True, eq=False, gc=False):
     """Some origin's value arrives unchanged."""
     left_in: Node | None = None
     """Set when it is here only because an earlier build left it in this node's table."""
-    few: tuple[ColumnPath, ...] | None = None
-    """Its origins, unless there are more than `MOST_COUNTED`."""
 
     @classmethod
     def of(cls, classification: str, origin: ColumnPath) -> "Taint":
-        return cls(classification, origin, few=(origin,))
+        return cls(classification, origin, (origin,), origin)
 
     @classmethod
     def joining(cls, inputs: Sequence["Taint"], hop: str = "", copied: bool | None = None) -> "Taint":
         """All of `inputs` have one classification."""
-        first = inputs[0]
         if len(inputs) == 1:
-            depth, left_in, few = first.depth, first.left_in, first.few
+            first = inputs[0]
+            left_in, few = first.left_in, first.few
         else:
-            depth = min(each.depth for each in inputs)
+            first = min(inputs, key=_BY_DEPTH)
             left_in = first.left_in if all(each.left_in for each in inputs) else None
             few = _few_origins(inputs)
         if copied is None:
             copied = any(each.copied for each in inputs)
-        return cls(first.classification, None, hop, tuple(inputs), depth + bool(hop), copied, left_in, few)
+        depth = first.depth + bool(hop)
+        return cls(first.classification, first.nearest, few, None, hop, tuple(inputs), depth, copied, left_in)
 
     def origins(self) -> Sequence[ColumnPath]:
         return self.few or list(self.nearest_paths())
@@ -162,7 +165,7 @@ class ShortestPath(TaintPaths):
         yield self.taint.shortest_path()
 
     def origins(self) -> Sequence[ColumnPath]:
-        return list(self)
+        return (self.taint.nearest,)
 
     def first(self, number: int) -> list[ColumnPath]:
         return list(self)[:number]

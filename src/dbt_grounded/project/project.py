@@ -1,6 +1,7 @@
 """A project as the pipeline sees it, whatever it was read from."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -11,7 +12,7 @@ from dbt_grounded.project.warehouse import Warehouse
 ANALYSES = "analyses.cache"
 
 
-class Project(Struct, kw_only=True):
+class Project(Struct, kw_only=True, dict=True):
     name: str
     directory: Path
     dialect: str
@@ -28,7 +29,7 @@ class Project(Struct, kw_only=True):
     column_tests: dict[str, dict[str, list[str]]] = {}
     """The names of the generic tests on each column, by node id and lower-case column name."""
 
-    @property
+    @cached_property
     def has_our_package(self) -> bool:
         """Whether our dbt package is installed. Its run hooks are always nodes."""
         return any(node.package == OUR_PACKAGE for node in self.nodes.values())

@@ -12,6 +12,7 @@ Settings: `classifications`, `masking_functions`, `allow`.
 
 from collections.abc import Callable, Container, Iterator
 from functools import cache, partial
+from sys import intern
 
 from msgspec.structs import replace
 
@@ -42,9 +43,10 @@ def findings_of(
         yield Finding(
             rule="sensitive-output",
             name=arrival.column,
-            summary=_summary(arrival),
+            # A large project has the same words many thousands of times.
+            summary=intern(_summary(arrival)),
             fix=_rebuild(left_in, known) if left_in else _fix(trace, arrival, masks),
-            fix_for_many=_fix(trace, arrival, masks, many=True) if is_plain else "",
+            fix_for_many=intern(_fix(trace, arrival, masks, many=True)) if is_plain else "",
             notes=tuple(_notes(trace, arrival)),
             classification=arrival.classification,
             paths=arrival.paths,
