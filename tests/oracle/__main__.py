@@ -16,6 +16,7 @@ ENGINES = {
     "postgres": lambda stack, port: engines.Postgres(stack.enter_context(postgres.running())),
     "spark": lambda stack, port: other_engines.Spark(stack),
     "clickhouse": lambda stack, port: other_engines.ClickHouse(stack),
+    "bigquery": lambda stack, port: other_engines.ZetaSQL(),
     "mysql": lambda stack, port: other_engines.MySQL(stack, port),
     "trino": lambda stack, port: other_engines.Trino(stack, port),
 }
@@ -47,8 +48,11 @@ def main(name, count, seed, show, port):
             shortest = sorted(verdicts, key=lambda verdict: len(verdict.sql))[:show]
             for verdict in dict.fromkeys(shrink(engine, verdict) for verdict in shortest):
                 click.echo(f"1 of {len(verdicts)}: {verdict}\n")
+    refused = kinds["invalid"] + kinds["missed mistake"]
     click.echo(
-        f"{name} {engine.version}, {count} generated queries from seed {seed}, {markers} markers followed"
+        f"{name} {engine.version}, seed {seed}: of {count} generated queries,"
+        f" {count - refused - kinds['no opinion']} ran and {refused} were refused for a name."
+        f" {markers} markers were followed."
     )
     hand_kinds = Counter(verdict.kind for verdict in by_hand)
     click.echo("generated  by hand")

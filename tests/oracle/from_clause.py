@@ -44,7 +44,7 @@ class FromClause:
             columns, query = self.column_list(self.query(start))
             return f"({query.sql}) as {self.dice.spell(alias)}{columns}", alias, query.fields
         name = self.dice.pick([*schema.TABLES, "customers", *list(scope.ctes) * 6])
-        qualified = name in schema.TABLES and self.dice.chance(0.15)
+        qualified = name in schema.TABLES and self.dice.chance(0.15, "schemas")
         is_cte = name in scope.ctes and not qualified
         fields = scope.ctes[name] if is_cte else schema.fields(name, self.dice.grammar.literals)
         sql = f"{schema.SCHEMA}." * qualified + self.dice.spell(name)

@@ -25,13 +25,17 @@ class Grammar(msgspec.Struct, forbid_unknown_fields=True):
     reshapes: list[Generated] = []
 
 
-def _merged(common, own):
+def _merged(common, own, without):
     if isinstance(common, dict):
-        return common | {key: _merged(common.get(key), value) for key, value in own.items()}
-    return common + own if isinstance(common, list) else own
+        return {key: _merged(common.get(key), (own or {}).get(key), without) for key in common | (own or {})}
+    if isinstance(common, list):
+        return [entry for entry in common if entry not in without] + (own or [])
+    return common if own is None else own
 
 
 @cache
 def grammar_of(dialect):
     files = (Path(__file__).with_name("grammars") / f"{name}.toml" for name in ("common", dialect))
-    return msgspec.convert(_merged(*(tomllib.loads(file.read_text("utf-8")) for file in files)), Grammar)
+    common, own = (tomllib.loads(file.read_text("utf-8")) for file in files)
+    without = own.pop("without", [])
+    return msgspec.convert(_merged(common, own, without), Grammar)

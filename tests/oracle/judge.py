@@ -40,7 +40,9 @@ def trial(engine, seed, analyse=analyse):
 def written(dialect):
     """The queries that were written by hand."""
     files = (Path(__file__).with_name("queries") / f"{name}.sql" for name in ("common", dialect))
-    return [line for file in files for line in file.read_text("utf-8").splitlines() if line[:2] != "--"]
+    lines = [line for file in files for line in file.read_text("utf-8").splitlines() if line[:2] != "--"]
+    has_schemas = "schemas" in grammar_of(dialect).features
+    return [line for line in lines if has_schemas or not re.search(r"shop\.|_schema\.", line)]
 
 
 def judge(engine, sql, fields=(), analyse=analyse):

@@ -1,12 +1,14 @@
-"""Engines for long runs only. Each needs its own client: pyspark, chdb, pymysql or trino."""
+"""Engines for long runs only. Each needs its own client: pyspark, chdb, pymysql, trino or zetasql."""
 
 import json
 import logging
 import os
 import tempfile
+from importlib.metadata import version
 
 from tests.oracle import schema
 from tests.oracle.engines import ROWS, SECONDS, Answer, Engine, fetched
+from tests.oracle.grammar import grammar_of
 
 
 class Spark(Engine):
@@ -121,3 +123,44 @@ class Trino(Engine):
     def execute(self, sql):
         self.cursor.execute(sql)
         return fetched(self.cursor)
+
+
+class ZetaSQL(Engine):
+    """BigQuery's own analyser, with its reference implementation to run the queries."""
+
+    dialect = "bigquery"
+    name_errors = (
+        r"Unrecognized name|Table not found|is ambiguous|Name \S+( \S+)? not found inside"
+        r"|Field name .* does not exist|in USING clause not found|in SELECT \* \w+ list does not exist"
+    )
+
+    def __init__(self):
+        from zetasql import types
+        from zetasql.core import ServerError, ZetaSqlLocalService
+
+        self.error, self.version = ServerError, version("zetasql")
+        self.service = ZetaSqlLocalService.get_instance()
+        language = types.LanguageOptions.maximum_features()
+        language.product_mode = types.ProductMode.PRODUCT_EXTERNAL
+        language.reserved_keywords = ["QUALIFY"]
+        self.options = types.AnalyzerOptions(language_options=language)
+        functions = types.ZetaSQLBuiltinFunctionOptions(language_options=language)
+        self.catalog, self.contents = (
+            types.SimpleCatalog(name="oracle", builtin_function_options=functions),
+            {},
+        )
+        for table in schema.TABLES:
+            reply = self.evaluate(schema.rows(table, grammar_of(self.dialect).literals))
+            columns = [types.SimpleColumn(name=each.name, type=each.type) for each in reply.prepared.columns]
+            self.catalog.table.append(types.SimpleTable(name=table, column=columns))
+            self.contents[table] = reply.content
+
+    def evaluate(self, sql):
+        return self.service.evaluate_query(
+            sql=sql, options=self.options, simple_catalog=self.catalog, table_content=self.contents
+        )
+
+    def execute(self, sql):
+        reply = self.evaluate(sql)
+        rows = reply.content.table_data.row if reply.content and reply.content.table_data else ()
+        return Answer([column.name for column in reply.prepared.columns], [row.cell for row in rows[:ROWS]])
