@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from importlib.metadata import requires, version
 from multiprocessing import get_context
 from pathlib import Path
@@ -32,20 +33,31 @@ class Measure(NamedTuple):
     outcomes: list[Outcome]
 
 
-def measure(name: str, workload: Workload) -> Measure:
+def seconds_for(name: str, workload: Workload) -> float:
+    """Every tool runs with Python's default garbage collector, and pays for collecting all its garbage."""
     tool = TOOLS[name](workload)
     tool.run("select 1 as warm")
+    gc.collect()
     gc.freeze()  # No tool should pay for collecting the workload.
-    seconds, outcomes = 0.0, []
+    start = time.process_time()
     for model in workload.models:
-        start = time.process_time()
+        with suppress(Exception):
+            tool.run(model.sql)
+    gc.collect()
+    return time.process_time() - start
+
+
+def outcomes_of(name: str, workload: Workload) -> list[Outcome]:
+    tool = TOOLS[name](workload)
+
+    def outcome(model: Model) -> Outcome:
         try:
-            result, read = tool.run(model.sql), tool.read
+            result = tool.run(model.sql)
         except Exception as error:
-            result, read = error, tool.failed
-        seconds += time.process_time() - start
-        outcomes.append(read(result))
-    return Measure(seconds, outcomes)
+            return tool.failed(error)
+        return tool.read(result)
+
+    return list(map(outcome, workload.models))
 
 
 def peak_megabytes(name: str, workload: Workload) -> float:
@@ -63,12 +75,12 @@ def alone(job: Callable[..., Any], *arguments: Any) -> Any:
 
 def best_of(rounds: int, names: list[str], workload: Workload) -> dict[str, Measure]:
     """The tools take turns, so that a busy machine slows them alike. DataHub is slow, and runs once."""
-    runs: dict[str, list[Measure]] = {name: [] for name in names}
+    times: dict[str, list[float]] = {name: [] for name in names}
     for number in range(rounds):
         for name in names:
             if number == 0 or name != "datahub":
-                runs[name].append(alone(measure, name, workload))
-    return {name: min(measures, key=lambda run: run.seconds) for name, measures in runs.items()}
+                times[name].append(alone(seconds_for, name, workload))
+    return {name: Measure(min(times[name]), alone(outcomes_of, name, workload)) for name in names}
 
 
 def leaks(outcome: Outcome, personal: frozenset[FieldPath]) -> dict[str, set[FieldPath]]:
