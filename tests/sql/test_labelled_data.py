@@ -70,6 +70,7 @@ def nested_columns(paths, prefix=""):
     ids=lambda case: case["id"],
 )
 def test_warehouse_sql_is_analysed_exactly(case):
+    """Wildcard tables need a catalog, so tests/pipeline/test_wildcards.py has those cases."""
     shapes = {("shop", "main", name): Shape(nested_columns(paths)) for name, paths in case["tables"].items()}
     analysis = analyse(
         case["sql"], Context(case["dialect"], "shop", "main"), lambda r: shapes.get(r.folded())

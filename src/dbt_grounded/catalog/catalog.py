@@ -26,6 +26,7 @@ from dbt_grounded.catalog.preload import Preloader
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.store import DeniedError, Store
 from dbt_grounded.catalog.urns import id_of, parse_dataset, type_of
+from dbt_grounded.catalog.wildcards import WildcardIndex
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.errors import CatalogError
 
@@ -64,6 +65,7 @@ class Catalog:
         self._preloader = Preloader(self._cache, self._glossary, self._model_index, self._locator)
         self._assembler = Assembler(self._cache, self._labels, source)
         self._readers = DownstreamFinder(self._cache, self._preloader, self._labels, source.platform_instance)
+        self._wildcards = WildcardIndex(store, source)
         self._fetched: set[Relation] = set()
         self._models: dict[str, Relation] = {}
         self._datasets: dict[Relation, Dataset | None] = {}
@@ -190,6 +192,11 @@ class Catalog:
         """The real tables that a missing one could be a misspelling of. Never raises."""
         with self._lock:
             return search.similar(relation, self._relations)
+
+    def matching(self, wildcard: Relation) -> list[Relation]:
+        """The tables that a BigQuery wildcard such as `events_*` reads."""
+        with self._lock:
+            return self._wildcards.matching(wildcard)
 
     def near_urns(self, relation: Relation) -> list[DatasetName]:
         """Datasets with this table name under any platform, instance, database or env, likeliest first."""

@@ -58,7 +58,11 @@ class Drift:
         columns |= {
             name: each for name, each in known.items() if keeps_all or (is_model and _mentions(sql, name))
         }
-        shape = Shape(tuple(columns.values()), table.shape.open and not (is_model and warehouse.connected))
+        shape = Shape(
+            tuple(columns.values()),
+            table.shape.open and not (is_model and warehouse.connected),
+            table.shape.matches,
+        )
         if shape == table.shape:
             return table
         if is_model or self._inputs.builder(table):
@@ -79,7 +83,9 @@ class Drift:
         unsure = {(name,) for name in unlisted if name not in declared and not _mentions(sql, name)}
         return replace(
             table,
-            shape=Shape((*table.shape.columns, *map(Column, unlisted)), table.shape.open),
+            shape=Shape(
+                (*table.shape.columns, *map(Column, unlisted)), table.shape.open, table.shape.matches
+            ),
             taints=Taints(each for each in table.taints if each[0][:1] not in unsure),
             suspects=Taints([*table.suspects, *(each for each in table.taints if each[0][:1] in unsure)]),
         )

@@ -12,6 +12,7 @@ from dbt_grounded.lineage.prefetch import mentioned_relations
 from dbt_grounded.lineage.table import Table
 from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.lineage.trace import Trace
+from dbt_grounded.lineage.wildcards import with_matches
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, Node
 from dbt_grounded.project.project import Project
 
@@ -52,6 +53,9 @@ class Inputs:
                 if folded.name.startswith(EPHEMERAL_PREFIX):
                     folded = Relation("", "", folded.name)
                 found[relation] = self.table(parents[folded]) if folded in parents else self.named(relation)
+                if folded.name.endswith("*"):
+                    in_project = (*self._builders, *self._sources)
+                    found[relation] = with_matches(found[relation], self._catalog, in_project)
             return found[relation]
 
         return find

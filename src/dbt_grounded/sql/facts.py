@@ -32,6 +32,8 @@ class Shape(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
 
     columns: tuple[Column, ...]
     open: bool = False
+    matches: tuple[Relation, ...] = ()
+    """For a BigQuery wildcard such as `events_*`: the tables that it also reads."""
 
 
 ShapeOf = Callable[[Relation], Shape | None]

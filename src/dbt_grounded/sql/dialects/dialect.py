@@ -11,12 +11,10 @@ Quirk = Literal[
     "aliases in from",  # a lateral function's arguments see select aliases
     "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
     "casts by name",  # a cast of a struct pairs fields by their names
-    "dotted metadata tables",  # `shop.orders.files` describes `shop.orders`
     "dual",  # `dual` is a table with no columns
     "generators in select",  # `explode` and similar functions may return several columns in a select list
     "in a table",  # `a IN name` may name a table
     "keys win",  # a USING column is never ambiguous with a later table's
-    "metadata tables",  # `orders$files` describes `orders`
     "names survive aliases",  # a table keeps its own name beside its alias
     "nested columns",  # `tags.label` may be one column
     "numbered columns",  # `$1` is the first column
@@ -53,6 +51,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """`a.b` may be a catalog's table as well as a schema's."""
     reads_files: bool = False
     """A file path may be used in place of a table."""
+    metadata_separator: Literal["$", ".", None] = None
+    """What joins a table's name to that of its metadata, as in `orders$files`."""
     folds: Literal["upper", "lower", "never", None] = None
     """How the case of an unquoted name is folded. None if names are always case-insensitive."""
 

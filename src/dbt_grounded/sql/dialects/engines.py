@@ -31,6 +31,7 @@ _POSTGRES = Dialect(
 
 _SPARK = Dialect(
     grammar="databricks",  # It has all that Spark 4 added, such as `json:path`.
+    metadata_separator=".",
     reads_files=True,
     aliases_in=words("select group having qualify order"),
     outputs_first_in=words("having order"),
@@ -42,7 +43,6 @@ _SPARK = Dialect(
     niladic=words("user grouping__id input__file__name"),
     system_databases=words("system"),
     quirks=(
-        "dotted metadata tables",
         "generators in select",
         "schema grants reach tables",
         "time windows",
@@ -52,6 +52,7 @@ _SPARK = Dialect(
 
 _TRINO = Dialect(
     grammar="trino",
+    metadata_separator="$",
     dotted_fields=True,
     commas_bind_loosely=True,
     orders_by_any_branch=False,
@@ -62,7 +63,7 @@ _TRINO = Dialect(
     pseudo_prefixes=("$",),
     niladic=words("current_path auto 0x"),
     system_databases=words("system"),
-    quirks=("array spreads by alias", "metadata tables", "row values"),
+    quirks=("array spreads by alias", "row values"),
 )
 
 DIALECTS = {

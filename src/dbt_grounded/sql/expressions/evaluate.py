@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
+from dbt_grounded.sql.names.columns import plain_column
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import UseKind
 from dbt_grounded.sql.state.values import Flows, Value, computed
@@ -14,6 +15,8 @@ CONSTANTS = frozenset({exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Var
 
 
 def evaluate(node: exp.Expr, scope: Scope) -> Value:
+    if type(node) is exp.Column and (column := plain_column(node, scope)):
+        return column.value
     handler = scope.visitor.handlers.get(type(node))
     return handler(node, scope) if handler else computed(gather([node], scope))
 

@@ -161,7 +161,9 @@ def _table(node: exp.Table, scope: Scope) -> Value:
 
 def _call(node: exp.Expr, scope: Scope) -> Value:
     value = apply(function_name(node), arguments(node), scope)
-    return value.plus(read_by_function(node, scope.script))
+    return (
+        value.plus(read_by_function(node, scope.script)) if scope.script.context.reading_functions else value
+    )
 
 
 def _case(node: exp.Case, scope: Scope) -> Value:

@@ -5,7 +5,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.expressions import stars
 from dbt_grounded.sql.expressions.evaluate import Arguments, evaluate, gather
-from dbt_grounded.sql.names.columns import plain_column, resolve
+from dbt_grounded.sql.names.columns import resolve
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value, computed, either
 
@@ -78,9 +78,7 @@ def element(args: Arguments, scope: Scope) -> Value:
 
 def cast(node: exp.Cast, scope: Scope) -> Value:
     args = node.args
-    inner, to = args["this"], args["to"]
-    found = type(inner) is exp.Column and plain_column(inner, scope)
-    value = found.value if found else evaluate(inner, scope)
+    value, to = evaluate(args["this"], scope), args["to"]
     if default := args.get("default"):
         value = either([value, evaluate(default, scope)])
     return retyped(value, to, scope) if value.fields or to.args.get("nested") else value

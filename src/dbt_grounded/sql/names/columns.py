@@ -31,12 +31,12 @@ def plain_column(node: exp.Column, scope: Scope) -> NamedValue | None:
     if table is None:
         sources, first = scope.sources, name
     elif args.get("db") is None:
-        sources, first = scope.named.get(table.args["this"].lower(), []), table
+        sources, first = scope.named.get(table.args["this"].lower()) or [], table
     else:
         return None
     text, found = name.args["this"], None
     lower = text.lower()
-    if lower in scope.named and table is None:
+    if table is None and lower in scope.named:
         return None
     for candidate in sources:
         rows = candidate.rows

@@ -105,9 +105,10 @@ def table_source(parts: list[exp.Expr], scope: Scope) -> TableSource:
             rows.columns + [column for column in added.columns if not rows.named(column.name.lower())]
         )
     relation = script.tables[index] if index >= 0 else relation
-    written = script.sql[last.meta.get("start") or 0 : end]
-    if script.dialect.has("quoted paths") and "." in written:
-        name = ".".join(part.name for part in parts[-1 - written.count(".") :])
+    if script.dialect.has("quoted paths") and (
+        dots := script.sql.count(".", last.meta.get("start") or 0, end)
+    ):
+        name = ".".join(part.name for part in parts[-1 - dots :])
     return TableSource(name, as_subquery(rows, script), script.spelling(last), index, relation, stored=True)
 
 
@@ -120,7 +121,7 @@ def _stored(parts: list[exp.Expr], relation: Relation, script: ScriptState) -> t
         script.gap(f"`{relation.name}` holds values from tables that the query does not name")
     if is_system(parts, script):
         return "unchecked", -1, Rows([], None if relation.name.lower() == "dual" else {})
-    if metadata := _metadata_table(parts, script):
+    if script.dialect.metadata_separator and (metadata := _metadata_table(parts, script)):
         return metadata
     index, rows = _input(parts, relation, script)
     if not rows.orphaned:
@@ -133,15 +134,13 @@ def _stored(parts: list[exp.Expr], relation: Relation, script: ScriptState) -> t
 def _metadata_table(parts: list[exp.Expr], script: ScriptState) -> tuple[Bucket, int, Rows] | None:
     """Trino's `orders$files` and Spark's `shop.orders.files`, which describe the table `orders`."""
     name = parts[-1].name.lower()
-    if script.dialect.has("metadata tables") and "$" in name:
+    if script.dialect.metadata_separator == "$" and "$" in name:
         relation = relation_of(parts, script)
         table, _, kind = relation.name.rpartition("$")
         index, rows = script.input(relation._replace(name=table))
         if rows.orphaned:
             return "hallucinated", index, rows
-    elif (
-        script.dialect.has("dotted metadata tables") and parts[2:] and name in PLAIN_METADATA | VALUE_METADATA
-    ):
+    elif script.dialect.metadata_separator == "." and parts[2:] and name in PLAIN_METADATA | VALUE_METADATA:
         if not parts[3:] and not script.input(relation_of(parts, script))[1].orphaned:
             return None
         kind, (index, rows) = name, script.input(relation_of(parts[:-1], script))
@@ -189,7 +188,7 @@ def read_by_function(call: exp.Expr, script: ScriptState) -> Flows:
 
 
 def _is_file(parts: list[exp.Expr], script: ScriptState) -> bool:
-    if not script.dialect.reads_files:
+    if not script.dialect.reads_files or len(parts) > 2:
         return False
     if len(parts) == 2 and parts[0].name.lower() in _FILE_FORMATS and "/" in parts[1].name:
         return True

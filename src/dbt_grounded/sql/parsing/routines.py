@@ -25,7 +25,9 @@ from dbt_grounded.sql.parsing.tokens import (
 _KINDS = {"proc": "procedure", "macro": "function", "event": "task"} | {
     kind: kind for kind in ("procedure", "function", "trigger", "task")
 }
-_MODIFIERS = words("or replace alter temp temporary secure table aggregate constraint private public")
+_MODIFIERS = words(
+    "or replace alter temp temporary secure table aggregate constraint private public external"
+)
 _MODES = words("in out inout variadic @")
 _LANGUAGES = ("sql", "plpgsql")
 _MYSQL_BODIES = words("select insert update delete replace call")
@@ -41,7 +43,7 @@ class RoutineHeader(Struct, kw_only=True):
     outputs: list[str] = []
     """The parameters that the caller reads afterwards."""
     tables: list[str] = []
-    """T-SQL's table parameters."""
+    """The parameters that are tables."""
     returns: str = ""
     """The first word of the return type, such as `table` or `trigger`."""
     columns: Tokens = []
@@ -53,7 +55,7 @@ class RoutineHeader(Struct, kw_only=True):
     function: Tokens = []
     """The function that a Postgres trigger calls in place of a body."""
     source: str = ""
-    """The body, if it is in a language that we cannot analyse."""
+    """The text of a body that is given as a string."""
 
 
 def read_routine(
@@ -84,7 +86,7 @@ def read_routine(
         language = position(tokens, "language", start=end)
         is_sql = language is None or "".join(t.text for t in tokens[language + 1 :][:1]).lower() in _LANGUAGES
         chunks = scanner.string(first[0]) if is_sql else None
-        header.source = first[0].text if chunks is None else ""
+        header.source = first[0].text
         return header, chunks
     if not first:
         return header, None
@@ -134,6 +136,8 @@ def _read_parameters(tokens: Tokens, header: RoutineHeader) -> None:
         header.parameters.append(name)
         if word(parameter[-1]) == "readonly":
             header.tables.append(f"@{name}")
+        elif "table" in words_at(parameter, 1, 2):
+            header.tables.append(name)
         if position(parameter, "out", "inout", "output") is not None:
             header.outputs.append(name)
 

@@ -111,6 +111,8 @@ def _scan(tokens: Tokens, rewritten: frozenset[str]) -> tuple[list[Tokens], int,
     kinds = list(map(_ROLES.get, map(attrgetter("token_type"), tokens)))
     for at in compress(count(), kinds):
         role = kinds[at]
+        if role == "dot" and kinds[at - 2] != "dot":
+            continue
         if role == "open":
             opened.append((at, depth))
             # `a[1][2]` and `a.f().g()` nest as much as brackets within brackets do.

@@ -103,7 +103,11 @@ class _Splitter:
 
     def _take(self, tokens: Tokens, waiting: deque[Tokens]) -> Tokens:
         """Adds the step that the tokens start with, and returns the tokens after it."""
-        first, second = words_at(tokens, 0, 2)
+        first = word(tokens[0])
+        if first in QUERY_WORDS and not (self._in_routine or self._in_block):
+            self._statement(tokens)
+            return []
+        second = words_at(tokens, 1, 1)[0]
         if first in ("end", "go") and len(tokens) < 4:
             return []
         if first in _LOOPS:
@@ -216,7 +220,7 @@ class _Splitter:
         is_local = self._declaring or (self._in_block and self._grammar in ("mysql", "databricks"))
         if first == "let" or cursor or (first == "declare" and is_local):
             self._declaration(tokens[1:])
-        elif self._declaring:
+        elif self._declaring and first not in _STARTS_BODY:
             self._declaration(tokens)
         elif first == "open":
             query = position(tokens, "for")

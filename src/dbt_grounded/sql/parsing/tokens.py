@@ -24,7 +24,7 @@ def grammar_named(name: str) -> Dialect:
 
 
 def tokenize(sql: str, grammar: str) -> Tokens:
-    return _tokenizer(grammar)(dialect=grammar_named(grammar)).tokenize(sql)
+    return _tokenizer(grammar)(grammar_named(grammar)).tokenize(sql)
 
 
 @cache

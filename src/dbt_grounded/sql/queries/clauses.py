@@ -34,7 +34,8 @@ def decide(kind: UseKind, condition: exp.Expr, scope: Scope) -> None:
         if not (joining and type(term) in (exp.EQ, exp.NullSafeEQ)):
             use(kind, term, scope)
             continue
-        left, right = (_only_copy(use(kind, side, scope)) for side in (term.this, term.expression))
+        left = _only_copy(use(kind, term.this, scope))
+        right = _only_copy(use(kind, term.expression, scope))
         if left and right and (kind == "join" or left.table != right.table):
             known = pairs.setdefault(frozenset((left.table, right.table)), [])
             known.append((right, left) if known and known[0][0].table != left.table else (left, right))

@@ -22,7 +22,8 @@ from dbt_grounded.sql.state.values import NOTHING, NamedValue, Rows, Value, comp
 
 def query_rows(node: exp.Expr, scope: Scope, named: bool = True) -> Rows:
     scope.script.count_query()
-    scope = with_ctes(node, scope)
+    if node.args.get("with_"):
+        scope = with_ctes(node, scope)
     if type(node) is exp.Select:
         return _select(node, scope, named)
     if isinstance(node, exp.SetOperation):
@@ -89,7 +90,8 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     scope.subquery_aliases = None
     if excluded := args.get("exclude"):
         rows = stars.without(rows, excluded, scope)
-    join_conditions(conditions, aliases if "join" in dialect.aliases_in else None)
+    if conditions:
+        join_conditions(conditions, aliases if "join" in dialect.aliases_in else None)
     for clause, body in args.items():
         if body and clause in CLAUSES:
             read_clause(clause, body, rows, aliases, scope)

@@ -215,7 +215,8 @@ def _defined_rows(call: exp.Expr, scope: Scope) -> Rows | None:
     if not (function and function.rows):
         return None
     given = gather(arguments(call), scope)
-    return function.rows.mapped(lambda flows: flows | given)
+    rows = function.rows.mapped(lambda flows: flows | given)
+    return rows if rows.rest is None else Rows(rows.columns, rows.rest | given, rows.orphaned)
 
 
 def _unwrapped(call: exp.Expr) -> exp.Expr:

@@ -29,7 +29,7 @@ from dbt_grounded.sql.facts import (
 )
 from dbt_grounded.sql.parsing.scan import Scanner
 from dbt_grounded.sql.parsing.steps import Routine
-from dbt_grounded.sql.state.values import NOTHING, Flows, NamedValue, Rows, Value, either
+from dbt_grounded.sql.state.values import NOTHING, Flows, NamedValue, Rows, Value, either, rest_of
 
 UseKind = Literal["filter", "join", "group", "order"]
 
@@ -64,7 +64,8 @@ class ScriptState:
         """The variables that end with the script or the routine, and whether a loop has read each."""
         self.has_loop = False
         self.functions: dict[str, DefinedFunction] = {}
-        self.procedures: set[str] = set()
+        self.procedures: dict[str, dict[Relation, Rows]] = {}
+        """The procedures that the script defines, and the temporary tables that a call to each leaves."""
         self.trigger_functions: dict[str, tuple[Routine, Gap | None]] = {}
         self.returned: list[Rows] | None = None
         """Collects the rows that a routine returns, while its body is analysed."""
@@ -90,15 +91,34 @@ class ScriptState:
     def input(self, relation: Relation) -> tuple[int, Rows]:
         """A table's index and columns. The rows of a missing table are `orphaned`."""
         key = relation.folded()
-        if key not in self._inputs:
+        if (known := self._inputs.get(key)) is None:
             try:
                 shape = self._shape_of(relation)
             except Exception as error:
                 raise ShapeOfError(error) from None
             index = len(self.tables)
             self.tables.append(relation)
-            self._inputs[key] = index, _input_rows(shape, index)
-        return self._inputs[key]
+            known = self._inputs[key] = index, _input_rows(shape, index)
+            if shape and shape.matches:
+                known = self._inputs[key] = index, self._wildcard_rows(*known, shape.matches)
+        return known
+
+    def _wildcard_rows(self, index: int, own: Rows, matches: Iterable[Relation]) -> Rows:
+        """Every column of every matching table. Any of them may hold the rows that a query returns."""
+        tables = [own]
+        for relation in matches:
+            match, rows = self.input(relation)
+            self.expanded.add(match)
+            tables += [] if rows.orphaned else [rows]
+        names = {column.name.lower(): column.name for rows in tables for column in rows.columns}
+        columns = []
+        for lower, name in names.items():
+            values = [column.value for rows in tables for column in rows.named(lower) or ()]
+            values += [rows.unnamed(lower) for rows in tables if not rows.named(lower)]
+            if not own.named(lower):  # A source's YAML may label the wildcard's own column.
+                values.append(Value({Flow(index, (lower,), True): ()}))
+            columns.append(NamedValue(name, either(values)))
+        return Rows(columns, rest_of(tables))
 
     def spelling(self, name: exp.Expr) -> str | None:
         """The name as the engine stores it, in a dialect where case can matter."""
@@ -113,16 +133,14 @@ class ScriptState:
         return self.spelling(name) or name.name.lower()
 
     def column(self, name: exp.Expr, value: Value) -> NamedValue:
-        text = name.args["this"] if type(name) is exp.Identifier else name.name
-        return NamedValue(
-            text, value, self.dialect.folds and self.spelling(name), name.meta.get("start") or self.offset
-        )
+        spelling = self.dialect.folds and self.spelling(name)
+        return NamedValue(name.name, value, spelling, name.meta.get("start") or self.offset)
 
     def span(self, first: exp.Expr, last: exp.Expr) -> tuple[int, int]:
         start, end = first.meta.get("start"), last.meta.get("end")
         if start is not None:
             self.offset = start
-        return self.offset, self.offset if end is None else max(end + 1, self.offset)
+        return self.offset, self.offset if end is None or end < self.offset else end + 1
 
     def retract_mistakes(self, keep: int, tables_too: bool) -> None:
         """Removes the mistakes after the first `keep`, because the engine would not report them."""
@@ -170,7 +188,7 @@ class ScriptState:
         if target is None and self.returned is not None:
             self.returned.append(rows)
             return
-        columns = tuple(self._output(column, column.offset or self.offset) for column in rows.columns)
+        columns = tuple([self._output(column, column.offset or self.offset) for column in rows.columns])
         self.results.append(
             Result(columns, rows.rest is not None, self._flows(rows.rest or {}), target, defines)
         )
@@ -186,7 +204,7 @@ class ScriptState:
         return Analysis(
             tuple(self.tables),
             tuple(self.results),
-            tuple(sorted(self.references.values(), key=attrgetter("offset"))),
+            tuple(map(self.references.__getitem__, sorted(self.references))),
             tuple(sorted(self.mistakes.values(), key=attrgetter("reference.offset"))),
             tuple(self.gaps),
             tuple(uses),
@@ -198,7 +216,7 @@ class ScriptState:
     def _output(self, column: NamedValue, offset: int) -> Output:
         value = column.value
         if value.fields is None:
-            return Output(column.name, self._flows(value.flows), (), offset)
+            return Output(column.name, self._flows(value.flows) if value.flows else (), (), offset)
         if value.fields.rest is not None or not value.fields.columns:
             return Output(column.name, self._flows(value.mixed()), (), offset)
         fields = tuple(self._output(field, offset) for field in value.fields.columns)

@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from dbt_grounded.sql.dialects import words
 from dbt_grounded.sql.names.aliases import renamed
-from dbt_grounded.sql.names.tables import created_key, relation_of, table_source
+from dbt_grounded.sql.names.tables import created_key, is_temporary, relation_of, table_source
 from dbt_grounded.sql.parsing.routines import RoutineHeader
 from dbt_grounded.sql.parsing.steps import Routine, Steps
-from dbt_grounded.sql.parsing.tokens import identifiers
+from dbt_grounded.sql.parsing.tokens import Tokens, identifiers, name_end, word
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import DefinedFunction, ScriptState
 from dbt_grounded.sql.state.values import NamedValue, Rows, Value
@@ -50,11 +50,13 @@ def define_routine(routine: Routine, scope: Scope, run_steps: RunSteps) -> None:
         script.gap(f"The body of the {header.kind} `{name}` is not SQL, and cannot be analysed")
     else:
         if header.kind == "procedure":
-            script.procedures.add(name)
+            script.procedures[name] = {}
         elif header.kind == "function":
             script.functions[name] = DefinedFunction()  # It may call itself.
         with _in_routine(header, script) as returned:
             run_steps(routine.body, scope)
+            if header.kind == "procedure":
+                script.procedures[name] = {k: t for k, t in script.created.items() if is_temporary(k, script)}
         results = [_named(rows, header, script) for rows in returned] if header.kind != "task" else []
         if header.kind == "function" and results:
             script.functions[name] = DefinedFunction(reduce(overlaid, results))
@@ -115,7 +117,23 @@ def _in_routine(header: RoutineHeader, script: ScriptState) -> Iterator[list[Row
         if name not in outputs:
             script.declare(name)
     for name in header.tables:
-        script.created[created_key([exp.Identifier(this=name)], script)] = Rows([], {})
+        script.created[created_key([exp.Identifier(this=name)], script, True)] = Rows([], {})
     yield script.returned
+    created = script.created
     for name, value in outer.items():
         setattr(script, name, value)
+    for key, rows in script.created.items():  # It may write to these whenever it runs.
+        if created.get(key, rows) is not rows:
+            script.created[key] = overlaid(rows, created[key])
+
+
+def call_procedure(tokens: Tokens, script: ScriptState) -> bool:
+    """Returns False unless this calls a procedure whose body was analysed, and passes it no query."""
+    if word(tokens[0]) not in ("call", "exec", "execute") or "select" in map(word, tokens):
+        return False
+    name = identifiers(tokens[1 : name_end(tokens, 1)])
+    tables = script.procedures.get(name[-1].name.lower()) if name else None
+    for key, rows in (tables or {}).items():
+        script.created[key] = overlaid(script.created[key], rows) if key in script.created else rows
+        script.temporary.add(key)
+    return tables is not None

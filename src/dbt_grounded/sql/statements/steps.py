@@ -6,14 +6,14 @@ from dbt_grounded.sql.errors import UnreadableError
 from dbt_grounded.sql.facts import Gap
 from dbt_grounded.sql.parsing.parse import parse
 from dbt_grounded.sql.parsing.steps import QUERY_WORDS, Routine, Step, Steps
-from dbt_grounded.sql.parsing.tokens import Tokens, identifiers, name_end, word, words_at
+from dbt_grounded.sql.parsing.tokens import Tokens, word, words_at
 from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NamedValue, Rows
 from dbt_grounded.sql.statements.grants import grant, is_grant
 from dbt_grounded.sql.statements.maintenance import is_statement, moves_no_data
-from dbt_grounded.sql.statements.routines import define_routine
+from dbt_grounded.sql.statements.routines import call_procedure, define_routine
 from dbt_grounded.sql.statements.run import run
 from dbt_grounded.sql.statements.semantic_views import is_semantic_view, semantic_view
 from dbt_grounded.sql.statements.streams import is_stream, stream
@@ -64,7 +64,7 @@ def _statement(step: Step, scope: Scope, alone: bool) -> None:
         tree = parse(tokens, script.scanner)
     if not isinstance(tree, Gap) and run(tree, scope):
         return None
-    if moves_no_data(tokens) or _calls_known_procedure(tokens, script):
+    if moves_no_data(tokens) or call_procedure(tokens, script):
         return _note_variables(tokens, script)
     if alone and not is_statement(first):
         unknown = Gap(f"`{tokens[0].text[:40]}` does not start a statement that we know", script.offset)
@@ -72,14 +72,6 @@ def _statement(step: Step, scope: Scope, alone: bool) -> None:
         raise UnreadableError(error.reason, error.offset)
     script.gap(f"This `{tokens[0].text[:40].upper()}` statement may move data, and cannot be read")
     return None
-
-
-def _calls_known_procedure(tokens: Tokens, script: ScriptState) -> bool:
-    """Whether it calls a procedure whose body was analysed, and passes it no query."""
-    if words_at(tokens, 0, 1)[0] not in ("call", "exec", "execute") or "select" in map(word, tokens):
-        return False
-    name = identifiers(tokens[1 : name_end(tokens, 1)])
-    return bool(name) and name[-1].name.lower() in script.procedures
 
 
 def _note_variables(tokens: Tokens, script: ScriptState) -> None:
