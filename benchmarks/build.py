@@ -1,7 +1,8 @@
-"""Times `dbt build` with and without the gate, turn about, each as a process of its own.
+"""Times `dbt build` with and without the gate, in turns, each as a process of its own.
 
-Each PROJECT is a dbt project's folder with a catalog.json from warehouse_catalog.py, and is copied first.
-Without one, generated projects are built. The figures are the best of the rounds, after a round to warm up.
+PROJECT is a dbt project's folder. It is copied first, and needs a catalog.json that tags some columns `pii`.
+Without one, a project is generated. Policy allows the data where it flows, so every model is built.
+Neither side changes Python's garbage collector. Each figure is the best round.
 """
 
 import os
@@ -36,59 +37,58 @@ def dbt(directory: Path, arguments: Sequence[str]) -> tuple[float, float]:
 
 def compare(title: str, folder: Path, arguments: Sequence[str], rounds: int, cold: bool) -> None:
     times: dict[str, list[tuple[float, float]]] = {side: [] for side in SIDES}
-    for round_ in range(rounds + 1):
+    for round_ in range(rounds):
         for side in SIDES[:: -1 if round_ % 2 else 1]:
             if cold:
                 shutil.rmtree(folder / side / "target" / "grounded", ignore_errors=True)
             times[side].append(dbt(folder / side, arguments))
     click.echo(title)
     for index, clock in enumerate(("wall", "CPU")):
-        plain, gated = (min(each[index] for each in times[side][1:]) for side in SIDES)
+        plain, gated = (min(each[index] for each in times[side]) for side in SIDES)
         click.echo(
             f"  {clock:4} {plain:6.2f} s without, {gated:6.2f} s with the gate: {gated / plain - 1:+.1%}"
         )
 
 
-def generated(folder: Path, models: int) -> list[str]:
+def generated(folder: Path, models: int) -> str:
+    """Returns the name of the last model."""
     generate(folder / "plain", models, gated=False)
-    return generate(folder / "gated", models)
+    return generate(folder / "gated", models)[-1]
 
 
 def copied(project: Path, folder: Path) -> None:
+    if "urn:li:tag:pii" not in (project / "catalog.json").read_text("utf-8"):
+        raise click.ClickException(f"No column in {project / 'catalog.json'} is tagged pii.")
     for side in SIDES:
         shutil.copytree(project, folder / side)
     file = folder / "gated" / "dbt_project.yml"
     config = yaml.safe_load(file.read_bytes())
-    config.setdefault("vars", {})["grounded"] = {"catalog_file": "catalog.json"}
+    settings = {"catalog_file": "catalog.json", "allow": [{"classification": "pii"}]}
+    config.setdefault("vars", {})["grounded"] = settings
     file.write_text(yaml.safe_dump(config, sort_keys=False), "utf-8")
 
 
 @click.command(help=__doc__)
-@click.argument("projects", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option(
-    "--models", default=300, show_default=True, help="In the project that is built whole; 0 skips it."
-)
-@click.option("--large", default=2000, show_default=True, help="In the one where one model is built.")
-@click.option("--rounds", default=3, show_default=True)
-def main(projects: tuple[Path, ...], models: int, large: int, rounds: int) -> None:
+@click.argument("project", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--select", help="The model to build alone. In a generated project it is the last.")
+@click.option("--models", default=300, show_default=True, help="The size of a generated project.")
+@click.option("--whole-rounds", default=2, show_default=True, type=click.IntRange(1))
+@click.option("--rounds", default=3, show_default=True, type=click.IntRange(1), help="Of the one model.")
+def main(project: Path | None, select: str | None, models: int, whole_rounds: int, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for project in projects:
-            copied(project, folder := Path(scratch, project.name))
-            compare(f"{project.name}, cold cache", folder, ("build", *ONLY_OUR_TESTS), rounds, cold=True)
-        if models and not projects:
-            generated(folder := Path(scratch, "whole"), models)
-            compare(f"{models:,} models, cold cache", folder, ("build",), rounds, cold=True)
-        if large and not projects:
-            last = generated(folder := Path(scratch, "large"), large)[-1]
-            for side in SIDES:
-                dbt(folder / side, ("run", "--select", f"+{last}"))
-            compare(
-                f"One of {large:,} models, warm cache",
-                folder,
-                ("build", "--select", last),
-                rounds,
-                cold=False,
-            )
+        folder = Path(scratch)
+        if project:
+            copied(project, folder)
+        else:
+            last = generated(folder, models)
+            select = select or last
+        for side in SIDES:
+            dbt(folder / side, ["parse"])
+        # This also fills the warehouse and the gate's record for the builds of one model.
+        compare("The whole project, no cache", folder, ("build", *ONLY_OUR_TESTS), whole_rounds, cold=True)
+        if select:
+            compare(f"{select}, no cache", folder, ("build", "--select", select), rounds, cold=True)
+            compare(f"{select}, cached", folder, ("build", "--select", select), rounds, cold=False)
 
 
 if __name__ == "__main__":

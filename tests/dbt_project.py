@@ -74,7 +74,7 @@ class DbtProject:
     def __init__(self, directory, files=(), *, grounded=(), catalog=None, name="shop", **config):
         self.directory, self.name = Path(directory), name
         self.database = self.directory / "shop.duckdb"
-        target = {"type": "duckdb", "path": str(self.database), "schema": "main", "threads": 2}
+        target = self.connection() | {"schema": "main", "threads": 2}
         outputs = {"prod": target, "dev": target | {"schema": "dev"}}
         sources = [{"name": "raw", "schema": "raw", "tables": [{"name": table} for table in RAW]}]
         self.write(
@@ -89,7 +89,10 @@ class DbtProject:
         self.query("create schema raw")
         for table, (columns, rows) in RAW.items():
             names = columns.replace(" #pii", "")
-            self.query(f"create table raw.{table} as from (values {rows}) as given({names})")
+            self.query(f"create table raw.{table} as select * from (values {rows}) as given({names})")
+
+    def connection(self):
+        return {"type": "duckdb", "path": str(self.database)}
 
     def configure(self, grounded=(), **config):
         """Write dbt_project.yml anew."""
@@ -134,3 +137,20 @@ class DbtProject:
     def artifact(self, name):
         """A JSON file below target/, such as `grounded/report.json`."""
         return json.loads((self.directory / "target" / name).read_text("utf-8"))
+
+
+class PostgresProject(DbtProject):
+    """The same project in a new database of `server`, which is the `postgres` fixture."""
+
+    def __init__(self, server, directory, *arguments, **options):
+        self.server, self.dbname = server, server.create_database()
+        super().__init__(directory, *arguments, **options)
+
+    def connection(self):
+        where = {"host": self.server.host, "port": self.server.port, "dbname": self.dbname}
+        return {"type": "postgres", "user": "{{ env_var('ROLE', 'postgres') }}", "password": "", **where}
+
+    def query(self, sql):
+        with self.server.connect(self.dbname) as connection:
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else []

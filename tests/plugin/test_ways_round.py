@@ -239,6 +239,15 @@ def test_a_start_hook_is_judged_before_it_runs(tmp_path):
     assert "start_copy" not in project.tables()
 
 
+def test_a_macro_may_not_copy_while_dbt_only_compiles(built):
+    project, *_ = built
+    run = project.dbt("compile", "-s", "queries")
+    assert not run.success
+    assert "carries pii into `shop.main.queries_copy`" in run.output
+    assert "queries_copy" not in project.tables()
+    assert project.dbt("compile", "-s", "pasted", "logs", "described").success
+
+
 def test_a_test_matters_only_when_it_stores_its_failures(built):
     _, first, second = built
     assert (first.statuses["unstored"], second.statuses["unstored"]) == ("pass", "error")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -20,6 +21,9 @@ from dbt_grounded.project.materializations.feeders import Feeders
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.warehouse import Warehouse, WarehouseError, Write
+from dbt_grounded.sql.facts import Column, Shape
+
+_AS_CREATED = " (as created)"
 
 
 class Contents:
@@ -67,6 +71,9 @@ class Contents:
         self, node: Node, compiled: Compiled, find: Callable[[Relation], Table], relation: Relation
     ) -> Table:
         table = find(relation)
+        is_other_projects = table.node is not None and table.node.id.startswith("model.")
+        if table.shape is None and (is_other_projects or node.id.endswith(_AS_CREATED)):
+            table = self._known_by_record(table, relation)
         if table.shape is None:
             # Hooks may keep tables of their own, such as a log. What a model selects from must be catalogued.
             name = re.compile(rf"(?<!\w){re.escape(relation.name)}(?!\w)", re.IGNORECASE)
@@ -81,6 +88,13 @@ class Contents:
         ):
             return table  # Its trace has its record, and dbt builds it first.
         return self._with_record(table, relation)
+
+    def _known_by_record(self, table: Table, relation: Relation) -> Table:
+        """A table that a gated build wrote is known, even if DataHub has not ingested it."""
+        with suppress(WarehouseError):
+            if self._warehouse.record(relation) and (names := self._warehouse.columns(relation)):
+                return replace(table, shape=Shape(tuple(map(Column, names))))
+        return table
 
     def _own_earlier(self, node: Node, compiled: Compiled) -> Earlier:
         warehouse = self._warehouse
@@ -101,8 +115,9 @@ class Contents:
         """For production's table, another project's, or one that a renamed or deleted model left."""
         try:
             writes = self._warehouse.record(relation)
-        except WarehouseError:  # Another team's schema need not let us read its record.
-            return table
+        except WarehouseError as error:
+            reason = f"what earlier builds wrote into `{relation}` is not known: {error}"
+            return replace(table, uncertainties=(*table.uncertainties, Uncertainty(str(relation), reason)))
         if not writes:
             return table
         builder = self._inputs.builder(table)
@@ -136,7 +151,7 @@ class Contents:
         key = (relation.folded(), write.sql)
         if key not in self._definitions:
             self._definitions[key] = None  # Old definitions may read each other.
-            view = Node(id=f"{write.node} (as created)", name=str(relation), kind="model", relation=relation)
+            view = Node(id=f"{write.node}{_AS_CREATED}", name=str(relation), kind="model", relation=relation)
             find = self._finder(view, Compiled((write.sql,)))
             self._definitions[key] = self.definition(view, write.sql, find).table
         return self._definitions[key]

@@ -11,6 +11,7 @@ from dbt_grounded.lineage.inputs import Inputs
 from dbt_grounded.lineage.record import left_by_earlier_build
 from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.taints import Taints
+from dbt_grounded.project.model import Node
 from dbt_grounded.project.warehouse import Warehouse, WarehouseError
 from dbt_grounded.sql.facts import Analysis, Column, Shape
 
@@ -40,7 +41,11 @@ class Drift:
         if table.shape is None or not relation.schema or (node and node.kind not in _TABLES):
             return table
         # Without a connection, a model is described by its SQL unless it keeps its old columns.
-        if node and is_model and (warehouse.replaces(node) if warehouse.connected else not node.accumulates):
+        if (
+            node
+            and is_model
+            and (self._is_rebuilt(node, relation) if warehouse.connected else not node.accumulates)
+        ):
             return table
         try:
             names = warehouse.columns(relation)
@@ -68,6 +73,10 @@ class Drift:
         if is_model or self._inputs.builder(table):
             return self._with_leftovers(table, shape)
         return self._external.with_columns(table, shape)
+
+    def _is_rebuilt(self, node: Node, relation: Relation) -> bool:
+        """The run does not rebuild production's table of the same model."""
+        return relation.folded() == node.relation.folded() and self._warehouse.replaces(node)
 
     def with_labelled_columns(self, table: Table, relation: Relation, sql: str) -> Table:
         """With no word from the warehouse, a labelled column that the catalog's schema lacks may exist."""

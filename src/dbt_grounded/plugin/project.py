@@ -26,10 +26,10 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
     directory = Path(config.project_root).absolute()
     project_file = read_project_file(directory)
     state = getattr(task, "previous_defer_state", None) or getattr(task, "previous_state", None)
-    production = {**state.manifest.nodes, **state.manifest.sources} if state and state.manifest else {}
+    production = _nodes_of(state.manifest) if state and state.manifest else {}
     entries = (
         _entry(node, production.get(id_))
-        for id_, node in (*manifest.nodes.items(), *manifest.sources.items())
+        for id_, node in _nodes_of(manifest).items()
         if node.resource_type != "test" or _stores_failures(node, config.args)
     )
     return Project(
@@ -56,6 +56,11 @@ def sender_of(node: Any) -> Node:
     return Node(id=node.unique_id, name=node.name, kind="operation", path=file, file=file, parents=parents)
 
 
+def _nodes_of(manifest: Any) -> dict[str, Any]:
+    """dbt has had functions since 1.11."""
+    return {**manifest.nodes, **manifest.sources, **getattr(manifest, "functions", {})}
+
+
 def _stores_failures(test: Any, flags: Any) -> bool:
     asked = test.config.store_failures
     return bool(getattr(flags, "STORE_FAILURES", False) if asked is None else asked)
@@ -71,7 +76,11 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
     config, fields = node.config, vars(node)
     snapshot_columns = config.get("snapshot_meta_column_names")
     depends_on = fields.get("depends_on")
-    has_table = production and production.relation_name and _source_yaml(production) == _source_yaml(node)
+    has_table = (
+        production
+        and (production.relation_name or node.resource_type == "function")
+        and _source_yaml(production) == _source_yaml(node)
+    )
     return artifact.ManifestNode(
         unique_id=node.unique_id,
         resource_type=node.resource_type.value,

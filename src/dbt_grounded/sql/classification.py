@@ -12,7 +12,8 @@ _MOVES_DATA = re.compile(
     re.IGNORECASE,
 )
 _SECOND_STATEMENT = re.compile(r";\s*\S")
-_QUERY = re.compile(r"(\s|--[^\n]*\n)*(select|with)\b", re.IGNORECASE)
+_QUERY = re.compile(r"(\s|\(|--[^\n]*\n|/\*([^*/]|\*(?!/)|/(?!\*))*\*/)*(select|with)\b", re.IGNORECASE)
+_DESCRIBES = re.compile(r"\s*(show|desc|describe)\b", re.IGNORECASE)
 _WRITES = re.compile(r"\b(into|insert|update|delete|merge)\b", re.IGNORECASE)
 _DEFINES = re.compile(r"\b(create|use|declare|search_path|set\s+schema)\b|\binto\s+(temp|#)", re.IGNORECASE)
 _SHADOWS = re.compile(r"\b(temp|temporary|volatile|use|search_path|set\s+schema)\b|\s#\w", re.IGNORECASE)
@@ -31,6 +32,12 @@ def may_be_script(sql: str) -> bool:
 def is_plain_query(sql: str) -> bool:
     """Whether it is certainly one SELECT that writes to no table."""
     return bool(_QUERY.match(sql)) and not _WRITES.search(sql) and not may_be_script(sql)
+
+
+def may_write(sql: str) -> bool:
+    """False for queries, and for statements that only describe something."""
+    describes = _DESCRIBES.match(sql) and not may_be_script(sql)
+    return may_move_data(sql) and not describes and not is_plain_query(sql)
 
 
 def may_define_names(sql: str) -> bool:

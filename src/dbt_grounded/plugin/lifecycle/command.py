@@ -50,6 +50,8 @@ class _Command:
         self._lists_tests = which in _LEAVE_THEIR_FIRST_MANIFEST
 
     def attach(self, construct: Callable[..., None], task: Any, *arguments: Any, **options: Any) -> None:
+        from dbt.task.clone import CloneTask
+        from dbt.task.compile import CompileTask
         from dbt.task.list import ListTask
         from dbt.task.run import RunTask
         from dbt.task.run_operation import RunOperationTask
@@ -58,7 +60,7 @@ class _Command:
 
         construct(task, *arguments, **options)
         self._lists_tests = True
-        if isinstance(task, RunTask):
+        if isinstance(task, RunTask | CloneTask):
             from dbt_grounded.plugin.lifecycle.task import guard
 
             self._view = JinjaView(self._mode, guard(task, self._mode, retry=self._which == "retry"))
@@ -66,6 +68,10 @@ class _Command:
             from dbt_grounded.plugin.lifecycle.operation import guard_operation
 
             guard_operation(task, self._mode)
+        elif isinstance(task, CompileTask):
+            from dbt_grounded.plugin.lifecycle.compilation import GuardedCompilation
+
+            GuardedCompilation(task, self._mode)
         elif isinstance(task, ListTask) and self._mode != "off":
             offer_tests(task)
 

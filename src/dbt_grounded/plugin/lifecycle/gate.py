@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 from dbt.adapters.factory import get_adapter
+from dbt.task.clone import CloneTask
+from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
@@ -18,12 +20,15 @@ from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.console import StoppedError, warnings_are_errors
 from dbt_grounded.plugin.folders import project_home
 from dbt_grounded.plugin.intercept.statements import StatementChecker
+from dbt_grounded.plugin.lifecycle.clone import CloneWarehouse, judge_copy
 from dbt_grounded.plugin.lifecycle.test_nodes import is_ours
 from dbt_grounded.plugin.project import project_of, sender_of, settings_of
 from dbt_grounded.plugin.rendering.run_sql import RunSql
+from dbt_grounded.plugin.warehouse.warehouse import AdapterWarehouse
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.verdicts import amended, blank
 from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.warehouse import Write
 from dbt_grounded.reports.grouping import grouped
 from dbt_grounded.reports.text import describe
 from dbt_grounded.sql.dialects import dialect_named
@@ -41,6 +46,8 @@ class Gate:
         self.sql = RunSql(config, task.manifest, dialect, self._connection)
         self._lock = threading.Lock()
         self.verifier: Verifier
+        self.warehouse: AdapterWarehouse
+        self._writing: dict[str, Write] = {}
         self.verdicts: dict[str, Verdict] = {}
         self.refused: set[str] = set()
         self.interrupted = False
@@ -52,6 +59,10 @@ class Gate:
         tests = filter(is_ours, map(self._task.manifest.nodes.get, selected))
         self.tests = {test.depends_on.nodes[0]: test.name for test in tests}
         project = project_of(self._task, self.sql.of)
+        kind = CloneWarehouse if isinstance(self._task, CloneTask) else AdapterWarehouse
+        project.warehouse = self.warehouse = kind(
+            get_adapter(self._task.config), self._task.manifest, self._connection, project.nodes, selected
+        )
         catalog = catalog_for(self.settings, self.home, project.dialect)
         # An ephemeral model runs wherever its reader does.
         running = [id_ for id_ in {*selected, *self.tests} if id_ in project.nodes]
@@ -65,7 +76,7 @@ class Gate:
             baseline=Baseline.read(self.home / self.settings.baseline),
             warn_only=self._warn_only,
         )
-        if any(project.nodes[id_].runs_sql for id_ in running):
+        if any(project.nodes[id_].kind != "source" for id_ in running):
             threading.Thread(target=self._warm_up, daemon=True).start()
 
     def close(self) -> None:
@@ -92,11 +103,33 @@ class Gate:
     def admit(self, running: Any, checker: StatementChecker) -> None:
         """Judge a node that dbt has compiled and is about to run."""
         node = self.verifier.project.nodes.get(running.unique_id)
-        if running.resource_type == "function" and running.language == "sql":
-            self.check(sender_of(running), partial(checker.returned, running.compiled_code, running.name))
-        elif node and node.runs_sql:
+        if node and isinstance(self.warehouse, CloneWarehouse):
+            self._admit_clone(node, running, checker, self.warehouse)
+        elif node and node.kind == "function":
+            if not node.python:
+                self.check(node, partial(checker.returned, running.compiled_code, running.name))
+        elif node and node.kind != "source":
             self._admit(node, checker, partial(self._compiled, node, running, checker))
+            self.check(node, lambda: self._begin_write(node, self.verifier.write(node.id)))
         checker.start()
+
+    def finish(self, id_: str, succeeded: bool, first_batch: bool) -> bool:
+        """Note that a node or one of its batches has run.
+
+        Returns whether it failed to replace sensitive data, which its readers were judged without.
+        """
+        if not (write := self._writing.get(id_)):
+            return False
+        node = self.verifier.project.nodes[id_]
+        materialized = "view" if write.sql else node.materialized
+        rebuilt = write.complete and first_batch
+        self.warehouse.end_write(node.relation, materialized, succeeded=succeeded, rebuilt=rebuilt)
+        if succeeded or not rebuilt:
+            return False
+        others = (
+            each for each in self.warehouse.record(node.relation) if replace(each, complete=True) != write
+        )
+        return any(each.sensitive for each in others)
 
     def admit_ahead(self, id_: str, checker: StatementChecker) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
@@ -109,7 +142,9 @@ class Gate:
             self.verifier.project.nodes[id_], checker, lambda: Compiled((), tuple(checker.setup), (sql,))
         )
 
-    def check(self, node: Node, findings: Callable[[], Iterable[Finding]]) -> None:
+    def check(
+        self, node: Node, findings: Callable[[], Iterable[Finding]], action: str = "stopped it"
+    ) -> None:
         """Add to a node's verdict, and stop the node if it no longer passes."""
         try:
             found = list(findings())
@@ -117,7 +152,7 @@ class Gate:
             found = [self._crash(node, error)]
         if found:
             verdict = amended(self.verdicts.get(node.id) or blank(node), found)
-            self._enforce(self._record(verdict), "stopped it")
+            self._enforce(self._record(verdict), action)
 
     def verdict(self, id_: str) -> Verdict:
         """The verdict that a model's test reports, whether or not the model ran."""
@@ -134,7 +169,8 @@ class Gate:
             if id_ not in verdicts and node.kind != "operation":
                 verdicts[id_] = self._judge(node, lambda: None)
         in_order = [verdicts.pop(node.id, None) for node in self.verifier.project.ancestry(sorted(verdicts))]
-        return self.verifier.report([*filter(None, in_order), *verdicts.values()])
+        report = self.verifier.report([*filter(None, in_order), *verdicts.values()])
+        return replace(report, notices=(*report.notices, *self.warehouse.notices))
 
     def never_reached(self) -> list[Verdict]:
         """Verdicts for the selected models that were not checked, as after an interrupt or a failure."""
@@ -149,8 +185,31 @@ class Gate:
 
     def _admit(self, node: Node, checker: StatementChecker, compiled: Callable[[], Compiled | None]) -> None:
         self._enforce(self._record(self._judge(node, compiled)), "refused it")
+        if self.warehouse.builds(node):
+            self.check(node, partial(self.verifier.exposed_by, node.id), "refused it")
         with suppress(Exception):  # Only the emergency switch gets this far after a crash.
             checker.cleared(self.verifier.trace(node.id))
+
+    def _admit_clone(
+        self, node: Node, running: Any, checker: StatementChecker, warehouse: CloneWarehouse
+    ) -> None:
+        write: Write | None = None
+
+        def copy() -> list[Finding]:
+            nonlocal write
+            findings, write = judge_copy(self.verifier, node, running, warehouse.can_clone_tables)
+            return findings
+
+        if warehouse.builds(node):
+            self._admit(node, checker, lambda: None)
+            self.check(node, copy, "refused it")
+            self.check(node, lambda: self._begin_write(node, write))
+
+    def _begin_write(self, node: Node, write: Write | None) -> list[Finding]:
+        if write:
+            self.warehouse.begin_write(node.relation, write)
+            self._writing[node.id] = write
+        return []
 
     def _compiled(self, node: Node, running: Any, checker: StatementChecker) -> Compiled:
         for cte in getattr(running, "extra_ctes", ()):

@@ -1,7 +1,7 @@
 """Checks the statements that `dbt run-operation` sends."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dbt.adapters.factory import get_adapter
@@ -9,6 +9,7 @@ from dbt.adapters.factory import get_adapter
 from dbt_grounded.plugin.intercept.adapter import intercepted, listening
 from dbt_grounded.plugin.internals import wrap
 from dbt_grounded.plugin.lifecycle.finalize import finalize_operation
+from dbt_grounded.plugin.lifecycle.gate import Gate
 from dbt_grounded.plugin.lifecycle.start import Start
 from dbt_grounded.project.config import Switch
 from dbt_grounded.project.model import Node
@@ -16,18 +17,25 @@ from dbt_grounded.project.model import Node
 
 def guard_operation(task: Any, mode: Switch) -> None:
     def run(original: Callable[[], Any]) -> Any:
-        start = Start(task, mode)
-        start.open(())
-        if not start.gate:
-            return original()
-        checker = start.gate.checker(_operation(task), None)
-        try:
-            with closing(start.gate), intercepted(get_adapter(task.config)), listening(checker):
+        with statement_gate(task, mode) as gate:
+            checker = gate.checker(_operation(task), None) if gate else None
+            with intercepted(get_adapter(task.config)), listening(checker):
                 return original()
-        finally:
-            finalize_operation(start.gate, start.notices)
 
     wrap(task, "run", run)
+
+
+@contextmanager
+def statement_gate(task: Any, mode: Switch) -> Iterator[Gate | None]:
+    """A gate for a command that builds no node."""
+    start = Start(task, mode)
+    start.open(())
+    try:
+        yield start.gate
+    finally:
+        if start.gate:
+            start.gate.close()
+            finalize_operation(start.gate, start.notices)
 
 
 def _operation(task: Any) -> Node:

@@ -101,7 +101,13 @@ class _GuardedTask:
 
     def _execute_nodes(self, execute: Callable[[], list[Any]]) -> list[Any]:
         """`--fail-fast` skips the test of the model that it stopped at."""
-        results = execute()
+        if self._gate:
+            self._gate.warehouse.forget_columns()  # The start hooks may have changed tables.
+        try:
+            results = execute()
+        finally:
+            if self._gate:
+                self._gate.warehouse.save()
         for index, result in enumerate(results if self._gate else ()):
             if result.status == "skipped" and self._has_answer(result.node):
                 results[index] = self._answer(result.node)
@@ -129,11 +135,19 @@ class _GuardedTask:
         checker = gate.checker(gate.node_of(node), node)
 
         def run(original: Callable[..., Any], compiled: Any, manifest: Any) -> Any:
-            if isinstance(runner, MicrobatchModelRunner) and getattr(runner, "batch_idx", None) is None:
+            batch = getattr(runner, "batch_idx", None)
+            if isinstance(runner, MicrobatchModelRunner) and batch is None:
                 gate.admit_ahead(node.unique_id, checker)
-            else:
+                return original(compiled, manifest)
+            succeeded = False
+            try:
                 gate.admit(compiled, checker)
-            return original(compiled, manifest)
+                result = original(compiled, manifest)
+                succeeded = result.status == "success"
+                return result
+            finally:
+                if gate.finish(node.unique_id, succeeded, first_batch=not batch):
+                    self._held_back.add(node.unique_id)
 
         wrap(runner, "run", run)
         with listening(checker):

@@ -27,8 +27,6 @@ class RunSql:
 
     def of(self, node: Node) -> Compiled:
         if node.id not in self._known:
-            if getattr(self._manifest.expect(node.id), "is_external_node", False):
-                return Compiled(missing="it belongs to another project")
             self._known.setdefault(node.id, self._renderer.render(node))
         return self._known[node.id]
 

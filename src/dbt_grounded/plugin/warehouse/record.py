@@ -9,7 +9,7 @@ Three rules make that safe without a lock in the warehouse:
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -64,21 +64,20 @@ class SchemaRecord:
             earlier = [self._decoded(entry) for entry in history.entries] if existed else []
             return earlier + [write for write in history.writes if write not in map(_partial, earlier)]
 
-    def begin(self, name: str, writes: Iterable[Write]) -> None:
+    def begin(self, name: str, write: Write) -> None:
         """Call this before the table is written."""
         with self._lock:
             history = self._tables.setdefault(name.lower(), _History())
             for entry in history.entries:
                 if entry.version > RECORD_VERSION:
                     self._decoded(entry)
-            writes = [_partial(write) for write in writes]
-            for write in writes:
-                if write not in history.writes:
-                    history.writes.append(write)
-                if write.sensitive and not _holding(history.entries, write):
-                    history.entries.append(entry := Entry.new(name, write))
-                    self._queue.append(entry)
-        if any(write.sensitive for write in writes):
+            write = _partial(write)
+            if write not in history.writes:
+                history.writes.append(write)
+            if write.sensitive and not _holding(history.entries, write):
+                history.entries.append(entry := Entry.new(name, write))
+                self._queue.append(entry)
+        if write.sensitive:
             # Whoever gets the lock inserts for all the threads that are waiting.
             with self._inserting:
                 with self._lock:

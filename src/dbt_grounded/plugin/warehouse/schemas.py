@@ -31,6 +31,7 @@ class Schemas:
             self._entries.setdefault(relation.folded(), entry)
             self._entries.setdefault(schema_of(relation), entry)
         self._listings: dict[Relation, dict[str, list[Any]]] = {}
+        self._failures: dict[Relation, str] = {}
         self._lock = threading.Lock()
 
     def find(self, relation: Relation) -> Any:
@@ -43,8 +44,14 @@ class Schemas:
         schema = schema_of(relation)
         if schema not in self._listings:
             with self._lock:
-                if schema not in self._listings:
-                    self._listings[schema] = self._list(relation) if relation.schema else {}
+                if schema in self._failures:
+                    raise WarehouseError(self._failures[schema])
+                try:
+                    if schema not in self._listings:
+                        self._listings[schema] = self._list(relation) if relation.schema else {}
+                except WarehouseError as error:
+                    self._failures[schema] = str(error)
+                    raise
         return self._listings[schema]
 
     def named(self, relation: Relation) -> Any:

@@ -11,7 +11,7 @@ from dbt_grounded.plugin.warehouse.record import SchemaRecord
 from dbt_grounded.plugin.warehouse.record_table import RecordTable
 from dbt_grounded.plugin.warehouse.schemas import Schemas, schema_of
 from dbt_grounded.project.model import Node
-from dbt_grounded.project.warehouse import Warehouse, Write
+from dbt_grounded.project.warehouse import Warehouse, WarehouseError, Write
 
 Kind = Literal["table", "view"]
 
@@ -39,9 +39,8 @@ class AdapterWarehouse(Warehouse):
         sources = [node for node in nodes.values() if node.kind == "source"]
         self._building = {node.id for node in tables if node.id in building}
         self._files = {node.relation.folded() for node in sources if node.location}
-        own = [node for node in tables if not getattr(manifest.expect(node.id), "is_external_node", False)]
-        self._own = {node.relation.folded() for node in own}
-        self._own_schemas = {schema_of(node.relation): node.relation for node in own}
+        self._own = {node.relation.folded() for node in tables}
+        self._own_schemas = {schema_of(node.relation): node.relation for node in tables}
         entries = ((node.relation, manifest.expect(node.id)) for node in (*tables, *sources))
         self._schemas = Schemas(adapter, connection, entries)
         self._columns = TableColumns(self._schemas)
@@ -91,7 +90,13 @@ class AdapterWarehouse(Warehouse):
     def record(self, relation: Relation) -> Sequence[Write]:
         if relation.folded() in self._files:
             return ()
-        existed = bool(self._schemas.find(relation))
+        try:
+            existed = bool(self._schemas.find(relation))
+        except WarehouseError as error:
+            if schema_of(relation) in self._own_schemas:
+                raise
+            self._notice(f"{error}. What earlier builds left in that schema's tables is NOT CHECKED.")
+            return ()
         if not existed and relation.folded() not in self._written:
             return ()
         return self._record_of(relation).of(relation.name, existed)
@@ -109,21 +114,19 @@ class AdapterWarehouse(Warehouse):
                 self._views = self._with_views({}, [*views, *self._written])
             return self._views
 
-    def begin_write(self, relation: Relation, writes: Sequence[Write]) -> None:
+    def begin_write(self, relation: Relation, write: Write) -> None:
         """Call this before the table is written. It returns once what is sensitive is on record."""
-        self._record_of(relation).begin(relation.name, writes)
+        self._record_of(relation).begin(relation.name, write)
         with self._lock:
             self._written.setdefault(relation.folded(), None)
 
-    def end_write(self, relation: Relation, materialized: str | None, *, rebuilt: bool) -> None:
-        """`materialized` is None if the write failed. It may still have changed the table."""
+    def end_write(self, relation: Relation, materialized: str, *, succeeded: bool, rebuilt: bool) -> None:
+        """A write that failed may still have changed the table."""
         key = relation.folded()
         with self._lock:
-            if key not in self._written:
-                return
-            if materialized:
+            if succeeded:
                 self._written[key] = _kind(materialized)
-            if rebuilt:
+            if succeeded and rebuilt:
                 self._record_of(relation).rebuilt(relation.name)
             if self._views is not None and (key in self._views or self._written[key] == "view"):
                 self._views = self._with_views(self._views, [key])
@@ -137,13 +140,15 @@ class AdapterWarehouse(Warehouse):
         for record in self._records.values():
             record.save()
 
+    def _notice(self, text: str) -> None:
+        if text not in self.notices:
+            self.notices.append(text)
+
     def _record_of(self, relation: Relation) -> SchemaRecord:
         schema = schema_of(relation)
         with self._lock:
             if schema not in self._records:
-                self._records[schema] = SchemaRecord(
-                    RecordTable(self._schemas, relation), self.notices.append
-                )
+                self._records[schema] = SchemaRecord(RecordTable(self._schemas, relation), self._notice)
             return self._records[schema]
 
     def _with_views(

@@ -123,6 +123,8 @@ class Manifest(Struct):
     metadata: Metadata
     nodes: dict[str, ManifestNode]
     sources: dict[str, ManifestNode] = {}
+    functions: dict[str, ManifestNode] = {}
+    """Decoding adds these to `nodes`."""
     macros: Raw = Raw(b"{}")
     """Only hooks need them, and few projects have hooks."""
     content: bytes = b"{}"
@@ -136,6 +138,7 @@ def decode_manifest(content: bytes, name: object) -> Manifest:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise GroundedError(f"{name} is not a dbt manifest: {error}. Run `dbt compile`.") from None
     manifest.content = content
+    manifest.nodes |= manifest.functions
     if manifest.metadata.dbt_version.startswith("2."):
         _as_dbt_1_has_it(manifest)
     return manifest
