@@ -5,6 +5,8 @@ import os
 import jinja2
 import pytest
 
+from dbt_grounded.project.manifest.artifact import read_manifest
+from dbt_grounded.project.manifest.drafts import Drafts
 from tests.catalog_files import CatalogFile
 from tests.manifests import Shop, findings, verdict
 
@@ -158,3 +160,12 @@ def test_an_incremental_branch_that_fetches_a_watermark(tmp_path, use, found, bu
     shop.model("events", code, config={"materialized": "incremental"}, compiled_code=compiled)
     assert findings(shop.verify()) >= ({("events", *found)} if found else set())
     assert found or shop.verify().status == "pass"
+
+
+def test_a_draft_is_materialized_like_a_compiled_model(tmp_path):
+    shop = shop_on("bigquery", tmp_path)
+    verifier = shop.verifier()
+    drafts = Drafts(read_manifest(tmp_path / "target/manifest.json"), shop.project, verifier.project)
+    code = f"{{{{ config(materialized='copy') }}}} select id from {CUSTOMERS}"
+    found, _ = verifier.try_out(*drafts.render("models/copied.sql", code))
+    assert [(finding.rule, finding.name) for finding in found.findings] == [("sensitive-output", "email")]

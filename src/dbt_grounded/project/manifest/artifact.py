@@ -13,7 +13,19 @@ class Hook(Struct, gc=False):
     sql: str = ""
 
 
-class Config(Struct, gc=False):
+class MaterializationOptions(Struct, gc=False):
+    """The config keys that change what an adapter's materialization reads or writes."""
+
+    connection_overrides: Any = None
+    copy_materialization: Any = None
+    engine: Any = None
+    fields: Any = None
+    parameters: Any = None
+    source_type: Any = None
+    table: Any = None
+
+
+class Config(MaterializationOptions, gc=False):
     materialized: str | None = None
     database: str | None = None
     schema: str | None = None
@@ -26,13 +38,6 @@ class Config(Struct, gc=False):
     updated_at: str | None = None
     hard_deletes: str | None = None
     incremental_strategy: str | None = None
-    connection_overrides: Any = None
-    copy_materialization: Any = None
-    engine: Any = None
-    fields: Any = None
-    parameters: Any = None
-    source_type: Any = None
-    table: Any = None
     snapshot_meta_column_names: dict[str, str | None] | None = None
 
 

@@ -7,19 +7,31 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.manifest.artifact import Config, DependsOn, Manifest, ManifestNode, UnrenderedConfig
+from dbt_grounded.project.manifest.artifact import (
+    Config,
+    DependsOn,
+    Manifest,
+    ManifestNode,
+    MaterializationOptions,
+    UnrenderedConfig,
+)
+from dbt_grounded.project.manifest.engine import materialized_model
 from dbt_grounded.project.manifest.jinja import ManifestJinja
+from dbt_grounded.project.manifest.macros import ManifestMacros
+from dbt_grounded.project.materializations.known import as_materialized
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import folder_config, node_from
 from dbt_grounded.project.project import Project
 
 _ONLY_DBT_RENDERS = {"pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header"}
+_OPTIONS = MaterializationOptions.__struct_fields__
 
 
 class Drafts:
     def __init__(self, manifest: Manifest, config: Mapping[str, Any], project: Project) -> None:
         self._manifest, self._config, self._project = manifest, config, project
         self._compile = project.compile
+        self._macros = ManifestMacros(manifest)
         self._jinja = ManifestJinja(manifest, config, project.directory, project.database, project.schema)
 
     def announce(self, path: str) -> None:
@@ -44,19 +56,19 @@ class Drafts:
         own = {
             key: str(rendering.config[key]) for key in ("materialized", "schema") if key in rendering.config
         }
-        node = self._node(
-            replace(
-                entry,
-                config=replace(entry.config, **own),
-                tags=[*entry.tags, *([tags] if isinstance(tags, str) else map(str, tags))],
-                unrendered_config=UnrenderedConfig(own["schema"])
-                if "schema" in own
-                else entry.unrendered_config,
-                depends_on=DependsOn(list(dict.fromkeys(parents))),
-            )
+        options = {key: rendering.config[key] for key in _OPTIONS if key in rendering.config}
+        entry = replace(
+            entry,
+            config=replace(entry.config, **own, **options),
+            tags=[*entry.tags, *([tags] if isinstance(tags, str) else map(str, tags))],
+            unrendered_config=UnrenderedConfig(own["schema"]) if "schema" in own else entry.unrendered_config,
+            depends_on=DependsOn(list(dict.fromkeys(parents))),
         )
-        hooks = self._compile(node) if node.has_hooks else Compiled()
-        return node, replace(hooks, queries=tuple(dict.fromkeys(queries)), missing="", unread_branch="")
+        node = self._node(entry)
+        saved = self._compile(node) if node.has_hooks else Compiled()
+        compiled = Compiled(tuple(dict.fromkeys(queries)), saved.before, saved.after, unread=saved.unread)
+        model = materialized_model(entry, self._manifest, self._macros)
+        return node, as_materialized(compiled, model, intercepted=False)
 
     def _node(self, entry: ManifestNode) -> Node:
         return node_from(entry, self._project.name, self._config, self._project.dialect)

@@ -15,7 +15,7 @@ from dbt_grounded.project.manifest.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.manifest.macros import ManifestMacros
 from dbt_grounded.project.materializations.model import MaterializedModel
 from dbt_grounded.project.model import Node
-from dbt_grounded.project.nodes import own_query
+from dbt_grounded.project.nodes import own_query, relation_of
 from dbt_grounded.project.rendering.cache import source_of
 from dbt_grounded.project.rendering.engine import Access, RenderError, Templates
 
@@ -46,7 +46,9 @@ class ManifestEngine:
             header=entry.config.sql_header or "",
             pre_hooks=_texts(entry.config.pre_hook),
             post_hooks=_texts(entry.config.post_hook),
-            materialized=self._materialized(node, entry) if node.kind == "model" else None,
+            materialized=materialized_model(entry, self._manifest, self._macros)
+            if node.kind == "model"
+            else None,
         )
 
     def context(self, node: Node) -> "_ManifestContext":
@@ -67,19 +69,6 @@ class ManifestEngine:
 
     def getenv(self, name: str) -> str | None:
         return os.environ.get(name)
-
-    def _materialized(self, node: Node, entry: ManifestNode) -> MaterializedModel:
-        manifest = self._manifest
-        name, custom_macro = self._macros.materialization(entry.config.materialized or "view")
-        parents = filter(None, (manifest.nodes.get(id_) or manifest.sources.get(id_) for id_ in node.parents))
-        return MaterializedModel(
-            adapter=manifest.metadata.adapter_type or "",
-            materialization=name,
-            custom_macro=custom_macro,
-            schema=node.relation.schema,
-            parents=tuple(parent.relation_name for parent in parents if parent.relation_name),
-            option=partial(getattr, entry.config),
-        )
 
     def _read_package_file(self, package: str) -> bytes:
         """A package's dbt_project.yml holds the defaults of its variables."""
@@ -115,6 +104,20 @@ class _ManifestContext:
             return [compiled if watermarks.matches(sql, compiled) else sql]
         # A hook is often written for one target, and the manifest does not say which target it is for.
         return self._jinja.render_for_any_target(template, self._node, incremental)
+
+
+def materialized_model(entry: ManifestNode, manifest: Manifest, macros: ManifestMacros) -> MaterializedModel:
+    name, custom_macro = macros.materialization(entry.config.materialized or "view")
+    ids = entry.depends_on.nodes if entry.depends_on else ()
+    parents = filter(None, (manifest.nodes.get(id_) or manifest.sources.get(id_) for id_ in ids))
+    return MaterializedModel(
+        adapter=manifest.metadata.adapter_type or "",
+        materialization=name,
+        custom_macro=custom_macro,
+        schema=entry.schema or "",
+        parents=tuple(parent.relation_name or str(relation_of(parent)) for parent in parents),
+        option=partial(getattr, entry.config),
+    )
 
 
 def is_our_hook(code: str) -> bool:

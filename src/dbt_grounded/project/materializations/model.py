@@ -16,4 +16,4 @@ class MaterializedModel(Struct, frozen=True, kw_only=True):
     parents: tuple[str, ...]
     """The tables of its `ref()` and `source()` calls, as SQL."""
     option: Callable[[str], Any]
-    """Looks up a key of its config. The manifest reader keeps only the keys that its `Config` lists."""
+    """Looks up a key of its config. The manifest reader keeps only its `MaterializationOptions`."""
