@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from dbt_grounded.commands.lock.uses import Macro
+from dbt_grounded.commands.lock.uses import MacroSource
 
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _WORD = re.compile(r"\w+")
@@ -17,11 +17,11 @@ _NOT_ABOUT_PARENTS = ("is_incremental",)
 class Introspection:
     """A macro is matched by name, in any package. A wrong match only costs an extra stage."""
 
-    def __init__(self, macros: Iterable[Macro], variables: object) -> None:
+    def __init__(self, macros: Iterable[MacroSource], variables: object) -> None:
         callers: dict[str, set[str]] = {}
         self._names: set[str] = set()
         # dbt renders the Jinja in a variable's value.
-        for macro in (*macros, Macro("", "var", str(variables))):
+        for macro in (*macros, MacroSource("", "var", str(variables))):
             if macro.package == "dbt" and macro.name in _NOT_ABOUT_PARENTS:
                 continue
             jinja = _jinja_in(macro.sql)

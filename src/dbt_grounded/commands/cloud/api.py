@@ -34,7 +34,7 @@ _LONGEST_OUTAGE = _READ_TIMEOUT = 60
 """Seconds."""
 
 
-class Step(Struct):
+class RunStep(Struct):
     index: int
     name: str = ""
     status: int = 0
@@ -48,7 +48,7 @@ class CloudRun(Struct):
     git_branch: str | None = None
     href: str | None = None
     artifacts_saved: bool | None = None
-    run_steps: list[Step] | None = None
+    run_steps: list[RunStep] | None = None
 
     @property
     def state(self) -> str:

@@ -10,7 +10,7 @@ import msgspec
 import yaml
 
 from dbt_grounded.commands.lock.fingerprint import GraphNode
-from dbt_grounded.commands.lock.uses import Macro, macros_in
+from dbt_grounded.commands.lock.uses import MacroSource, macros_in
 from dbt_grounded.errors import GroundedError, SettingsError
 from dbt_grounded.loading import ProjectOptions, load_project, load_settings, with_options
 from dbt_grounded.project.config import project_vars, read_project_file
@@ -27,7 +27,7 @@ class LockInputs(NamedTuple):
     """dbt_project.yml, unrendered."""
     graph: Mapping[str, GraphNode]
     """Nodes and sources, as Jinja sees them."""
-    macros: list[Macro]
+    macros: list[MacroSource]
     manifest: Path | None = None
     """The manifest file, when the project was read from one."""
 
@@ -63,7 +63,7 @@ def _through_dbt(
         raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
     project.warehouse = CatalogJson(target_folder(directory, config) / "catalog.json")
     graph = {**manifest.flat_graph["nodes"], **manifest.flat_graph["sources"]}
-    macros = [Macro(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
+    macros = [MacroSource(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
     return LockInputs(project, with_options(settings, options), config, graph, macros)
 
 

@@ -21,7 +21,7 @@ _CALLED_BY_DBT = re.compile(
 _PARENT_ADAPTERS = ("fabric", "postgres", "spark", "sqlserver")
 
 
-class Macro(NamedTuple):
+class MacroSource(NamedTuple):
     package: str
     name: str
     sql: str
@@ -34,20 +34,22 @@ class Macro(NamedTuple):
         return {self.name, self.name.partition("__")[2] or self.name}
 
 
-def macros_in(section: Mapping[str, Any]) -> list[Macro]:
+def macros_in(section: Mapping[str, Any]) -> list[MacroSource]:
     """Read the `macros` of manifest.json, where dbt 2 also lists snapshots."""
     found = (each for id_, each in section.items() if id_.startswith("macro."))
-    return [Macro(each["package_name"], each["name"], each["macro_sql"]) for each in found]
+    return [MacroSource(each["package_name"], each["name"], each["macro_sql"]) for each in found]
 
 
 class Uses:
     """Results are keys of the lock: `macro.x` for a root project's macro, `package.x` and `variable.x`."""
 
-    def __init__(self, macros: Iterable[Macro], root: str, adapter: str, declared: Mapping[str, Any]) -> None:
+    def __init__(
+        self, macros: Iterable[MacroSource], root: str, adapter: str, declared: Mapping[str, Any]
+    ) -> None:
         self._root, self._declared = root, declared
         dbts = {"dbt", *(f"dbt_{name}" for name in (adapter, *_PARENT_ADAPTERS))}
         self._packages: dict[str, dict[str, str]] = {root: {}}
-        self._by_word: dict[str, list[Macro]] = {}
+        self._by_word: dict[str, list[MacroSource]] = {}
         built_in: set[str] = set()
         for macro in macros:
             if macro.package in dbts:
@@ -94,7 +96,7 @@ class Uses:
                     lines[key] = variable_digest(name, self._declared)
         return lines
 
-    def _find_mentions(self, text: str, package: str) -> set[Macro | str]:
+    def _find_mentions(self, text: str, package: str) -> set[MacroSource | str]:
         """The macros, and the names of the variables, that a text in this package may use."""
         words = set(_WORD.findall(text))
         if package == self._root and _LOOKS_UP_BY_NAME.search(text):
@@ -110,11 +112,11 @@ class Uses:
         )
         return {*macros, *_VARIABLE.findall(text)} - {OUR_PACKAGE}
 
-    def _follow(self, start: Macro | str) -> set[str]:
+    def _follow(self, start: MacroSource | str) -> set[str]:
         found, waiting = {start}, [start]
         while waiting:
             item = waiting.pop()
-            if isinstance(item, Macro):
+            if isinstance(item, MacroSource):
                 new = self._mentions(item.sql, item.package) - found
             else:  # dbt renders a variable's value.
                 scopes = (self._declared, *self._declared.values())
@@ -125,7 +127,7 @@ class Uses:
             waiting += new
         return {self._key(item) for item in found} - {f"package.{OUR_PACKAGE}"}
 
-    def _key(self, item: Macro | str) -> str:
+    def _key(self, item: MacroSource | str) -> str:
         if isinstance(item, str):
             return f"variable.{item}"
         return f"macro.{item.name}" if item.package == self._root else f"package.{item.package}"
