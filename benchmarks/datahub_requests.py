@@ -3,7 +3,7 @@
     python -m benchmarks.datahub_requests --models 1000 --milliseconds 2
 
 Each model is a Snowflake table of 20 columns with a dbt sibling. The server takes the given time for each
-entity in a request. Default settings apply, so the run fails if a request outlasts the default timeout for good.
+entity in a request. The client has its default settings.
 """
 
 import os
@@ -14,7 +14,7 @@ import click
 
 from dbt_grounded.catalog.catalog import open_catalog
 from dbt_grounded.catalog.source import CatalogSource
-from dbt_grounded.catalog.writeback import Entry, write_back
+from dbt_grounded.catalog.writeback import LinkEntry, write_back
 from dbt_grounded.common.names import Relation
 from tests.catalog_files import CatalogFile
 from tests.standin.server import StandIn
@@ -46,7 +46,7 @@ def main(models: int, milliseconds: float, outage: float) -> None:
         click.echo(
             f"Read {labelled:,} of {models:,} labelled models in {reads} requests and {seconds:.0f} s."
         )
-        receipts = write_back(catalog, [Entry(each, "pass") for each in relations.values()], None)
+        receipts = write_back(catalog, [LinkEntry(each, "pass") for each in relations.values()], None)
         statuses = dict(Counter(receipt.status for receipt in receipts))
         click.echo(f"Write-back: {statuses} in {len(server.requests) - reads} requests.")
         click.echo(f"The largest request named {max(len(each.body) for each in server.requests)} entities.")

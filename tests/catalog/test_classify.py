@@ -94,3 +94,10 @@ def test_a_value_that_the_property_does_not_allow_is_an_error(tmp_path):
     shop.model("a", "select 1 as id")
     with pytest.raises(SettingsError, match="`secret` matches no"):
         shop.verify()
+
+
+@pytest.mark.parametrize("label", [tag("Email"), tag("pii:email"), prop("snowflake.gov.tags.pii", "email")])
+def test_version_1_evidence_keeps_the_matches_that_it_was_sealed_with(label):
+    listed = {"pii": {"tags": ["pii"]}} if label.name != "Email" else {}
+    settings = msgspec.convert({"classifications": listed}, Settings)
+    assert [Classifier(settings, old).classify(label) for old in (True, False)] == [(), ("pii",)]

@@ -26,14 +26,16 @@ for recipe in json.loads(sys.argv[1]):
 SQLITE = """
 create table customers (id int, email text);
 create view contacts as select id, lower(email) as contact from customers;
-create view totals as with c as (select id, contact as x from contacts) select count(x) as n, max(x) as last from c;
+create view totals as with c as (select id, contact as x from contacts)
+select count(x) as n, max(x) as last from c;
 """
 COLUMNS = [{"name": "id"}, {"name": "email", "tags": ["pii"]}]
 MODELS = {
     "models/sources.yml": yaml.safe_dump(
         {"sources": [{"name": "raw", "tables": [{"name": "customers", "columns": COLUMNS}]}]}
     ),
-    "models/inner.sql": "{{ config(materialized='ephemeral') }} select id, email from {{ source('raw', 'customers') }}",
+    "models/inner.sql": "{{ config(materialized='ephemeral') }}"
+    " select id, email from {{ source('raw', 'customers') }}",
     "models/totals.sql": "select count(email) as n, max(email) as last from {{ ref('inner') }}",
 }
 

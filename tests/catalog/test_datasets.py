@@ -2,7 +2,7 @@
 
 import pytest
 
-from dbt_grounded.catalog.model import Deprecation, ForeignKey
+from dbt_grounded.catalog.model import DeprecationNotice, ForeignKey
 from dbt_grounded.catalog.source import platform_of
 from dbt_grounded.common.names import Relation
 from tests.catalog.helpers import CUSTOMERS, labels, relation
@@ -156,8 +156,8 @@ def test_deprecations_and_foreign_keys(opened, files):
     files.table("shop.raw.orders", columns, foreign_keys={"customer_id": "shop.raw.customers.id"})
     files.twin("shop.raw.orders", deprecated="Frozen", replacement="shop.raw.orders_v2")
     dataset = opened(files).dataset(relation("shop.raw.orders"))
-    assert dataset.deprecation == Deprecation("Frozen", "shop.raw.orders_v2")
-    assert [field.deprecation for field in dataset.fields] == [None, Deprecation("Use amount")]
+    assert dataset.deprecation == DeprecationNotice("Frozen", "shop.raw.orders_v2")
+    assert [field.deprecation for field in dataset.fields] == [None, DeprecationNotice("Use amount")]
     assert dataset.foreign_keys == (ForeignKey((("customer_id",),), CUSTOMERS, (("id",),)),)
 
 

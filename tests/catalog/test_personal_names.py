@@ -8,11 +8,13 @@ email phone ssn customerEmail CUSTOMEREMAIL date_of_birth first_name FirstName L
 phone_number phone2 email__c billing_address_1 customer_name contact/email customers.name
 db.raw.stg_users.name
 dim_customer.full_name customer_history.address stores.manager_email companies.ceo_first_name orders.email
+ip_address customer_address.zip
 """
 HARMLESS = """
 email_sent_count product_name countries.name name has_email is_phone_verified email_verified email_domain
 orders_by_phone hashed_email stores.phone company_phone customers.company_name customer_segments.name
-customers.customer_id microphone iphone total_emails number_of_emails files.full_name address ip_address id
+customers.customer_id microphone iphone total_emails number_of_emails files.full_name address id
+servers.ip_address contact_list.name users.receives_info_emails
 """
 
 

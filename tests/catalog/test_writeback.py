@@ -9,7 +9,7 @@ from dbt_grounded.catalog.model import Label
 from dbt_grounded.catalog.writeback import (
     AssertionResult,
     ColumnLabel,
-    Entry,
+    LinkEntry,
     can_write,
     edit_labels,
     report_assertions,
@@ -41,7 +41,7 @@ def any_version(request, datahub, files, urn):
 
 
 def write(*relations, label="pass", url=RUN, folder=None, **settings):
-    return write_back(connect(**settings), [Entry(each, label, url) for each in relations], folder)
+    return write_back(connect(**settings), [LinkEntry(each, label, url) for each in relations], folder)
 
 
 def statuses(receipts):
@@ -85,7 +85,7 @@ def test_only_that_very_relation_is_marked(datahub, files, urn):
     catalog.fetch([], {"model.shop.customers": development})
     assert catalog.dataset(development).urn == urn
     entries = [
-        Entry(each, "pass") for each in (development, relation("shop.raw.new"), relation("shop.raw.gone"))
+        LinkEntry(each, "pass") for each in (development, relation("shop.raw.new"), relation("shop.raw.gone"))
     ]
     assert statuses(write_back(catalog, entries, None)) == ["skipped"] * 3
     assert not writes(datahub)
@@ -103,7 +103,7 @@ def test_a_dataset_that_was_deleted_during_the_run_is_not_brought_back(any_versi
     catalog = connect()
     catalog.fetch([CUSTOMERS])
     any_version.delete(urn)
-    assert statuses(write_back(catalog, [Entry(CUSTOMERS, "pass")], None)) == ["skipped"]
+    assert statuses(write_back(catalog, [LinkEntry(CUSTOMERS, "pass")], None)) == ["skipped"]
     assert urn not in any_version.entities
 
 

@@ -1,1 +1,1 @@
-"""A relation in, a dataset with its columns and labels out. The only layer that knows URNs."""
+"""Finds a table's columns, labels and lineage in DataHub. This is the only package that knows URNs."""

@@ -11,7 +11,7 @@ from dbt_grounded.errors import CatalogError
 
 _LABELS = ("globalTags", "glossaryTerms", "structuredProperties")
 _ASSET = ("status", "ownership", *_LABELS)
-# A server leaves out an entity that has none of the aspects asked for, hence the keys.
+# The key aspects are asked for because a server leaves out an entity that has none of the others.
 READ = {
     "dataset": (
         "datasetKey",
@@ -251,7 +251,7 @@ Aspect = TypeVar("Aspect", bound=Record)
 
 
 class Entity:
-    """An entity's aspects. One that it lacks reads as empty, and it does not exist if it has none."""
+    """An entity's aspects. A missing aspect reads as empty. An entity with no aspects does not exist."""
 
     __slots__ = ("_decoded", "aspects", "urn")
 

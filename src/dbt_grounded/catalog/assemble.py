@@ -8,7 +8,7 @@ from dbt_grounded.catalog.aspects import Entity, FieldInfo
 from dbt_grounded.catalog.associations import Association, entity_associations, field_associations, field_rows
 from dbt_grounded.catalog.entities import EntityCache
 from dbt_grounded.catalog.labels import LabelResolver
-from dbt_grounded.catalog.model import Dataset, Deprecation, Field, ForeignKey
+from dbt_grounded.catalog.model import Dataset, DeprecationNotice, Field, ForeignKey
 from dbt_grounded.catalog.source import CatalogSource
 from dbt_grounded.catalog.urns import (
     field_path,
@@ -31,7 +31,7 @@ _WITHOUT_STRUCTS = {
     "snowflake",
     "sqlite",
 }
-"""Their connectors list no nested fields, so `user.email` without a row for `user` is one column."""
+"""These connectors list no nested fields, so `user.email` without a row for `user` is one column."""
 
 
 class Assembler:
@@ -42,17 +42,17 @@ class Assembler:
         self._platform = source.platform
 
     def dataset(self, group: Sequence[Entity], column_entities: bool = True) -> Dataset:
-        """The first entity that has a schema gives the columns. All give labels."""
+        """The columns come from the first entity that has a schema, and the labels from all of them."""
         family = self._with_logical_parents(group)
         associations: dict[FieldPath, list[Association]] = defaultdict(list)
         descriptions: dict[FieldPath, str] = {}
-        deprecations: dict[FieldPath, Deprecation] = {}
+        deprecations: dict[FieldPath, DeprecationNotice] = {}
         for member in family:
             rows = list(field_rows(member))
             for row, place in rows:
                 if row.global_tags or row.glossary_terms:
                     associations[field_path(row.field_path)] += field_associations(row, place)
-            # What people wrote comes last in the rows, and wins.
+            # A description edited in the UI is a later row, and wins over the ingested one.
             for row, _ in reversed(rows):
                 if row.description:
                     descriptions.setdefault(field_path(row.field_path), row.description)
@@ -103,7 +103,7 @@ class Assembler:
         return family
 
     def _column_associations(self, column: Entity, seen: set[str]) -> Iterator[Association]:
-        """Those of a schemaField entity, its business attribute and its logical parents."""
+        """The labels on a schemaField entity, its business attribute and its logical parents."""
         yield from entity_associations(column)
         if attribute := column[aspects.BusinessAttributes].business_attribute:
             yield from entity_associations(self._cache[attribute.business_attribute_urn])
@@ -117,11 +117,11 @@ class Assembler:
                 self._cache[edge.destination_urn], seen | {edge.destination_urn}
             )
 
-    def _deprecation(self, entities: Iterable[Entity]) -> Deprecation | None:
+    def _deprecation(self, entities: Iterable[Entity]) -> DeprecationNotice | None:
         for entity in entities:
             aspect = entity[aspects.Deprecation]
             if aspect.deprecated:
-                return Deprecation(aspect.note or "", self._readable(aspect.replacement or ""))
+                return DeprecationNotice(aspect.note or "", self._readable(aspect.replacement or ""))
         return None
 
     def _readable(self, urn: str) -> str:

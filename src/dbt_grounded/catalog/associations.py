@@ -1,4 +1,4 @@
-"""Where on an entity labels are set, before their names are looked up."""
+"""Finds the tags, terms and properties that are set on an entity, as URNs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Association(NamedTuple):
 
 
 def entity_associations(entity: Entity) -> Iterator[Association]:
-    """Those on the entity as a whole."""
+    """The labels on the entity as a whole."""
     for tag in entity[aspects.GlobalTags].tags:
         yield Association(tag.tag, f"globalTags of {entity.urn}")
     for term in entity[aspects.GlossaryTerms].terms:
@@ -37,7 +37,7 @@ def field_associations(field: FieldInfo, place: str) -> list[Association]:
 
 
 def field_rows(dataset: Entity) -> Iterator[tuple[FieldInfo, str]]:
-    """What ingestion and then people say of each column, with the place."""
+    """The ingested row of each column and then the edited ones, each with the aspect that it is in."""
     ingested = dataset[aspects.SchemaMetadata].fields
     edited = dataset[aspects.EditableSchemaMetadata].editable_schema_field_info
     for aspect, rows in (("schemaMetadata", ingested), ("editableSchemaMetadata", edited)):

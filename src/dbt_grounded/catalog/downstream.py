@@ -1,4 +1,4 @@
-"""What reads a dataset, and what a column is made from."""
+"""Finds the datasets, charts and dashboards that read a dataset."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -32,7 +32,7 @@ class Asset(Struct, frozen=True):
     owners: tuple[str, ...] = ()
     labels: tuple[Label, ...] = ()
     columns: tuple[FieldPath, ...] = ()
-    """Those asked about that column lineage traces here. An asset may also filter or join on others."""
+    """The requested columns that column lineage traces to this asset. It may filter or join on others."""
 
 
 class Downstream(Struct, frozen=True):
@@ -51,7 +51,7 @@ class DownstreamFinder:
         self._preloader = preloader
         self._cache, self._labels, self._instance = cache, labels, instance
         self._assets: dict[str, Asset | None] = {}
-        """None for what is deleted, or is only on the way, as a job is."""
+        """None for an entity that is deleted, or that is no asset, such as a job."""
         self._unreadable: dict[str, str] = {}
 
     def of(self, group: Sequence[Entity], columns: Iterable[FieldPath]) -> Downstream:
@@ -99,7 +99,7 @@ class DownstreamFinder:
             entity = self._cache[urn]
             if entity[aspects.Status].removed:
                 return None
-            if "." not in name:  # No table's name, but an id such as Tableau gives.
+            if "." not in name:  # An id and not a table's name, as in Tableau.
                 name = entity[aspects.DatasetProperties].name or name
             name = entity[aspects.ChartInfo].title or entity[aspects.DashboardInfo].title or name
             owners = owners_of([entity])
@@ -110,7 +110,7 @@ class DownstreamFinder:
 
 
 def upstream_columns(group: Sequence[Entity], instance: str) -> dict[FieldPath, tuple[ColumnRef, ...]]:
-    """Siblings name each other as upstream, which says nothing and is left out."""
+    """What each column is made from. Siblings name each other as upstream, which is left out."""
     own = {member.urn.lower() for member in group}
     found: dict[FieldPath, dict[ColumnRef, None]] = defaultdict(dict)
     for member in group:

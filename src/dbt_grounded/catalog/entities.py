@@ -123,6 +123,8 @@ class EntityCache:
                 self._entities.setdefault(urn, outcome)
 
     def _look_up(self, lookup: Lookup, dataset: str) -> list[str]:
+        if not self.store.remote:
+            return self.store.look_up(lookup, [dataset])
         for search in self._searching(lookup, [dataset]):
             search()
         return list(self._found[lookup].get(dataset.lower(), ()))

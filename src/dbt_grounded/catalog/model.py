@@ -12,10 +12,10 @@ class Label(Struct, frozen=True):
 
     kind: Literal["tag", "term", "property"]
     name: str
-    """For people to read. A property's is its qualified name."""
+    """The name that people see. For a property it is the qualified name."""
     urn: str = ""
     aliases: frozenset[str] = frozenset()
-    """In lower case: its name, id and URN, and those of every term that it is a kind or a part of."""
+    """Its name, id and URN in lower case, and those of every term that it inherits from or is part of."""
     nodes: frozenset[str] = frozenset()
     """In lower case: the name, id and URN of each glossary node above a term."""
     values: frozenset[str] = frozenset()
@@ -24,7 +24,7 @@ class Label(Struct, frozen=True):
     """Where it is set, such as `editableSchemaMetadata of <urn>`."""
 
 
-class Deprecation(Struct, frozen=True):
+class DeprecationNotice(Struct, frozen=True):
     note: str = ""
     replacement: str = ""
 
@@ -38,7 +38,7 @@ class Field(Struct, frozen=True):
     type: str = ""
     description: str = ""
     labels: tuple[Label, ...] = ()
-    deprecation: Deprecation | None = None
+    deprecation: DeprecationNotice | None = None
 
 
 class ForeignKey(Struct, frozen=True):
@@ -55,14 +55,14 @@ class Dataset(Struct, frozen=True):
     fields: tuple[Field, ...] = ()
     """In order, each nested field after its parent. Empty when the catalog has no schema for it."""
     stray_labels: tuple[Field, ...] = ()
-    """Labelled paths that the schema does not list. They prove no column, but a model may have one."""
+    """Labelled columns that the schema does not list. The table may or may not have them."""
     description: str = ""
     labels: tuple[Label, ...] = ()
-    deprecation: Deprecation | None = None
+    deprecation: DeprecationNotice | None = None
     foreign_keys: tuple[ForeignKey, ...] = ()
     owners: tuple[str, ...] = ()
     siblings: tuple[str, ...] = ()
-    """The URNs of the datasets that were merged in."""
+    """The URNs of the datasets that were merged in: siblings, and other spellings of its name."""
 
 
 class ColumnRef(NamedTuple):

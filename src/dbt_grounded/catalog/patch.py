@@ -43,7 +43,7 @@ def apply_patch(aspect: dict[str, Any], patch: Any) -> None:
         if parts[0] == "schemaFieldInfo":  # The SDK's word for `fields`.
             parts[0] = "fields"
         if parts[0] == "fineGrainedLineages" and len(parts) == 5:
-            # The path is the whole fact: transformation, downstream column, query, upstream column.
+            # The path holds the whole edge: transformation, downstream column, query, upstream column.
             edge = {"upstreams": [parts[4]], "downstreams": [parts[2]]}
             others = [each for each in aspect.get(parts[0]) or [] if each | edge != each]
             aspect[parts[0]] = others if value is None else [*others, edge]

@@ -26,7 +26,7 @@ class Match(Struct, frozen=True):
 
 class SearchResult(Struct, frozen=True):
     matches: tuple[Match, ...]
-    """Names before descriptions, tables before columns."""
+    """Matches in names come before those in descriptions, and tables before columns."""
     datasets: int
     columns: int
     """How many were searched."""
@@ -67,7 +67,7 @@ def search(text: str, datasets: Sequence[Entity], instance: str, skipped: int) -
 
 
 def similar(relation: Relation, real: Iterable[Relation]) -> list[Relation]:
-    """By table name, and among tables of one name by how like the whole name is."""
+    """The most similar tables, ranked by table name and then by the whole name."""
     from rapidfuzz import fuzz
 
     by_name = defaultdict(set)

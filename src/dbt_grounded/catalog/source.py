@@ -10,11 +10,11 @@ class CatalogSource(Struct, frozen=True, kw_only=True):
     platform_instance: str = ""
     env: str = "PROD"
     databases: dict[str, str] = {}
-    """A development database's name to its name in the catalog."""
+    """Maps a development database's name to its name in the catalog."""
     file: Path | None = None
     """DataHub's own file format: a file or a folder of them. It wins over a server."""
     server: str = ""
-    """When empty, DATAHUB_GMS_URL or ~/.datahubenv says."""
+    """When it is empty, DATAHUB_GMS_URL or ~/.datahubenv is used."""
     timeout: float = 8.0
     """Seconds that one request to the server may take."""
 

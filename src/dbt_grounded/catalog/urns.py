@@ -37,7 +37,7 @@ def field_urn(dataset: str, stored_path: str) -> str:
 
 
 def parse_dataset(urn: str, instance: str = "") -> DatasetName:
-    """A URN does not mark its instance: it is `instance` where that fits, else all before the database."""
+    """The platform instance is `instance` if the name starts with it, or else all before the database."""
     match = _DATASET.fullmatch(urn)
     platform, name, env = match.groups() if match else ("", urn, "")
     name = _decode(name)
@@ -79,7 +79,7 @@ def warehouse_candidates(relation: Relation, source: CatalogSource) -> list[str]
 
 
 def twin_candidates(relation: Relation, source: CatalogSource) -> list[str]:
-    """The same for DataHub's dbt source, whose instance is set apart from the warehouse's."""
+    """The URNs that DataHub's dbt source could have given it. That source has its own instance setting."""
     return _spellings("dbt", (source.platform_instance, ""), relation, source)
 
 

@@ -56,7 +56,7 @@ def _save(options: "ProjectOptions", file: Path) -> None:
 
     settings, config = load_settings(options)
     project = load_project(options, config)
-    # The project's `catalog_file` may be the very snapshot that is being renewed, so a server comes first.
+    # The project's `catalog_file` may be the snapshot that is being renewed, so a server comes first.
     if not options.catalog and has_server(settings.datahub.server):
         settings = replace(settings, catalog_file="")
     catalog = catalog_for(settings, project.directory, project.dialect)

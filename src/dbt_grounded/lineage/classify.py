@@ -21,7 +21,9 @@ _SNOWFLAKE_CLASSIFIER = re.compile(r"\bsnowflake\.core\.(?:privacy|semantic)_cat
 
 
 class Classifier:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, as_version_1: bool = False) -> None:
+        """Version 1 evidence is replayed `as_version_1`: a label then counted only by its whole name."""
+        self._as_version_1 = as_version_1
         self.classifications = {
             name: wanted
             for name, wanted in settings.all_classifications().items()
@@ -52,10 +54,10 @@ class Classifier:
             found = [
                 name
                 for name, wanted in self.classifications.items()
-                if (matches(wanted, label) if wanted.listed else _named_like(name, label))
+                if (matches(wanted, label, self._as_version_1) if wanted.listed else _named_like(name, label))
             ]
             # A label that the settings give to a classification is not pii as well.
-            if not found and _is_personal_data(label):
+            if not found and not self._as_version_1 and _is_personal_data(label):
                 default = self.classifications.get("pii")
                 found = ["pii"] if default and not default.listed else []
             # With `personal: {tags: [pii]}`, the default would report each of its columns a second time.
@@ -69,24 +71,11 @@ class Classifier:
         """Like `classify`, for a label's definition. A property that lists no values may have any."""
         if label.kind != "property" or label.values:
             return self.classify(label)
-        listed = (
-            value
-            for each in self.classifications.values()
-            for values in each.properties.values()
-            for value in values
-        )
-        trials = (replace(label, values=frozenset([value.lower()])) for value in ("true", *listed))
+        by_name = self.classify(replace(label, values=frozenset(["true"])))
         return tuple(
-            dict.fromkeys(
-                name
-                for trial in trials
-                for name, wanted in self.classifications.items()
-                if (
-                    matches(wanted, trial)
-                    if wanted.listed
-                    else "true" in trial.values and name in self.classify(trial)
-                )
-            )
+            name
+            for name, wanted in self.classifications.items()
+            if name in by_name or _any_glob(wanted.properties, _names(label))
         )
 
     def means_pii(self, label: Label) -> bool:
@@ -97,11 +86,14 @@ class Classifier:
         return not functions.isdisjoint(self._masks[classification])
 
 
-def matches(wanted: Labels, label: Label) -> bool:
+def matches(wanted: Labels, label: Label, whole_name: bool = False) -> bool:
     names = _names(label)
     if label.kind == "term":
         return _any_glob(wanted.terms, names) or _any_glob(wanted.nodes, label.nodes)
-    if _any_glob(map(_plain_tag, wanted.tags), _tag_names(label)):
+    as_tag = _tag_names(label)
+    if _any_glob(
+        map(_plain_tag, wanted.tags), as_tag & set(map(_plain_tag, names)) if whole_name else as_tag
+    ):
         return True
     return label.kind == "property" and any(
         _any_glob([name], names) and (not values or _any_glob(values, label.values))

@@ -58,7 +58,7 @@ class ExternalLabels:
                 table.suspects.add(path, table.origin(path, self._personal))
 
     def is_personal(self, table: Table, path: FieldPath) -> bool:
-        return self._names.suggests(path[-1], path[-2] if len(path) > 1 else table.relation.name)
+        return self._names.suggests_field(path, table.relation.name)
 
     def with_columns(self, table: Table, shape: Shape) -> Table:
         """The table with the warehouse's columns. Nobody has reviewed those that the catalog lacks."""

@@ -44,7 +44,7 @@ class Graph:
         self.warehouse = warehouse = Remembering(project.warehouse)
         self.traces: dict[str, Trace] = {}
         """The nodes that have been traced so far, each after its inputs."""
-        self.classifier = classifier = Classifier(settings)
+        self.classifier = classifier = Classifier(settings, as_version_1)
         self.declassifier = Declassifier(settings.declassify, today)
         functions = (node.relation.folded() for node in project.nodes.values() if node.kind == "function")
         self.context = Context(

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from msgspec import Struct
 
-from dbt_grounded.common.names import split_words
+from dbt_grounded.common.names import FieldPath, split_words
 from dbt_grounded.project.settings import Settings
 
 
@@ -48,6 +48,10 @@ class PersonalNames:
         if (column, table) not in self._known:
             self._known[column, table] = self._decide(column, table)
         return self._known[column, table]
+
+    def suggests_field(self, path: FieldPath, table: str) -> bool:
+        """A struct is to its fields what a table is to its columns, so `customer.name` counts."""
+        return self.suggests(path[-1], path[-2] if len(path) > 1 else table)
 
     def _decide(self, column: str, table: str) -> bool:
         if _listed(self._settings.exclude, column, table):

@@ -43,7 +43,7 @@ def vocabulary_uncertainties(
 
 
 def _labels(project: Project, catalog: Catalog) -> Iterator[Label]:
-    """Every label that can be found, from the cheapest place to the dearest."""
+    """Every label that can be found, starting with the places that need the fewest requests."""
     for node in project.nodes.values():
         yield from (label for column in node.columns for label in declared_labels(column))
     yield from catalog.common_labels()
@@ -78,7 +78,7 @@ def _misspelt_values(key: str, values: Sequence[str], classifier: Classifier) ->
 
 
 def _misspelt_names(catalog: Catalog, classifier: Classifier) -> Iterator[str]:
-    """A name that is like no other may be that of a label which is yet to be created."""
+    """A name that resembles no label is not reported, since the label may be created later."""
     unmet = [
         (name, kind, word, alone)
         for name, wanted in classifier.classifications.items()

@@ -1,4 +1,4 @@
-"""Tells DataHub a report's verdicts."""
+"""Writes a report's verdicts to DataHub."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from dbt_grounded.catalog import writeback
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.catalog.writeback import ColumnLabel, Entry, Receipt
+from dbt_grounded.catalog.writeback import ColumnLabel, LinkEntry, Receipt
 from dbt_grounded.errors import CatalogError
 from dbt_grounded.findings import Report, Status, Verdict
 from dbt_grounded.lineage.classify import Classifier
@@ -61,7 +61,7 @@ def publish(
     # An installed package's files are not in the repository.
     tracked = set(_git(directory, "ls-files", "-z").split("\0")) if files else set()
     urls = {v.id: files + quote(v.file) if v.file in tracked else url for v in tables}
-    entries = [Entry(v.relation, label(v, commit, evidence), urls[v.id]) for v in tables]
+    entries = [LinkEntry(v.relation, label(v, commit, evidence), urls[v.id]) for v in tables]
     receipts = writeback.write_back(catalog, entries, proposals_dir)
     if wanted.labels:
         receipts += writeback.edit_labels(catalog, _label_changes(tables, catalog, settings), proposals_dir)
@@ -100,7 +100,7 @@ def warnings(receipts: Iterable[Receipt]) -> list[str]:
 
 
 def current_commit(directory: Path) -> str:
-    """Empty outside a git checkout, unless CI says."""
+    """From git, or else from the CI system's variables. Empty if neither has it."""
     from_ci = (os.environ[name] for name in _COMMIT_VARIABLES if name in os.environ)
     return _git(directory, "rev-parse", "HEAD") or next(from_ci, "")
 

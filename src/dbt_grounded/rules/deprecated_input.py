@@ -9,7 +9,7 @@ To make it an error:
 
 from collections.abc import Iterator
 
-from dbt_grounded.catalog.model import Deprecation
+from dbt_grounded.catalog.model import DeprecationNotice
 from dbt_grounded.common.names import FieldPath
 from dbt_grounded.findings import Finding, Spot
 from dbt_grounded.lineage.trace import AnalysedScript
@@ -44,7 +44,7 @@ def _first_read(index: int, script: AnalysedScript, table: int, path: FieldPath)
     return None
 
 
-def _finding(name: str, what: str, deprecation: Deprecation, spot: Spot | None) -> Finding:
+def _finding(name: str, what: str, deprecation: DeprecationNotice, spot: Spot | None) -> Finding:
     note = " ".join(deprecation.note.split())
     return Finding(
         rule="deprecated-input",

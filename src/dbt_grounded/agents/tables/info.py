@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from msgspec import Struct
 
-from dbt_grounded.catalog.model import Deprecation, Label
+from dbt_grounded.catalog.model import DeprecationNotice, Label
 from dbt_grounded.reports.text import plain
 
 _LONGEST_DESCRIPTION = 300
@@ -17,7 +17,7 @@ class ColumnInfo(Struct, frozen=True, kw_only=True):
     description: str = ""
     labels: tuple[str, ...] = ()
     """Classifications such as `pii`, then the names of tags and terms."""
-    deprecation: Deprecation | None = None
+    deprecation: DeprecationNotice | None = None
 
     def line(self, longest: int = _LONGEST_DESCRIPTION) -> str:
         return _joined(self.name, self.type, *_notes(self, longest))
@@ -35,7 +35,7 @@ class TableInfo(Struct, frozen=True, kw_only=True):
     """False for a dataset of another platform or environment."""
     description: str = ""
     labels: tuple[str, ...] = ()
-    deprecation: Deprecation | None = None
+    deprecation: DeprecationNotice | None = None
     columns: tuple[ColumnInfo, ...] = ()
     has_unknown_columns: bool = False
     keys: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dbt_grounded.agents.tables.directory import TableDirectory
 from dbt_grounded.agents.tables.info import ColumnInfo, TableInfo
-from dbt_grounded.common.names import nearest
+from dbt_grounded.common.names import nearest, split_words
 from dbt_grounded.reports.text import plain
 from dbt_grounded.reports.wording import count, listed
 
@@ -17,7 +17,6 @@ from dbt_grounded.reports.wording import count, listed
 _TABLE_NAME, _COLUMN_NAME, _LABEL, _DESCRIPTION = 3.0, 2.0, 2.0, 1.0
 _MOST_WORDS = 32
 _MOST_COLUMNS_SHOWN = 8
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _STOP_WORD = re.compile("a|all|an|and|are|by|each|for|from|has|have|how|in|is|its|of|or|per|that|the|to|with")
 
@@ -116,7 +115,7 @@ class TableSearch:
             for document in self._documents.values()
             if not readable_only or (document.table.queryable and document.table.kind != "ephemeral model")
         ]
-        words = list(dict.fromkeys(map(str.lower, _WORD.findall(query))))
+        words = list(dict.fromkeys(split_words(query)))
         words = ([word for word in words if not _STOP_WORD.fullmatch(word)] or words)[:_MOST_WORDS]
         rarities = {word: _rarity(word, documents) for word in words}
         rarity = {stem: worth for found in rarities.values() for stem, worth in found.items()}
@@ -165,7 +164,7 @@ def _closest(words: Sequence[str], documents: Sequence[_Document]) -> list[str]:
         return []
     names = {document.table.name for document in documents}
     names.update(column.name for document in documents for column in document.table.columns)
-    vocabulary = set(_WORD.findall(" ".join(names).lower()))
+    vocabulary = set(split_words(" ".join(names).lower()))
     return list(dict.fromkeys(close for word in words[:5] for close in nearest(word, vocabulary)))
 
 
@@ -192,7 +191,7 @@ def _weights(column: ColumnInfo) -> dict[str, float]:
 
 @lru_cache(maxsize=65536)
 def _stems(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_stem(word.lower()) for word in _WORD.findall(text)))
+    return tuple(dict.fromkeys(map(_stem, split_words(text))))
 
 
 @lru_cache(maxsize=65536)

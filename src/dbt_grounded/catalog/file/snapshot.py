@@ -37,7 +37,7 @@ def proposal(urn: str, aspect_name: str, aspect: object) -> dict[str, object]:
 
 
 def encode_proposals(proposals: Iterable[object]) -> bytes:
-    """One a line, so that a file can be reviewed as a diff."""
+    """One proposal on each line, so that a file can be reviewed as a diff."""
     lines = (msgspec.json.format(msgspec.json.encode(each), indent=0) for each in proposals)
     return b"[\n" + b",\n".join(lines) + b"\n]\n"
 

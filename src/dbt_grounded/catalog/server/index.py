@@ -1,6 +1,5 @@
 """DataHub's search index and lineage graph, through GraphQL. Both trail writes by a few seconds."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from dbt_grounded.catalog.server.connection import Connection, RequestTimeoutError
 from dbt_grounded.catalog.store import IncompleteLineageError
+from dbt_grounded.common.names import split_words
 from dbt_grounded.errors import CatalogError
 
 Filter = dict[str, Any]
@@ -143,7 +143,7 @@ class SearchIndex:
 
 def _request(entity_types: Sequence[str], any_of: Sequence[Filter], text: str) -> dict[str, Any]:
     return {
-        "types": [re.sub(r"(?=[A-Z])", "_", each).upper() for each in entity_types],
+        "types": ["_".join(split_words(each)).upper() for each in entity_types],
         "query": text or "*",
         "orFilters": [{"and": [each, _LIVE]} for each in any_of] or [{"and": [_LIVE]}],
     }

@@ -32,17 +32,17 @@ _REMOVE_LINK = "mutation groundedRemoveLink($input: RemoveLinkInput!) { removeLi
 Link = dict[str, Any]
 
 
-class Entry(Struct, frozen=True):
+class LinkEntry(Struct, frozen=True):
     relation: Relation
     label: str
     url: str = ""
     """The dataset's own page is used instead of an empty one, or one that is not http or https."""
 
 
-def write_back(catalog: Catalog, entries: Iterable[Entry], proposals_dir: Path) -> list[Receipt]:
+def write_back(catalog: Catalog, entries: Iterable[LinkEntry], proposals_dir: Path) -> list[Receipt]:
     """Leave exactly one link of ours on each dataset, and every other link as it is."""
 
-    def write(by_urn: dict[str, Entry]) -> Outcomes:
+    def write(by_urn: dict[str, LinkEntry]) -> Outcomes:
         server = catalog.description if catalog.remote else _likely_server(catalog)
         links = {urn: _link(entry, urn, server) for urn, entry in by_urn.items()}
         if isinstance(catalog.store, ServerStore):
@@ -116,7 +116,7 @@ def _propose(catalog: Catalog, links: dict[str, Link], path: Path) -> Outcomes:
 
 
 def _patch(ours: list[Link], wanted: Link) -> dict[str, Any] | None:
-    """What makes `wanted` our only link."""
+    """The patch that makes `wanted` our only link."""
     keys = dict.fromkeys(map(_key, ours))
     operations: list[dict[str, Any]] = [
         {"op": "remove", "path": pointer("elements", *key)} for key in keys if key != _key(wanted)
@@ -129,7 +129,7 @@ def _patch(ours: list[Link], wanted: Link) -> dict[str, Any] | None:
     return {"arrayPrimaryKeys": LINK_KEYS, "patch": operations} if operations else None
 
 
-def _link(entry: Entry, urn: str, server: str) -> Link:
+def _link(entry: LinkEntry, urn: str, server: str) -> Link:
     site = server.removesuffix("/gms").removesuffix("/api")
     if site == server and site.endswith(":8080"):
         site = site.removesuffix("8080") + "9002"

@@ -1,1 +1,1 @@
-"""`dbt-grounded check`: probes all that the gate depends on, and says how to mend what fails."""
+"""`dbt-grounded check`: probes everything that the gate depends on, and says how to fix what fails."""

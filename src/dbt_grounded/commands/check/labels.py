@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dbt_grounded.catalog.model import Dataset, Label
 from dbt_grounded.catalog.writeback import propose_labels
-from dbt_grounded.commands.check.outcome import Outcome, SkippedError
+from dbt_grounded.commands.check.outcome import ProbeOutcome, SkippedError
 from dbt_grounded.commands.check.setup import Setup
 from dbt_grounded.common.names import FieldPath, overlap
 from dbt_grounded.errors import GroundedError, SettingsError
@@ -41,10 +41,10 @@ class LabelSurvey:
     """The tables in `tables_only` that have such a column."""
 
 
-def labels(setup: Setup) -> Outcome:
+def labels(setup: Setup) -> ProbeOutcome:
     classifier = Classifier(setup.settings)
     if not classifier.classifications:
-        return Outcome("warn", "Every classification is off, so no column is sensitive.")
+        return ProbeOutcome("warn", "Every classification is off, so no column is sensitive.")
     vocabulary = setup.catalog.vocabulary()
     # This raises what would stop a build.
     vocabulary_uncertainties(setup.project, setup.catalog, setup.settings, classifier)
@@ -71,19 +71,19 @@ def labels(setup: Setup) -> Outcome:
         others = listed((name for name, _ in survey.unclassified.most_common()), 20)
         lines.append(f"Column labels that match no classification: {others}.")
     if problems:
-        return Outcome(
+        return ProbeOutcome(
             "warn",
             problems[0],
             [*problems[1:], *lines, "Label the sensitive columns in DataHub or in dbt's YAML."],
         )
-    return Outcome("ok", f"{count(len(classifier.classifications), 'classification')}.", lines)
+    return ProbeOutcome("ok", f"{count(len(classifier.classifications), 'classification')}.", lines)
 
 
-def coverage(setup: Setup) -> Outcome:
+def coverage(setup: Setup) -> ProbeOutcome:
     classifier = Classifier(setup.settings)
     survey = _survey(setup, classifier)
     if not survey.source_columns or not classifier.classifications:
-        return Outcome("skip", "there is no source column or no classification")
+        return ProbeOutcome("skip", "there is no source column or no classification")
     labelled = survey.personal - len(survey.unlabelled)
     summary = (
         f"Of {count(survey.source_columns, 'source column')}, {survey.personal:,} look personal by name, "
@@ -104,7 +104,7 @@ def coverage(setup: Setup) -> Outcome:
         ]
     elif survey.unlabelled:
         details.append("`dbt-grounded check --propose FILE` saves these as DataHub proposals for review.")
-    return Outcome("warn" if survey.unlabelled else "ok", summary, details)
+    return ProbeOutcome("warn" if survey.unlabelled else "ok", summary, details)
 
 
 def _survey(setup: Setup, classifier: Classifier) -> LabelSurvey:
@@ -133,7 +133,7 @@ def _survey(setup: Setup, classifier: Classifier) -> LabelSurvey:
             before = len(survey.unlabelled)
             for column in dataset.fields if node.kind in ("source", "seed") else ():
                 survey.source_columns += 1
-                if names.suggests(".".join(column.path), str(dataset.relation)):
+                if names.suggests_field(column.path, dataset.relation.name):
                     survey.personal += 1
                     if not any(overlap(column.path, path) for path, _ in held):
                         survey.unlabelled.append((dataset, column.path))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 
-class Outcome(NamedTuple):
+class ProbeOutcome(NamedTuple):
     status: Literal["ok", "warn", "fail", "skip"]
     summary: str
     details: Sequence[str] = ()

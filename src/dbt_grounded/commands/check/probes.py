@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dbt_grounded.catalog.server.store import ServerStore
 from dbt_grounded.catalog.writeback import can_write
 from dbt_grounded.commands.check import labels, resolution
-from dbt_grounded.commands.check.outcome import Outcome, SkippedError
+from dbt_grounded.commands.check.outcome import ProbeOutcome, SkippedError
 from dbt_grounded.commands.check.setup import Setup, has_dbt_core
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.policy.baseline import Baseline
@@ -16,96 +16,102 @@ from dbt_grounded.project.config import emergency_switch, project_vars
 from dbt_grounded.reports.wording import count
 
 
-def dbt(_: Setup) -> Outcome:
+def dbt(_: Setup) -> ProbeOutcome:
     try:
         from dbt_grounded.plugin.internals import probe
 
         found = probe()
     except ImportError as error:
         if has_dbt_core():
-            return Outcome("fail", f"dbt-core cannot be imported: {error}.")
+            return ProbeOutcome("fail", f"dbt-core cannot be imported: {error}.")
         advice = "Install dbt-grounded where dbt Core runs. dbt Cloud and dbt 2 use `dbt-grounded lock`."
-        return Outcome("warn", "dbt-core is not installed here, so no build is gated.", [advice])
+        return ProbeOutcome("warn", "dbt-core is not installed here, so no build is gated.", [advice])
     if found.moved:
         advice = "Upgrade dbt-grounded, or use dbt-core 1.9 to 1.12."
-        return Outcome(
+        return ProbeOutcome(
             "fail", f"dbt-core {found.version} has moved what the gate hooks.", [*found.moved, advice]
         )
     if not found.discovered:
-        return Outcome(
+        return ProbeOutcome(
             "fail", f"dbt-core {found.version} does not find the plugin. Install it again with pip."
         )
-    return Outcome("ok", f"dbt-core {found.version} finds the plugin, and has all that it hooks.")
+    return ProbeOutcome("ok", f"dbt-core {found.version} finds the plugin, and has all that it hooks.")
 
 
-def settings(setup: Setup) -> Outcome:
+def settings(setup: Setup) -> ProbeOutcome:
     faults = setup.read_settings()
     if not setup.config:
-        return Outcome("fail", f"There is no dbt_project.yml in {setup.options.project_dir.absolute()}.")
+        return ProbeOutcome("fail", f"There is no dbt_project.yml in {setup.options.project_dir.absolute()}.")
     if "grounded" not in project_vars(setup.config):
-        return Outcome("fail", "The gate is off. Add `vars: {grounded: {}}` to dbt_project.yml.")
+        return ProbeOutcome("fail", "The gate is off. Add `vars: {grounded: {}}` to dbt_project.yml.")
     if faults:
-        return Outcome(
+        return ProbeOutcome(
             "fail", f"{count(len(faults), 'fault')}. The probes below use the valid settings.", faults
         )
     if (switch := emergency_switch()) != "on":
-        return Outcome("warn", f"DBT_GROUNDED is `{switch}`, so nothing is stopped.")
+        return ProbeOutcome("warn", f"DBT_GROUNDED is `{switch}`, so nothing is stopped.")
     known = Baseline.read(setup.options.project_dir / setup.settings.baseline).entries
-    return Outcome(
+    return ProbeOutcome(
         "ok", f"Valid. Entries: {len(setup.settings.allow):,} in `allow`, {len(known):,} in the baseline."
     )
 
 
-def project(setup: Setup) -> Outcome:
+def project(setup: Setup) -> ProbeOutcome:
     from dbt_grounded.sql.dialects import dialect_named
 
     origin = setup.read_project()
     kinds = Counter(node.kind for node in setup.project.nodes.values())
     dialect = dialect_named(setup.settings.dialect or setup.project.dialect)
     sizes = f"{count(kinds['model'], 'model')} and {count(kinds['source'], 'source')}"
-    return Outcome("ok", f"{sizes} in {dialect} SQL, from {origin}.")
+    return ProbeOutcome("ok", f"{sizes} in {dialect} SQL, from {origin}.")
 
 
-def server(setup: Setup) -> Outcome:
+def server(setup: Setup) -> ProbeOutcome:
     if not isinstance(store := setup.open_catalog().store, ServerStore):
-        return Outcome("skip", "a catalog file is used")
+        return ProbeOutcome("skip", "a catalog file is used")
     with setup.needing_catalog():
         version = store.version()
-    return Outcome("ok", f"{store.description} answers" + (f", as DataHub {version}." if version else "."))
+    return ProbeOutcome(
+        "ok", f"{store.description} answers" + (f", as DataHub {version}." if version else ".")
+    )
 
 
-def token(setup: Setup) -> Outcome:
+def token(setup: Setup) -> ProbeOutcome:
     if not isinstance(store := setup.catalog.store, ServerStore):
-        return Outcome("skip", "a catalog file is used")
+        return ProbeOutcome("skip", "a catalog file is used")
     with setup.needing_catalog():
         store.try_token()
-    return Outcome("ok", "DataHub accepts it." if not store.connection.anonymous else "DataHub needs none.")
+    return ProbeOutcome(
+        "ok", "DataHub accepts it." if not store.connection.anonymous else "DataHub needs none."
+    )
 
 
-def catalog(setup: Setup) -> Outcome:
+def catalog(setup: Setup) -> ProbeOutcome:
     opened = setup.catalog
     with setup.needing_catalog():
         total = opened.count_datasets()
-    return Outcome(
+    return ProbeOutcome(
         "ok" if total else "fail", f"{opened.description} has {count(total, 'dataset')}.", opened.notices()
     )
 
 
-def writing(setup: Setup) -> Outcome:
+def writing(setup: Setup) -> ProbeOutcome:
     if not setup.settings.writes_back():
-        return Outcome("skip", "`write_back` is off")
+        return ProbeOutcome("skip", "`write_back` is off")
     built = [
         node.relation for node in setup.project.nodes.values() if node.kind == "model" and not node.ephemeral
     ]
     own = [relation for relation, urn in setup.catalog.own_urns(built).items() if isinstance(urn, str)]
     if not own:
-        return Outcome("skip", "no model of this target is a dataset in the catalog, so nothing is written")
+        return ProbeOutcome(
+            "skip", "no model of this target is a dataset in the catalog, so nothing is written"
+        )
     allowed, reason = can_write(setup.catalog, own[0])
     advice = [] if allowed else ["Builds pass without it. Grant the privilege, or set `write_back: false`."]
-    return Outcome("ok" if allowed else "warn", reason, advice)
+    return ProbeOutcome("ok" if allowed else "warn", reason, advice)
 
 
-PROBES: dict[str, Callable[[Setup], Outcome]] = {
+PROBES: dict[str, Callable[[Setup], ProbeOutcome]] = {
     "dbt": dbt,
     "settings": settings,
     "project": project,
@@ -122,19 +128,19 @@ PROBES: dict[str, Callable[[Setup], Outcome]] = {
 
 class ProbeResult(NamedTuple):
     name: str
-    outcome: Outcome
+    outcome: ProbeOutcome
     seconds: float
 
 
-def examine(setup: Setup, **of_extras: Callable[[Setup], Outcome]) -> Iterator[ProbeResult]:
+def examine(setup: Setup, **of_extras: Callable[[Setup], ProbeOutcome]) -> Iterator[ProbeResult]:
     for name, probe in (PROBES | of_extras).items():
         started = perf_counter()
         try:
             outcome = probe(setup)
         except SkippedError as skipped:
-            outcome = Outcome("skip", str(skipped))
+            outcome = ProbeOutcome("skip", str(skipped))
         except (GroundedError, OSError) as error:
             summary, *details = str(error).splitlines()
             # The gate does not depend on an extra.
-            outcome = Outcome("warn" if name in of_extras else "fail", summary, details)
+            outcome = ProbeOutcome("warn" if name in of_extras else "fail", summary, details)
         yield ProbeResult(name, outcome, perf_counter() - started)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.model import DatasetName
 from dbt_grounded.catalog.source import CatalogSource
-from dbt_grounded.commands.check.outcome import Outcome
+from dbt_grounded.commands.check.outcome import ProbeOutcome
 from dbt_grounded.commands.check.setup import Setup
 from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import CatalogError
@@ -25,24 +25,24 @@ _MOST_NEAR = 3
 _MOST_TRIED = 6
 
 
-def sources(setup: Setup) -> Outcome:
+def sources(setup: Setup) -> ProbeOutcome:
     nodes = [node for node in setup.project.nodes.values() if node.kind == "source"]
     return _resolve(setup, nodes, "A model that reads one of the others fails with `unknown-table`.")
 
 
-def models(setup: Setup) -> Outcome:
+def models(setup: Setup) -> ProbeOutcome:
     nodes = [node for node in _tables(setup) if node.kind != "source"]
     return _resolve(setup, nodes, "The others are still checked, without labels set on them in DataHub.")
 
 
-def _resolve(setup: Setup, nodes: list[Node], consequence: str) -> Outcome:
+def _resolve(setup: Setup, nodes: list[Node], consequence: str) -> ProbeOutcome:
     catalog = setup.catalog
     if not nodes:
-        return Outcome("skip", "the project has none")
+        return ProbeOutcome("skip", "the project has none")
     missing = _missing(setup, catalog, nodes)
     summary = f"{len(nodes) - len(missing):,} of {len(nodes):,} resolve."
     if not missing:
-        return Outcome("ok", summary)
+        return ProbeOutcome("ok", summary)
     near = {node.relation: catalog.near_urns(node.relation)[:_MOST_NEAR] for node in _spread(missing)}
     details = [line for relation, names in near.items() for line in _search(catalog, relation, names)]
     if others := listed(str(node.relation) for node in missing if node.relation not in near):
@@ -53,9 +53,9 @@ def _resolve(setup: Setup, nodes: list[Node], consequence: str) -> Outcome:
         details.append(
             "The schemas differ. A development model is matched by dbt's --state, or by DataHub's dbt source."
         )
-    # A project is often gated before DataHub has its models, but never usefully without its sources.
+    # The gate is useful before DataHub has the project's models, but not without its sources.
     fails = nodes[0].kind == "source" and (fix or len(missing) == len(nodes))
-    return Outcome("fail" if fails else "warn", f"{summary} {consequence}", details)
+    return ProbeOutcome("fail" if fails else "warn", f"{summary} {consequence}", details)
 
 
 def _tables(setup: Setup) -> list[Node]:
@@ -64,7 +64,7 @@ def _tables(setup: Setup) -> list[Node]:
 
 
 def _missing(setup: Setup, catalog: Catalog, nodes: list[Node]) -> list[Node]:
-    """As the pipeline finds them."""
+    """The nodes for which the pipeline finds no dataset."""
     prefetch(catalog, nodes)
     origins = Origins(catalog, Classifier(setup.settings))
     missing = []
@@ -78,7 +78,7 @@ def _missing(setup: Setup, catalog: Catalog, nodes: list[Node]) -> list[Node]:
 
 
 def _spread(nodes: list[Node]) -> list[Node]:
-    """A few, from as many schemas as there are: each schema may have a cause of its own."""
+    """A few nodes from as many schemas as possible, since each schema may fail for its own reason."""
     by_schema: dict[tuple[str, str], list[Node]] = {}
     for node in nodes:
         by_schema.setdefault(node.relation[:2], []).append(node)

@@ -33,7 +33,7 @@ class Setup:
         self.options, self._dbt_arguments = options, dbt_arguments
         self.config: dict[str, Any] = {}
         self.settings = with_options(Settings(), options)
-        """Those that are valid."""
+        """The settings that are valid. The others keep their defaults."""
         self._project: Project | None = None
         self._catalog: Catalog | None = None
 
@@ -50,7 +50,7 @@ class Setup:
         return self._catalog
 
     def read_settings(self) -> list[str]:
-        """Every fault in them, where a run would stop at the first."""
+        """Returns every error in the settings, where a run would stop at the first."""
         self.config = read_project_file(self.options.project_dir)
         raw = project_vars(self.config).get("grounded")
         valid: Any = {}
@@ -91,7 +91,7 @@ class Setup:
             raise
 
     def _parse(self) -> Manifest:
-        """In a folder of its own, and without the gate, which would stop at a wrong setting."""
+        """Run `dbt parse` into a temporary folder, with the gate off in case a setting is wrong."""
         if not has_dbt_core():
             raise GroundedError("There is no manifest, and no dbt-core to make one. Pass --manifest.")
         directory = self.options.project_dir.absolute()
