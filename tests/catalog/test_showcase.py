@@ -74,4 +74,4 @@ def test_lineage(catalog):
     assert catalog.upstream_columns(details, ("cust_email",)) == (ColumnRef(CUSTOMERS, ("cust_email",)),)
     impact = catalog.downstream(details)
     assert impact.gaps == ()
-    assert ("dashboard", "Order LinkEntry Dashboard") in {(asset.kind, asset.name) for asset in impact.assets}
+    assert ("dashboard", "Order Entry Dashboard") in {(asset.kind, asset.name) for asset in impact.assets}

@@ -124,7 +124,7 @@ def test_hard_coded_tables_are_fetched_together(shop, datahub):  # noqa: F811
         shop.model(f"m{number}", f"select id from raw.t{number}")
     datahub.load(shop.catalog)
     assert shop.verify().status == "pass"
-    assert sum("dataset/batchGet" in request.path for request in datahub.requests) < 10
+    assert len(datahub.requests) < 30
 
 
 def test_a_short_name_points_to_the_options_that_complete_it(shop, capsys):

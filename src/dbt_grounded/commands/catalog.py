@@ -61,7 +61,8 @@ def _save(options: "ProjectOptions", file: Path) -> None:
         settings = replace(settings, catalog_file="")
     catalog = catalog_for(settings, project.directory, project.dialect)
     prefetch(catalog, project.nodes.values())
-    catalog.fetch(mentioned_relations(project))
+    named = mentioned_relations(project)
+    catalog.fetch(named, upstream_of=named)
     tables = [project_datasets(catalog, node) for node in table_nodes(project.nodes.values())]
     catalog.vocabulary()
     # Only a whole run shows every table that the SQL names.

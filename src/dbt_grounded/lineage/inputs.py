@@ -169,7 +169,8 @@ class Inputs:
         """One hard-coded name suggests more: ask for them together."""
         if not self._mentions_fetched and not self._catalog.loaded(relation):
             self._mentions_fetched = True
-            self._catalog.fetch([relation, *mentioned_relations(self._project)])
+            named = [relation, *mentioned_relations(self._project)]
+            self._catalog.fetch(named, upstream_of=named)
 
 
 def _names(node: Node) -> list[Relation]:

@@ -1,11 +1,13 @@
 """Asks the catalog early and in bulk. Only speed depends on it: what it misses is fetched on demand."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.model import Dataset
 from dbt_grounded.common.names import Relation
+from dbt_grounded.errors import CatalogError
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 
@@ -15,6 +17,7 @@ _MENTION = re.compile(rf"\b(?:from|join|into|update|using)\s+({_PART}(?:\.{_PART
 
 def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
     tables = table_nodes(nodes)
+    sources = [node for node in tables if node.kind == "source"]
     catalog.fetch(
         [
             relation
@@ -24,13 +27,31 @@ def prefetch(catalog: Catalog, nodes: Iterable[Node]) -> None:
             if relation
         ],
         {node.id: node.relation for node in tables if node.declared != node.relation},
-        # Another project's model, as dbt-loom adds it, has no code here.
-        [
-            node.relation
-            for node in tables
-            if node.kind == "source" or (node.kind == "model" and not node.code)
-        ],
+        upstream_of=[node.relation for node in sources],
     )
+    datasets: list[Dataset] = []
+    for node in sources if catalog.remote else ():
+        with suppress(CatalogError):
+            datasets += project_datasets(catalog, node)
+    _prefetch_upstream(catalog, datasets)
+
+
+def _prefetch_upstream(catalog: Catalog, datasets: list[Dataset]) -> None:
+    """A view that has SQL and no lineage names its inputs only in that SQL."""
+    while datasets:
+        catalog.fetch_upstream(datasets)
+        named: set[Relation] = set()
+        for dataset in datasets:
+            with suppress(CatalogError):
+                derivation = catalog.derivation(dataset)
+                for sql in () if derivation.upstreams else derivation.definitions:
+                    named.update(_mentions(sql, dataset.relation.database, dataset.relation.schema))
+        fresh = sorted(relation for relation in named if not catalog.loaded(relation))
+        catalog.fetch(fresh, upstream_of=fresh)
+        datasets = []
+        for relation in fresh:
+            with suppress(CatalogError):
+                datasets += filter(None, [catalog.dataset(relation)])
 
 
 def table_nodes(nodes: Iterable[Node]) -> list[Node]:
@@ -46,10 +67,17 @@ def project_datasets(catalog: Catalog, node: Node) -> list[Dataset]:
 
 def mentioned_relations(project: Project) -> set[Relation]:
     """Names that look like tables. In a dbt model, one with no qualifier is nearly always a CTE."""
-    relations = set()
-    for node in project.nodes.values():
-        for mention in _MENTION.findall(node.code):
-            parts = re.sub(r'["`\[\]]', "", mention).split(".")
-            if len(parts) <= 3 and (len(parts) > 1 or node.kind == "file"):
-                relations.add(Relation(*(project.database, project.schema)[: 3 - len(parts)], *parts))
-    return relations
+    return {
+        relation
+        for node in project.nodes.values()
+        for relation in _mentions(
+            node.code, project.database, project.schema, 1 if node.kind == "file" else 2
+        )
+    }
+
+
+def _mentions(sql: str, database: str, schema: str, fewest_parts: int = 1) -> Iterator[Relation]:
+    for mention in _MENTION.findall(sql):
+        parts = re.sub(r'["`\[\]]', "", mention).split(".")
+        if fewest_parts <= len(parts) <= 3:
+            yield Relation(*(database, schema)[: 3 - len(parts)], *parts)

@@ -60,3 +60,17 @@ def test_a_column_that_the_baseline_accepts_is_labelled(shop):
     assert shop.command("baseline") == 0
     assert labels_after_a_run(shop) == ["gold", "pii"]
     assert not shop.verify().blocked
+
+
+@pytest.mark.parametrize("has_lineage", [True, False])
+def test_what_is_upstream_of_many_sources_is_read_together(tmp_path, datahub, has_lineage):
+    shop = Shop(tmp_path, catalog_file="")
+    for n in range(40):
+        shop.catalog.table(f"shop.vault.t{n}", "email #pii")
+        shop.source(f"v{n}", "x", lineage={"x": [f"shop.vault.t{n}.email"]} if has_lineage else None)
+        view = {"viewLogic": f"select email as x from vault.t{n}", "viewLanguage": "SQL"}
+        shop.catalog.add(shop.catalog.urn(f"shop.raw.v{n}"), viewProperties=view)
+        shop.model(f"m{n}", f"select x from {{{{ source('raw', 'v{n}') }}}}")
+    datahub.load(shop.catalog)
+    assert {model.status for model in shop.verify().models} == {"fail"}
+    assert len(datahub.requests) < 30
