@@ -29,7 +29,7 @@ class Shop:
         self.project, self.adapter = {"name": "shop"}, "duckdb"
         self.catalog = CatalogFile()
         self.catalog.tag("pii")
-        self.nodes, self.sources, self.macros = {}, {}, {}
+        self.nodes, self.sources, self.macros, self.exposures = {}, {}, {}, {}
 
     def source(self, name, columns=None, *, entry=None, **dataset):
         """With no `columns`, the catalog does not have it."""
@@ -63,6 +63,7 @@ class Shop:
             "nodes": {id_: self._compiled(node, by_name) | node for id_, node in self.nodes.items()},
             "sources": self.sources,
             "macros": self.macros,
+            "exposures": self.exposures,
         }
         (self.directory / "target").mkdir(exist_ok=True)
         (self.directory / "target" / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")

@@ -1,6 +1,7 @@
 """What the pipeline concludes. Findings are data; reports word them last."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from itertools import accumulate
 from typing import Literal
 
@@ -118,6 +119,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     """It follows only from the model being unreadable."""
     lapsed: bool = False
     """An `allow` entry covered it and has expired, so it is owed a decision and not a baseline."""
+    masked: bool = False
+    """The warehouse masks the column."""
+    grace_until: date | None = None
+    """The last day on which it is a warning because its label is new."""
     notes: tuple[str, ...] = ()
     waiver: str = ""
     """What accepts it: `baseline`, or an `allow` entry such as `allow[2]`."""

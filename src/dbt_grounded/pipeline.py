@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.lineage.views import ExistingViews
 from dbt_grounded.lineage.vocabulary import misspellings
 from dbt_grounded.policy.baseline import Baseline
+from dbt_grounded.policy.grace import Grace
 from dbt_grounded.policy.policy import Policy
 from dbt_grounded.policy.verdicts import verdict_of
 from dbt_grounded.project.model import Compiled, Node
@@ -59,6 +60,7 @@ class Verifier:
         self.graph = Graph(project, catalog, settings, self.today, as_version_1)
         self.policy = Policy(settings, project, self.baseline, self.today, warn_only)
         self.checker = Checker(project, catalog, settings, self.graph, self.selected, self.policy)
+        self._grace = Grace(settings.grace_days, self.graph, self.today)
         self._verdicts: dict[str, Verdict] = {}
         self._lock = threading.RLock()
         if project.warehouse.connected:
@@ -119,7 +121,8 @@ class Verifier:
             node = self.project.nodes[id_]
             if node.kind not in _TABLES or node.ephemeral:
                 return None
-            return write_of(self.graph.trace(id_), self.graph.traces, self.project.warehouse.replaces(node))
+            write = write_of(self.graph.trace(id_), self.graph.traces, self.project.warehouse.replaces(node))
+            return self._grace.dated(node, write)
 
     def exposed_by(self, id_: str) -> list[Finding]:
         """What the existing views below a node would serve, against policy, as soon as it is written."""
@@ -152,11 +155,17 @@ class Verifier:
             return Report(tuple(filter(self._is_worth_a_line, verdicts)), notices, self.catalog.description)
 
     def _judge(self, trace: Trace, findings: list[Finding]) -> Verdict:
-        return verdict_of(trace, self.policy.weigh(trace.node, findings), self.project.directory)
+        return verdict_of(
+            trace,
+            self.policy.weigh(trace.node, findings, partial(self._grace.apply, trace)),
+            self.project.directory,
+        )
 
     def _exposed(self, trace: Trace) -> Iterator[Finding]:
         for view in self._views.below(trace):
-            found = self.policy.preview(view.node, sensitive_output.findings_of(view))
+            found = self.policy.preview(
+                view.node, sensitive_output.findings_of(view), partial(self._grace.apply, view)
+            )
             refused = [each for each in found if not each.waiver and each.severity == "error"]
             if refused and not self._is_mended_in_this_run(view.node):
                 for each in refused:

@@ -48,8 +48,14 @@ class Status(Record):
     removed: bool = False
 
 
+class AuditTime(Record):
+    time: int = 0
+    """Milliseconds since 1970."""
+
+
 class TagAssociation(Record):
     tag: str
+    attribution: AuditTime | None = None
     context: str | None = None
 
 
@@ -59,6 +65,7 @@ class GlobalTags(Record):
 
 class GlossaryTermAssociation(Record):
     urn: str
+    attribution: AuditTime | None = None
     context: str | None = None
 
 

@@ -11,14 +11,15 @@ class Association(NamedTuple):
     urn: str
     place: str
     values: frozenset[str] = frozenset()
+    attribution: aspects.AuditTime | None = None
 
 
 def entity_associations(entity: Entity) -> Iterator[Association]:
     """The labels on the entity as a whole."""
     for tag in entity[aspects.GlobalTags].tags:
-        yield Association(tag.tag, f"globalTags of {entity.urn}")
+        yield Association(tag.tag, f"globalTags of {entity.urn}", attribution=tag.attribution)
     for term in entity[aspects.GlossaryTerms].terms:
-        yield Association(term.urn, f"glossaryTerms of {entity.urn}")
+        yield Association(term.urn, f"glossaryTerms of {entity.urn}", attribution=term.attribution)
     for use in entity[aspects.StructuredProperties].properties:
         values = frozenset(property_value(value) for value in use.values)
         yield Association(use.property_urn, f"structuredProperties of {entity.urn}", values)
@@ -29,10 +30,14 @@ def entity_associations(entity: Entity) -> Iterator[Association]:
 
 def field_associations(field: FieldInfo, place: str) -> list[Association]:
     associations = (
-        [Association(tag.tag, place) for tag in field.global_tags.tags] if field.global_tags else []
+        [Association(tag.tag, place, attribution=tag.attribution) for tag in field.global_tags.tags]
+        if field.global_tags
+        else []
     )
     if field.glossary_terms:
-        associations += [Association(term.urn, place) for term in field.glossary_terms.terms]
+        associations += [
+            Association(term.urn, place, attribution=term.attribution) for term in field.glossary_terms.terms
+        ]
     return associations
 
 

@@ -1,6 +1,8 @@
 """Resolves a label's URN to its names and to the names that it inherits in the glossary."""
 
+import time
 from collections.abc import Iterable
+from datetime import date
 
 from msgspec.structs import replace
 
@@ -28,7 +30,12 @@ class LabelResolver:
         for association in associations:
             first.setdefault((association.urn, association.values), association)
         return tuple(
-            replace(self[association.urn], place=association.place, values=association.values)
+            replace(
+                self[association.urn],
+                place=association.place,
+                values=association.values,
+                set_on=_day(association.attribution),
+            )
             for association in first.values()
         )
 
@@ -65,6 +72,11 @@ class LabelResolver:
                     family.append(parent)
         name = self._cache[urn][aspects.GlossaryTermInfo].name or id_of(urn)
         return Label("term", name, urn, frozenset(aliases), frozenset(nodes))
+
+
+def _day(stamp: aspects.AuditTime | None) -> date | None:
+    """An aspect's own time would not do, since any edit or ingestion renews it."""
+    return date.fromtimestamp(stamp.time / 1000) if stamp and 0 < stamp.time < time.time() * 1000 else None
 
 
 def _names(urn: str, *names: str | None) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """What the catalog knows of a dataset, whether it came from a server or a file."""
 
+from datetime import date
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -22,6 +23,8 @@ class Label(Struct, frozen=True):
     """In lower case: a property's values."""
     place: str = ""
     """Where it is set, such as `editableSchemaMetadata of <urn>`."""
+    set_on: date | None = None
+    """The day on which it was set there, where DataHub records that."""
 
 
 class DeprecationNotice(Struct, frozen=True):

@@ -16,6 +16,7 @@ def reasons_for(
     failing: Sequence[Verdict],
     assets: Sequence[Affected],
     gaps: Sequence[str],
+    exposures: Sequence[str],
 ) -> tuple[Reason, ...]:
     """`new` hold only new findings. `failing` are the models that the change reaches and the gate stops."""
     newly_blocked = {verdict.id for verdict in new if verdict.blocked}
@@ -37,6 +38,8 @@ def reasons_for(
         ),
         "Columns become sensitive": (f"{c.name}.{each.column}" for c in changes for each in c.sensitive),
         "Labels are taken off": (f"{c.name}.{each.column}" for c in changes for each in c.unlabelled),
+        "Access widens": (*(each for change in changes for each in change.widened), *exposures),
+        "Declassified columns change": (f"{c.name}.{each}" for c in changes for each in c.declassified),
         "New warnings": (f"{v.name} ({f.rule})" for v, f in findings if f.severity == "warn"),
         "New findings are waived": (f"{v.name} ({f.rule}, by {f.waiver})" for v in new for f in v.waived),
         "The gate stops these, as it does in production": (

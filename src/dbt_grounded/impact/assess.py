@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.files import write_whole
 from dbt_grounded.findings import Report, Verdict
+from dbt_grounded.impact.access import new_exposures
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
 from dbt_grounded.impact.changes import changes_between, columns_unknown, known_findings, with_new_findings
@@ -63,7 +64,9 @@ def compare(
     broken, assets = tuple(_broken(new)), survey.assets()
     gaps = (*known_gaps, *_unread(before, after, judged, edits), *survey.gaps())
     return Impact(
-        reasons=reasons_for(changes, broken, new, failing, assets, gaps),
+        reasons=reasons_for(
+            changes, broken, new, failing, assets, gaps, [*new_exposures(production, after.project)]
+        ),
         report=report,
         new=replace(report, models=tuple(verdict for verdict in new if verdict.findings)),
         changes=changes,

@@ -1,10 +1,12 @@
 """What differs between production and the change: columns, labels and findings."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_grounded.findings import Finding, Verdict
+from dbt_grounded.impact.access import redefined, widened
 from dbt_grounded.impact.model import Change, Edit, Sensitive
 from dbt_grounded.lineage.classify import declared_labels
 from dbt_grounded.lineage.table import Table
@@ -22,14 +24,15 @@ def changes_between(
 ) -> Iterator[Change]:
     for id_ in ids:
         old, new = before.project.nodes.get(id_), after.project.nodes.get(id_)
+        access = _access(before, after, id_) if new and new.kind != "source" else {}
         if old and new:
-            change = _compared(before, after, old, new, edits.get(id_))
+            change = replace(_compared(before, after, old, new, edits.get(id_)), **access)
             if change != Change(id_, new.title, "modified") or id_ in edits:
                 yield change
         elif new and new.kind != "source":
             table = _table(after, new)
             sensitive = tuple(sorted(_sensitive(table)))
-            yield Change(id_, new.title, "added", added=tuple(_columns(table)), sensitive=sensitive)
+            yield Change(id_, new.title, "added", added=tuple(_columns(table)), sensitive=sensitive, **access)
         elif old and old.kind != "source" and (table := _table(before, old)):
             yield Change(id_, old.title, "removed", removed=tuple(_columns(table)))
 
@@ -60,6 +63,15 @@ def columns_unknown(before: Verifier, after: Verifier, id_: str) -> bool:
         for side in (before, after)
     )
     return after.trace(id_).opaque or (is_open and not was_open)
+
+
+def _access(before: Verifier, after: Verifier, id_: str) -> dict[str, Any]:
+    old = before.project.nodes.get(id_)
+    was = before.trace(id_) if old and old.kind != "source" else None
+    return {
+        "widened": tuple(dict.fromkeys(widened(was, after.trace(id_)))),
+        "declassified": tuple(redefined(before, after, id_)),
+    }
 
 
 def _compared(before: Verifier, after: Verifier, old: Node, new: Node, edit: Edit | None) -> Change:

@@ -29,6 +29,10 @@ class Change(Struct, frozen=True):
     """What is sensitive now and was not."""
     unlabelled: tuple[Sensitive, ...] = ()
     """Labels that the change takes out of dbt's YAML."""
+    widened: tuple[str, ...] = ()
+    """Each way in which more people can read data."""
+    declassified: tuple[str, ...] = ()
+    """Declassified columns that are new, or have another expression or other origins."""
 
     @property
     def drops_table(self) -> bool:

@@ -54,6 +54,8 @@ def _change(change: Change) -> Iterator[str]:
         "columns removed": change.removed if not change.drops_table else (),
         "columns added": change.added if change.kind != "added" else (),
         "newly sensitive": [f"{each.column} ({each.classification})" for each in change.sensitive],
+        "access widens": change.widened,
+        "declassified, and changed": change.declassified,
         "label taken off": [f"{each.column} ({each.classification})" for each in change.unlabelled],
     }
     yield from (f"  {heading}: {', '.join(names)}" for heading, names in details.items() if names)

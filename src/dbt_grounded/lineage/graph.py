@@ -55,7 +55,8 @@ class Graph:
             reading_functions=frozenset(functions),
         )
         self._analyses = AnalysisCache(project.cache_file)
-        origins, upstream = Origins(catalog, classifier), Upstream(catalog, classifier, self.context)
+        origins = Origins(catalog, classifier)
+        self.upstream = upstream = Upstream(catalog, classifier, self.context)
         external = ExternalLabels(
             origins, upstream, classifier, PersonalNames(settings), self.declassifier, as_version_1
         )

@@ -25,7 +25,7 @@ from dbt_grounded.project.warehouse import RecordedOrigin, Write
 Recorded = dict[str, frozenset[RecordedOrigin]]
 """By column, with `*` for those that cannot be named."""
 
-_SELECTED_ON = ("name", "version", "package", "path", "file", "placement")
+_SELECTED_ON = ("name", "version", "package", "path", "file", "placement", "materialized", "masked_columns")
 """What `allow` needs of a view's model, which may be deleted while the view stays."""
 
 
@@ -60,8 +60,6 @@ def write_of(trace: Trace, traces: Mapping[str, Trace], complete: bool) -> Write
     node = trace.node
     write = definition_of(trace, traces) if node.is_view else Write(node=node.id)
     write = msgspec.structs.replace(write, complete=complete, sensitive=bool(trace.table.taints))
-    if write.sql and node.materialized == "view":  # A materialized one also keeps rows until it is refreshed.
-        return write
     table = replace(trace.table, recorded={})
     names = [] if trace.opaque or not table.shape else [each.name.lower() for each in table.shape.columns]
     if not names or (table.shape and table.shape.open):
@@ -113,6 +111,8 @@ def recorded_in(writes: Iterable[Write]) -> Recorded:
     each = (
         {name: frozenset(write.origins[n] for n in numbers) for name, numbers in write.columns.items()}
         for write in writes
+        # A plain view keeps no rows, so only its definition says what it serves now.
+        if not (write.sql and write.model and write.model.materialized == "view")
     )
     return reduce(united, each, {})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from dbt_grounded.lineage.table import Table
 from dbt_grounded.lineage.taints import Taint, TaintPaths
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.sql.facts import Analysis, Mistake, Result
+from dbt_grounded.sql.masks import columns_masked_by
 
 
 class AnalysedScript(Struct, frozen=True):
@@ -82,6 +84,12 @@ class Trace:
     not_declassified: dict[tuple[str, str], str] = field(default_factory=dict)
     """The `declassify` entry for each column and classification that it left, being a plain copy."""
     asked_warehouse: bool = False
+
+    @cached_property
+    def masked_columns(self) -> frozenset[str]:
+        """Those on which the node's config or its post-hooks set a masking policy."""
+        by_hooks = (columns_masked_by(sql, str(self.node.relation)) for sql in self.compiled.after)
+        return frozenset(self.node.masked_columns).union(*by_hooks)
 
     def spot_of(self, column: str) -> Spot | None:
         """Where the node's query selects this column."""

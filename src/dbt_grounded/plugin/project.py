@@ -11,7 +11,7 @@ from dbt_grounded.plugin.variables import variables
 from dbt_grounded.project.config import parse_settings, read_project_file
 from dbt_grounded.project.manifest import artifact
 from dbt_grounded.project.model import Compiled, Node
-from dbt_grounded.project.nodes import matters, node_from
+from dbt_grounded.project.nodes import exposures_from, matters, node_from
 from dbt_grounded.project.project import ANALYSES, Project
 from dbt_grounded.project.relationships import relationships_in
 from dbt_grounded.project.settings import Settings
@@ -45,6 +45,9 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
         },
         compile=compile_,
         cache_file=lasting_folder(config) / ANALYSES,
+        exposures=exposures_from(
+            msgspec.convert(manifest.exposures, dict[str, artifact.ManifestExposure], from_attributes=True)
+        ),
         relationships=relationships_in(manifest.nodes.values()),
     )
 
@@ -111,6 +114,9 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
             store_failures=node.resource_type == "test",
             unique_key=config.get("unique_key"),
             updated_at=config.get("updated_at"),
+            grants=config.get("grants"),
+            persist_docs=config.get("persist_docs"),
+            contract={"enforced": getattr(config.get("contract"), "enforced", False)},
             hard_deletes=config.get("hard_deletes"),
             snapshot_meta_column_names=snapshot_columns and snapshot_columns.to_dict(),
         ),

@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from dbt_grounded.common.names import matches_any
-from dbt_grounded.findings import Finding
+from dbt_grounded.findings import Finding, Paths
+from dbt_grounded.project.access import is_everyone
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.settings import Allow, Declassify, Globs
 
@@ -23,27 +24,56 @@ class AllowList:
 
     def apply(self, node: Node, finding: Finding) -> Finding:
         """The finding with its waiver, or with a note on each entry that nearly was one."""
-        notes = []
+        asked, notes = finding, []
         for name, entry in self._selecting(node):
             if not _concerns(entry, finding):
                 continue
             self._used.add(name)
+            rest = _uncovered(entry, finding)
             if _has_left(entry, node):
                 notes.append(
                     f"{name} would cover this, but the model's own config moves it to "
                     f"`{node.placement.moved_to[-1]}`. Set its schema in dbt_project.yml, "
                     "or add an entry with both `paths` and `schemas`."
                 )
-                continue
-            if not self._expired(entry):
-                return replace(finding, waiver=name)
-            finding = replace(finding, lapsed=True)
-            notes.append(f"{name} covered this, but expired on {entry.expires}{_owned(entry)}.")
+            elif entry.masking_policy and not finding.masked:
+                notes.append(
+                    f"{name} covers only columns that the warehouse masks, and dbt sets no mask on this one."
+                )
+            elif self._expired(entry):
+                finding = replace(finding, lapsed=finding.lapsed or not rest)
+                notes.append(f"{name} covered this, but expired on {entry.expires}{_owned(entry)}.")
+            elif rest is None:
+                return replace(asked, waiver=name)
+            else:
+                finding = rest
+                notes.append(f"{name} covers only data from {', '.join(entry.origins or ())}.")
         if any(_concerns(entry, finding) and _by_config(entry) for entry in self._entries.values()):
             notes.append(
                 "`allow` sees only the tags, schema, group and access that dbt_project.yml gives a model."
             )
         return replace(finding, notes=(*finding.notes, *notes)) if notes else finding
+
+    def may_read(self, node: Node, finding: Finding, grantee: str) -> bool:
+        """Whether the entries that let a table hold this also let the grantee read it."""
+        entries = [
+            entry
+            for entry in self.entries_for(node).values()
+            if _concerns(entry, finding)
+            and (finding.masked or not entry.masking_policy)
+            and _uncovered(entry, finding) is not finding
+        ]
+        # An entry that names readers is narrower than one that does not, so it decides.
+        named = [entry for entry in entries if entry.readers is not None]
+        if not named:
+            return not is_everyone(grantee)
+        permitting = [entry for entry in named if _may_read(entry, grantee)]
+        rest: Finding | None = finding
+        for entry in permitting + [
+            each for each in entries if each.readers is None and each.origins and not is_everyone(grantee)
+        ]:
+            rest = rest and _uncovered(entry, rest)
+        return rest is None
 
     def entries_for(self, node: Node) -> dict[str, Allow]:
         """The entries that are in force for a node, by name."""
@@ -100,6 +130,31 @@ def entry_notices(name: str, entry: Allow | Declassify, today: date, unused: boo
         yield f"{title} matches nothing, and can be removed."
     elif entry.expires and entry.expires - today <= _WARNING_TIME:
         yield f"{title} expires on {entry.expires}{_owned(entry)}."
+
+
+def _uncovered(entry: Allow, finding: Finding) -> Finding | None:
+    """The finding without the origins that the entry names, or None if it has no others."""
+    if entry.origins is None:
+        return None
+    origins = finding.paths.origins()
+    others = {each.key for each in origins if not matches_any(entry.origins, (each.origin, each.key))}
+    if len(others) == len(origins):
+        return finding
+    return (
+        replace(finding, paths=Paths(each for each in finding.paths if each.key in others))
+        if others
+        else None
+    )
+
+
+def _may_read(entry: Allow, grantee: str) -> bool:
+    """A glob never stands for everyone, who must be named."""
+    readers = entry.readers or ()
+    return (
+        grantee.lower() in map(str.lower, readers)
+        if is_everyone(grantee)
+        else matches_any(readers, [grantee])
+    )
 
 
 def _has_left(entry: Allow, node: Node) -> bool:

@@ -1,6 +1,6 @@
 """Weighs a node's findings."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date
 from functools import cache
 
@@ -13,6 +13,9 @@ from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings, Severity
 
+Soften = Callable[[Finding], Finding]
+"""Has the last word on an error that nothing accepts."""
+
 
 class Policy:
     def __init__(
@@ -22,6 +25,7 @@ class Policy:
         self._project, self._baseline, self._warn_only = project, baseline, warn_only
         self._declassify, self._today = settings.declassify, today
         self._allow = AllowList(settings.allow, project.name, today)
+        self.may_read = self._allow.may_read
         self.entries_for = self._allow.entries_for
         self.unallowed: dict[str, list[Finding]] = {}
         """By node: the findings that a baseline would have to hold for it to pass."""
@@ -29,11 +33,11 @@ class Policy:
         """By node: what a baseline would have to hold for the statements that it sent as it ran."""
         self._unchecked: set[str] = set()
 
-    def weigh(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
+    def weigh(self, node: Node, findings: Iterable[Finding], soften: Soften) -> Iterator[Finding]:
         """As `preview`, for the node's verdict: what a baseline would have to hold is remembered."""
         unallowed: list[Finding] = []
         self._unchecked.discard(node.id)
-        for finding in self._weighed(node, findings, unallowed):
+        for finding in self._weighed(node, findings, soften, unallowed):
             if finding.rule == "unverifiable" and finding.severity == "error" and not finding.waiver:
                 self._unchecked.add(node.id)
             yield replace(finding, severity="warn") if self._warn_only else finding
@@ -43,16 +47,17 @@ class Policy:
         else:
             self.unallowed[node.id] = unallowed
 
-    def preview(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]:
+    def preview(
+        self, node: Node, findings: Iterable[Finding], soften: Soften = lambda each: each
+    ) -> Iterator[Finding]:
         """Each finding with its severity and any waiver. Those that are switched off are dropped."""
-        return self._weighed(node, findings, [])
+        return self._weighed(node, findings, soften, [])
 
     def entries(self, id_: str) -> set[Entry]:
         """What a baseline would have to hold for the node to pass."""
         return {entry for finding in self.unallowed.get(id_, ()) for entry in entries_of(id_, finding)}
 
-    def allows(self, node: Node, column: str, classification: str) -> bool:
-        finding = Finding(rule="sensitive-output", name=column, summary="", classification=classification)
+    def allows(self, node: Node, finding: Finding) -> bool:
         return bool(self._allow.apply(node, finding).waiver)
 
     def fixed(self) -> set[Entry]:
@@ -118,7 +123,7 @@ class Policy:
             yield f"Old rows stay in {', '.join(kept)} until they are rebuilt with --full-refresh."
 
     def _weighed(
-        self, node: Node, findings: Iterable[Finding], unallowed: list[Finding]
+        self, node: Node, findings: Iterable[Finding], soften: Soften, unallowed: list[Finding]
     ) -> Iterator[Finding]:
         for finding in findings:
             if not finding.outage:
@@ -131,6 +136,8 @@ class Policy:
                 if not finding.waiver and not finding.lapsed:
                     unallowed.append(finding)
                     finding = self._baseline.apply(node.sender or node.id, finding)
+                    if not finding.waiver and finding.severity == "error":
+                        finding = soften(finding)
             yield finding
 
     def _severity(self, finding: Finding) -> Severity:

@@ -83,6 +83,11 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     location: str = ""
     """The file reader that dbt-duckdb renders a source as."""
     materialized: str = ""
+    access: str = ""
+    grantees: tuple[str, ...] = ()
+    """Those whom its `grants` config lets read it."""
+    masked_columns: tuple[str, ...] = ()
+    """Those that its config has the warehouse mask, in lower case."""
     is_view: bool = False
     """The warehouse keeps it up to date with its inputs."""
     accumulates: bool = False
@@ -96,6 +101,14 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def runs_sql(self) -> bool:
         return self.kind not in ("source", "function") and (self.kind != "seed" or self.has_hooks)
+
+
+class Exposure(Struct, frozen=True, gc=False):
+    """A dbt exposure: a dashboard or an application that reads these nodes."""
+
+    name: str
+    owner: str
+    parents: tuple[str, ...]
 
 
 class Compiled(Struct, frozen=True):

@@ -4,10 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from dbt_grounded.common.names import Relation
+from dbt_grounded.project.access import grantees_of, masked_columns
 from dbt_grounded.project.config import package_folder
-from dbt_grounded.project.manifest.artifact import Config, DeferRelation, ManifestColumn, ManifestNode
+from dbt_grounded.project.manifest.artifact import (
+    Config,
+    DeferRelation,
+    ManifestColumn,
+    ManifestExposure,
+    ManifestNode,
+)
 from dbt_grounded.project.materializations.known import materialization_named
-from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Kind, Node, Placement
+from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Exposure, Kind, Node, Placement
 
 _SECTIONS = {"model": "models", "snapshot": "snapshots", "seed": "seeds"}
 
@@ -58,10 +65,24 @@ def node_from(node: ManifestNode, root: str, project_config: Mapping[str, Any], 
         added_columns=_snapshot_columns(config) if node.resource_type == "snapshot" else (),
         declared=_as_declared(node, relation) if is_source else None,
         materialized=config.materialized or "",
+        access=node.access or "",
+        grantees=grantees_of(node),
+        masked_columns=masked_columns(node, adapter, project_config),
         is_view=bool(known and known.follows_inputs),
         accumulates=node.resource_type == "snapshot" or (node.resource_type == "model" and keeps_rows),
         location=rendered if is_source and rendered.startswith(("'", "read_")) else "",
     )
+
+
+def exposures_from(entries: Mapping[str, ManifestExposure]) -> dict[str, Exposure]:
+    return {
+        id_: Exposure(
+            each.name,
+            each.owner.name or ", ".join(_listed(each.owner.email or [])),
+            tuple(each.depends_on.nodes),
+        )
+        for id_, each in entries.items()
+    }
 
 
 def relation_of(node: ManifestNode) -> Relation:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from dbt_grounded.project.model import OUR_PACKAGE, Compiled, Node, Relationship
+from dbt_grounded.project.model import OUR_PACKAGE, Compiled, Exposure, Node, Relationship
 from dbt_grounded.project.warehouse import Warehouse
 
 ANALYSES = "analyses.cache"
@@ -26,6 +26,7 @@ class Project(Struct, kw_only=True, dict=True):
     relationships: dict[str, list[Relationship]] = {}
     """By the id of the tested node."""
     warehouse: Warehouse = field(default_factory=Warehouse)
+    exposures: dict[str, Exposure] = {}
     column_tests: dict[str, dict[str, list[str]]] = {}
     """The names of the generic tests on each column, by node id and lower-case column name."""
 

@@ -18,9 +18,16 @@ RuleName = Literal[
     "uncatalogued-column",
     "stale-label",
     "suspected-pii",
+    "sensitive-access",
 ]
 Globs = tuple[str, ...]
-_WITH_CLASSIFICATION = ("sensitive-output", "unlabelled-output", "stale-label", "suspected-pii")
+_WITH_CLASSIFICATION = (
+    "sensitive-output",
+    "unlabelled-output",
+    "stale-label",
+    "suspected-pii",
+    "sensitive-access",
+)
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -84,6 +91,9 @@ class Allow(Section, frozen=True):
     targets: Annotated[
         Globs | None, Meta(description="Other tables or locations that a hook or a stored test may write.")
     ] = None
+    origins: Annotated[Globs | None, Meta(description="Only data from these labelled columns.")] = None
+    readers: Annotated[Globs | None, Meta(description="The only grantees that may read it.")] = None
+    masking_policy: Annotated[bool, Meta(description="Only columns that the warehouse masks.")] = False
     reason: str = ""
     owner: str = ""
     expires: Annotated[date | None, Meta(description="The last day that it covers.")] = None
@@ -93,6 +103,11 @@ class Allow(Section, frozen=True):
             raise ValueError("An entry needs a `classification` or a `rule`")
         if self.classification and self.rule not in (None, *_WITH_CLASSIFICATION):
             raise ValueError(f"`{self.rule}` findings have no `classification`")
+        is_narrowed = self.origins is not None or self.readers is not None or self.masking_policy
+        if is_narrowed and self.rule not in (None, "sensitive-output"):
+            raise ValueError(
+                "`origins`, `readers` and `masking_policy` need a `classification` and no `rule`"
+            )
 
 
 class PersonalNameList(Section, frozen=True):
@@ -160,6 +175,14 @@ class Settings(Section, frozen=True):
     personal_names: PersonalNameList = PersonalNameList()
     allow: tuple[Allow, ...] = ()
     declassify: tuple[Declassify, ...] = ()
+    grace_days: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=365,
+            description="How long a new label only warns on models that already hold the column.",
+        ),
+    ] = 0
     rules: dict[RuleName, Severity] = {}
     baseline: Annotated[str, Meta(description="The file of known findings.")] = "grounded_baseline.jsonl"
     write_back: WriteBack | bool = WriteBack()

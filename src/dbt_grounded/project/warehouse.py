@@ -1,6 +1,7 @@
 """What the warehouse holds now, which may differ from what the SQL and the catalog say."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Literal
 
 from msgspec import Struct
@@ -42,13 +43,15 @@ class Write(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sensitive: bool = False
     origins: tuple[RecordedOrigin, ...] = ()
     columns: dict[str, tuple[int, ...]] = {}
-    """For a table: each column's indexes in `origins`. `*` stands for columns that cannot be named."""
+    """Each column's indexes in `origins`. `*` stands for columns that cannot be named."""
     sql: str = ""
     """For a view: its definition, since it serves whatever its inputs hold when it is read."""
     reads: tuple[Relation, ...] = ()
     """For a view: the tables in its definition."""
     model: Node | None = None
     """For a view: what `allow` selects its model by."""
+    labelled_since: dict[str, date] = {}
+    """For `grace_days`: the day on which a build first saw each label that came after the data."""
 
 
 class Warehouse:

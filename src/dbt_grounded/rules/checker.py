@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property, partial
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from dbt_grounded import rules
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation, nearest
@@ -18,13 +20,16 @@ from dbt_grounded.project.materializations.feeders import fed_model
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
+from dbt_grounded.rules.sensitive_output import holding
 from dbt_grounded.rules.subject import Subject
 
 
 class Permissions(Protocol):
     """What the rules need to know of policy."""
 
-    def allows(self, node: Node, column: str, classification: str) -> bool: ...
+    def allows(self, node: Node, finding: Finding) -> bool: ...
+
+    def may_read(self, node: Node, finding: Finding, grantee: str) -> bool: ...
 
     def preview(self, node: Node, findings: Iterable[Finding]) -> Iterator[Finding]: ...
 
@@ -75,7 +80,8 @@ class Checker:
             keys=self.keys,
             masking_functions=self._graph.context.masking_functions,
             uncertainties=uncertainties,
-            allows=partial(self._permissions.allows, node),
+            allows=lambda arrival: self._permissions.allows(node, holding(trace, arrival)),
+            may_read=self._permissions.may_read,
             similar_tables=self._similar_tables,
             unnamed=self._unnamed,
             is_first_to_report=partial(self._is_first_to_report, trace),
@@ -96,7 +102,7 @@ class Checker:
         if not model or finding.rule != "sensitive-output":
             return False
         is_fed = finding.target.lower() == str(model.relation).lower()
-        return is_fed and self._permissions.allows(model, finding.name, finding.classification)
+        return is_fed and self._permissions.allows(model, replace(finding, target=""))
 
     def _inherited(self, trace: Trace) -> tuple[Uncertainty, ...]:
         builders = filter(None, map(self._graph.builder, trace.inputs))

@@ -51,9 +51,22 @@ def findings_of(
             classification=arrival.classification,
             paths=arrival.paths,
             target=arrival.target,
+            masked=not arrival.target and arrival.column.lower() in trace.masked_columns,
             presumed=trace.opaque and arrival.column == "*",
             spot=arrival.spot,
         )
+
+
+def holding(trace: Trace, arrival: Arrival) -> Finding:
+    """The question to policy whether the node's table may hold this, as a finding without words."""
+    return Finding(
+        rule="sensitive-output",
+        name=arrival.column,
+        summary="",
+        classification=arrival.classification,
+        paths=arrival.paths,
+        masked=arrival.column.lower() in trace.masked_columns,
+    )
 
 
 def masks_for(settings: Settings, project: Project, classification: str, node: Node) -> str:

@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
+from dbt_grounded.findings import Finding
 from dbt_grounded.lineage.keys import Keys
 from dbt_grounded.lineage.table import Table, Uncertainty
-from dbt_grounded.lineage.trace import Trace
+from dbt_grounded.lineage.trace import Arrival, Trace
+from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 
@@ -22,8 +24,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     masking_functions: frozenset[str]
     uncertainties: tuple[Uncertainty, ...]
     """Why the node's labels may be incomplete."""
-    allows: Callable[[str, str], bool]
-    """Whether `allow` lets this column hold this classification."""
+    allows: Callable[[Arrival], bool]
+    """Whether `allow` lets the node's table hold this."""
+    may_read: Callable[[Node, Finding, str], bool]
+    """Whether a grantee may read what a node's table holds."""
     similar_tables: Callable[[Relation], list[str]]
     unnamed: Callable[[Table], Uncertainty | None]
     """Why an input's columns are not known, unless this run reports that elsewhere."""

@@ -19,7 +19,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     trace, seen = subject.trace, set()
     for arrival in () if trace.node.ephemeral else trace.suspected:
         kind = arrival.classification
-        if arrival.use or arrival.target or subject.allows(arrival.column, kind):
+        if arrival.use or arrival.target or subject.allows(arrival):
             continue
         new = {origin.key for origin in arrival.paths.origins() if origin.key not in seen}
         seen |= new

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from dbt_grounded.findings import Finding
 from dbt_grounded.lineage.taints import TaintPaths
+from dbt_grounded.lineage.trace import Arrival
 from dbt_grounded.rules.subject import Subject
 
 
@@ -22,7 +23,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     for path, taint in table.taints:
         kind = taint.classification
         labelled = any(known.classification == kind for _, known in table.labelled.around(path))
-        if not taint.depth or path not in listed or labelled or not subject.allows(path[0], kind):
+        if not taint.depth or path not in listed or labelled or not subject.allows(Arrival(path[0], taint)):
             continue
         name = ".".join(path)
         yield Finding(

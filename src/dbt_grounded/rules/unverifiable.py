@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Finding, Level, Paths, Spot
 from dbt_grounded.lineage.table import Uncertainty
-from dbt_grounded.lineage.trace import AnalysedScript
+from dbt_grounded.lineage.trace import AnalysedScript, Arrival
 from dbt_grounded.rules.subject import Subject
 from dbt_grounded.sql.facts import Gap
 
@@ -78,7 +78,7 @@ def _materialization(subject: Subject) -> Iterator[Finding]:
 
 def _python(subject: Subject) -> Finding:
     arrivals = [
-        arrival for arrival in subject.trace.arrivals if not subject.allows("*", arrival.classification)
+        arrival for arrival in subject.trace.arrivals if not subject.allows(Arrival("*", arrival.taint))
     ]
     kinds = " and ".join(sorted({arrival.classification for arrival in arrivals}))
     return Finding(

@@ -8,7 +8,7 @@ import re
 
 _MOVES_DATA = re.compile(
     r"\b(select|from|table|create|insert|merge|update|alter|rename|copy|unload|export|put|call|exec|execute"
-    r"|do|use|set|declare|pivot|unpivot|summarize|pragma|attach)\b",
+    r"|do|use|set|declare|pivot|unpivot|summarize|pragma|attach|grant)\b",
     re.IGNORECASE,
 )
 _SECOND_STATEMENT = re.compile(r";\s*\S")

@@ -30,7 +30,7 @@ from dbt_grounded.project.config import project_vars
 from dbt_grounded.project.manifest.engine import is_our_hook
 from dbt_grounded.project.model import OUR_PACKAGE, Node
 from dbt_grounded.project.project import Project
-from dbt_grounded.project.settings import Settings
+from dbt_grounded.project.settings import Allow, Declassify, Settings
 from dbt_grounded.reports.outages import refuse_outages
 from dbt_grounded.sql.facts import Column
 
@@ -56,7 +56,7 @@ def make_lock(
     selectors = {key for entry in listed(policy.get("allow")) for key in entry}
     uses = Uses(inputs.macros, project.name, project.dialect, config["vars"])
     read = (table.node.id for id_ in gated for table in verifier.trace(id_).inputs if table.node)
-    deadlines = _declassified_until(verifier)
+    deadlines = _deadlines(verifier)
     # A seed without hooks needs an entry of its own only if it fails, now or later.
     failing = (id_ for id_ in seeds if verifier.verdict(id_).blocked or id_ in deadlines)
     nodes = _with_ancestors([*gated, *read, *failing], inputs)
@@ -157,10 +157,16 @@ def _outline(columns: Iterable[Column]) -> list[object]:
     return [[column.name, _outline(column.fields)] for column in columns]
 
 
-def _declassified_until(verifier: Verifier) -> dict[str, date]:
-    """The last day on which each node passes, for those that fail once a `declassify` entry has expired."""
+def _deadlines(verifier: Verifier) -> dict[str, date]:
+    """The last day on which each node passes, for those that fail once an entry or a grace period ends."""
     project, catalog, settings = verifier.project, verifier.catalog, verifier.settings
-    days = {entry.expires for entry in settings.declassify if entry.expires}
+    # Several entries with `origins` may cover one finding together, and its waiver names only the last.
+    entries: tuple[Allow | Declassify, ...] = (
+        *settings.declassify,
+        *(entry for entry in settings.allow if entry.origins or entry.readers),
+    )
+    findings = (finding for id_ in verifier.selected for finding in verifier.verdict(id_).findings)
+    days = set(filter(None, (*(each.expires for each in entries), *(each.grace_until for each in findings))))
     passing = [id_ for id_ in verifier.selected if not verifier.verdict(id_).blocked]
     deadlines: dict[str, date] = {}
     for day in sorted(day for day in days if verifier.today <= day < date.max):

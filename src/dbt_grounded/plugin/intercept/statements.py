@@ -219,7 +219,7 @@ def _may_leak(finding: Finding, trace: Trace) -> bool:
             return sensitive and bool(writes)
         case "unverifiable":
             return finding.outage or (sensitive if analysis.failure else bool(writes or finding.spot))
-    return finding.rule == "sensitive-output"
+    return finding.rule in ("sensitive-output", "sensitive-access")
 
 
 def _noted(verdict: Verdict, sql: str) -> list[Finding]:

@@ -37,6 +37,9 @@ class Config(MaterializationOptions, gc=False):
     unique_key: str | list[str] | None = None
     updated_at: str | None = None
     hard_deletes: str | None = None
+    grants: dict[str, Any] | None = None
+    persist_docs: dict[str, Any] | None = None
+    contract: dict[str, Any] | None = None
     incremental_strategy: str | None = None
     snapshot_meta_column_names: dict[str, str | None] | None = None
 
@@ -51,12 +54,18 @@ class Labelled(Struct, gc=False):
     meta: dict[str, Any] | None = None
 
 
+class Constraint(Struct, gc=False):
+    expression: str | None = None
+
+
 class ManifestColumn(Labelled, gc=False):
     name: str = ""
     description: str | None = None
     data_type: str | None = None
     config: Labelled | None = None
     policy_tags: list[str] | None = None
+    column_mask: Any = None
+    constraints: list[Constraint] | None = None
 
 
 class DependsOn(Struct, gc=False):
@@ -117,6 +126,17 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     """When dbt last parsed it."""
 
 
+class Owner(Struct, gc=False):
+    name: str | None = None
+    email: str | list[str] | None = None
+
+
+class ManifestExposure(Struct, gc=False):
+    name: str
+    owner: Owner = field(default_factory=Owner)
+    depends_on: DependsOn = field(default_factory=DependsOn)
+
+
 class Metadata(Struct):
     dbt_schema_version: str = ""
     dbt_version: str = ""
@@ -130,6 +150,7 @@ class Manifest(Struct):
     sources: dict[str, ManifestNode] = {}
     functions: dict[str, ManifestNode] = {}
     """Decoding adds these to `nodes`."""
+    exposures: dict[str, ManifestExposure] = {}
     macros: Raw = Raw(b"{}")
     """Only hooks need them, and few projects have hooks."""
     content: bytes = b"{}"

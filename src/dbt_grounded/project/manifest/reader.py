@@ -13,7 +13,7 @@ from dbt_grounded.project.config import render
 from dbt_grounded.project.manifest.artifact import Manifest
 from dbt_grounded.project.manifest.engine import ManifestEngine
 from dbt_grounded.project.model import Compiled, Node
-from dbt_grounded.project.nodes import matters, node_from
+from dbt_grounded.project.nodes import exposures_from, matters, node_from
 from dbt_grounded.project.project import ANALYSES, Project
 from dbt_grounded.project.relationships import column_tests_in, relationships_in
 from dbt_grounded.project.rendering.renderer import Renderer
@@ -55,6 +55,7 @@ def project_from(
         compile=sql.of,
         cache_file=cache_folder / ANALYSES if cache_folder else None,
         relationships=relationships_in(manifest.nodes.values()),
+        exposures=exposures_from(manifest.exposures),
         column_tests=column_tests_in(manifest.nodes.values()),
     )
 

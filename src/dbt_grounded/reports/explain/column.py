@@ -1,25 +1,22 @@
 """A column's way back to its origins."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
-
-import msgspec
 
 from dbt_grounded.common.names import overlap
 from dbt_grounded.lineage.classify import declared_labels
 from dbt_grounded.lineage.columns import reads
+from dbt_grounded.lineage.steps import with_steps
 from dbt_grounded.lineage.table import Place, Read
-from dbt_grounded.lineage.trace import AnalysedScript, Trace
+from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.reports.explain.wording import kinds_of, label_text, with_kinds
 from dbt_grounded.reports.text import block
-from dbt_grounded.sql.facts import Context
 
 
 def upstream(verifier: Verifier, start: Place) -> Iterator[str]:
     """A block for the column, then one for each column that it is made from, depth first and each once."""
-    with_steps = cache(lambda id_: _with_steps(verifier.trace(id_), verifier.graph.context))
+    stepped = cache(lambda id_: with_steps(verifier.trace(id_), verifier.graph.context))
     seen = set()
     stack = [start]
     while stack:
@@ -28,7 +25,7 @@ def upstream(verifier: Verifier, start: Place) -> Iterator[str]:
             continue
         seen.add(key)
         trace = verifier.graph.maker(place.table)
-        made_from = list(reads(with_steps(trace.node.id), place.path)) if trace else []
+        made_from = list(reads(stepped(trace.node.id), place.path)) if trace else []
         lines = [*(_making(trace, made_from) if trace else _origin(place)), *_labels(verifier, place)]
         yield block(with_kinds(place), lines)
         # The last on the stack is told first: the way to a label.
@@ -69,18 +66,3 @@ def _labels(verifier: Verifier, place: Place) -> Iterator[str]:
         if overlap(path, place.path) and (kinds or (place.path and label.urn)):
             on = "" if path == place.path else f" on {'.'.join(path)}"
             yield f"{' and '.join(kinds) or 'not sensitive'}{on}: {label_text(label)}"
-
-
-def _with_steps(trace: Trace, context: Context) -> Trace:
-    """Cached analyses hold no expressions, so the models on the path, and only those, are read again."""
-    context = msgspec.structs.replace(context, keep_steps=True)
-
-    def again(script: AnalysedScript) -> AnalysedScript:
-        from dbt_grounded.sql.analyse import analyse
-
-        shapes = {
-            name: table.shape for name, table in zip(script.analysis.tables, script.inputs, strict=True)
-        }
-        return msgspec.structs.replace(script, analysis=analyse(script.sql, context, shapes.__getitem__))
-
-    return replace(trace, scripts=tuple(map(again, trace.scripts)))
