@@ -1,9 +1,11 @@
 """`dbt-grounded check`, on set-ups that are right and wrong."""
 
+import json
 import re
 
 import pytest
 import yaml
+from datahub.metadata.schema_classes import MetadataChangeProposalClass
 
 from dbt_grounded.commands.main import run
 from dbt_grounded.errors import GroundedError
@@ -203,6 +205,8 @@ def test_proposals_label_what_looks_personal_with_the_catalogs_own_label(shop, c
     statuses, text = check(directory, capsys, "--propose", str(folder / "proposals.json"))
     assert statuses["coverage"] == "warn"
     assert "Of 8 source columns, 5 look personal by name, and 3 of those are labelled." in text
+    proposals = json.loads((folder / "proposals.json").read_text())
+    assert [MetadataChangeProposalClass.from_obj(each).validate() for each in proposals] == [True]
     shop.catalog.write(folder / "0.json")
     after = labels(connect(file=folder).dataset(CUSTOMERS))
     assert after == {name: ["PII"] for name in ("email", "phone", "name", "ssn")}

@@ -91,7 +91,10 @@ def coverage(setup: Setup) -> ProbeOutcome:
     )
     names = (f"{dataset.relation.name}.{'.'.join(path)}" for dataset, path in survey.unlabelled)
     details = [f"Not labelled: {listed(names, 10)}."] if survey.unlabelled else []
-    if setup.proposals_file:
+    if setup.proposals_file and not survey.unlabelled:
+        propose_labels(setup.catalog, (), setup.proposals_file)
+        details.append(f"There is nothing to propose, so {setup.proposals_file} is an empty list.")
+    elif setup.proposals_file:
         label = _label_to_propose(setup, classifier, survey)
         propose_labels(
             setup.catalog,
