@@ -12,14 +12,14 @@ from dbt_grounded.common.names import Relation
 from dbt_grounded.plugin.warehouse.schemas import Schemas
 from dbt_grounded.project.warehouse import WarehouseError
 
-_BULK_FROM = 4
-"""A catalog query takes about as long as describing this many tables."""
+_DESCRIBED_ALONE = 4
+"""A catalog query costs about as much as describing this many tables, and many runs ask about fewer."""
 _BULK_SIZE = 100
 
 _LATE_BINDING_VIEWS = ("bigquery", "duckdb")
 """Here a `select *` view serves its inputs' new columns, and its metadata still lists the old ones."""
-_NO_BULK = ("bigquery",)
-"""Its catalog query is billed and lists nested fields, and describing a table there is a free API call."""
+_NO_BULK = ("bigquery", "duckdb")
+"""BigQuery bills a catalog query and DuckDB's binds every view. Describing a table is cheap in both."""
 
 
 class TableColumns:
@@ -36,7 +36,7 @@ class TableColumns:
     def of(self, relation: Relation) -> tuple[str, ...] | None:
         key = relation.folded()
         with self._lock:
-            if key not in self._known and self._expected:
+            if key not in self._known and self._expected and len(self._known) >= _DESCRIBED_ALONE:
                 self._fetch_expected()
             if key not in self._known:
                 self._known[key] = self._describe(relation)
@@ -55,7 +55,7 @@ class TableColumns:
 
         def names() -> tuple[str, ...] | None:
             named = found or self._schemas.named(relation)
-            if self._binds_late(named):
+            if self._binds_late(named) or self._adapter.type() == "duckdb":
                 return tuple(
                     self._adapter.execute(f"select * from {named} limit 0", fetch=True)[1].column_names
                 )
@@ -77,7 +77,7 @@ class TableColumns:
             and self._adapter.type() not in _NO_BULK
         )
         by_database: dict[str, dict[tuple[str, str], tuple[Relation, Any]]] = {}
-        for relation in expected if can and len(expected) >= _BULK_FROM else ():
+        for relation in expected if can and len(expected) > _DESCRIBED_ALONE else ():
             with suppress(WarehouseError):
                 if (found := self._schemas.find(relation)) and not self._binds_late(found):
                     tables = by_database.setdefault(relation.database.lower(), {})
