@@ -12,7 +12,10 @@ TOKEN = re.compile(r"""\s*(?:'[^']*'|"[^"]*"|`[^`]*`|\w+|::|\|\||->>?|[<>:]=|<>|
 def signature(verdict):
     """What two verdicts share when they probably have one cause."""
     detail = {"missed mistake": verdict.expected, "missed leak": "", "false leak": "", "wrong names": ""}
-    words = re.sub(r"""(["'`]).*?\1|\S*[\d.]\S*""", "_", detail.get(verdict.kind, verdict.got))
+    text = re.sub(
+        r"JOIN .*(?=ambiguous|using identifier)", "", detail.get(verdict.kind, verdict.got)
+    )  # ClickHouse
+    words = re.sub(r"""(["'`]).*?\1|\S*[\d.]\S*""", "_", text)
     return verdict.kind, words[:50]
 
 

@@ -8,6 +8,7 @@ from dbt_grounded.sql.dialects.keywords import words
 
 Quirk = Literal[
     "alias qualifier",  # `alias.total` names a select alias, and `total.field` does not
+    "aliases hide tables",  # in `FROM a AS b, b AS c`, both are the table `a`
     "aliases in from",  # a lateral function's arguments see select aliases
     "array spreads by alias",  # UNNEST with one name for an array of rows keeps each row whole
     "casts by name",  # a cast of a struct pairs fields by their names

@@ -113,6 +113,7 @@ DIALECTS = {
         ),
         system_schemas=words("system"),
         quirks=(
+            "aliases hide tables",
             "in a table",
             "names survive aliases",
             "nested columns",

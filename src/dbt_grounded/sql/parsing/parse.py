@@ -41,6 +41,12 @@ def parse(tokens: Tokens, scanner: Scanner) -> exp.Expr | Gap:
     return on_a_large_stack(quietly()(partial(_parse, tokens, scanner)))
 
 
+def release(tree: exp.Expr) -> None:
+    """Lets a tree be freed at once. Its links to parents are cycles, which wait for the collector."""
+    for node in tree.dfs():
+        node.parent = None
+
+
 def _parse(tokens: Tokens, scanner: Scanner) -> exp.Expr | Gap:
     sql, dialect = scanner.sql, scanner.dialect
     if scanner.has_pipes:

@@ -156,6 +156,8 @@ def _source(node: exp.Expr, scope: Scope) -> TableSource:
     if kind is exp.Table and (parts := name_parts(node, script)):
         if script.dialect.paths_in_from and is_path(parts, scope):
             return element_source(resolve(parts, scope), alias.this if alias else parts[-1], scope)
+        if script.dialect.has("aliases hide tables") and len(parts) == 1 and (other := _alias_owner(node)):
+            return aliased(TableSource(node.name, scope.expand(_source(other, scope.child()))), alias, scope)
         source = table_source(parts, scope)
         if (
             alias
@@ -195,6 +197,17 @@ def _source(node: exp.Expr, scope: Scope) -> TableSource:
     if kind in (exp.Stream, exp.Final):
         return _source(node.this, scope)
     return function_source(node, scope)
+
+
+def _alias_owner(table: exp.Expr) -> exp.Expr | None:
+    """Another item of the same FROM clause, whose alias is this table's name."""
+    select = table.parent.parent if table.parent else None
+    if not isinstance(select, exp.Select) or not (joins := select.args.get("joins")):
+        return None
+    items = [clause.this for clause in (select.args["from_"], *joins)]
+    aliases = {item.alias for item in items}
+    owners = (item for item in items if item is not table and item.alias == table.name)
+    return next((item for item in owners if item.name not in aliases or item.text("db")), None)
 
 
 def _semantic_rows(query: exp.Expr, scope: Scope) -> Rows:

@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.errors import UnreadableError
 from dbt_grounded.sql.facts import Gap
-from dbt_grounded.sql.parsing.parse import parse
+from dbt_grounded.sql.parsing.parse import parse, release
 from dbt_grounded.sql.parsing.steps import QUERY_WORDS, Routine, Step, Steps
 from dbt_grounded.sql.parsing.tokens import Tokens, word, words_at
 from dbt_grounded.sql.queries.ctes import with_ctes
@@ -29,7 +29,9 @@ def run_steps(steps: Steps, outer: Scope) -> None:
             continue
         script.offset = step.tokens[0].start
         if step.role == "ctes":
-            scope = with_ctes(_parse_or_fail(step, script), scope, all_are_read=True)
+            ctes = _parse_or_fail(step, script)
+            scope = with_ctes(ctes, scope, all_are_read=True)
+            release(ctes)
             continue
         if step.role == "loop":
             script.has_loop = True
@@ -63,7 +65,7 @@ def _statement(step: Step, scope: Scope, alone: bool) -> None:
     else:
         tree = parse(tokens, script.scanner)
     if not isinstance(tree, Gap) and run(tree, scope):
-        return None
+        return release(tree)
     if moves_no_data(tokens) or call_procedure(tokens, script):
         return _note_variables(tokens, script)
     if alone and not is_statement(first):
