@@ -63,6 +63,19 @@ def test_an_unselected_ancestor_may_read_the_warehouse_but_never_changes_it(tmp_
     assert project.query("select count(*) from raw.orders where id = 99") == [(2,)]
 
 
+def test_a_cached_ancestor_follows_the_columns_that_it_was_generated_from(tmp_path):
+    last = "{{ adapter.get_columns_in_relation(source('raw', 'customers'))[-1].name if execute }}"
+    files = {
+        "models/staging/first.sql": f"select {last} as a from {CUSTOMERS}",
+        "models/last.sql": "select a from {{ ref('first') }}",
+    }
+    project = DbtProject(tmp_path, files, grounded=ALLOW)
+    assert project.dbt("test", "-s", "last").success
+    assert b"country as a" in (tmp_path / "target/grounded/compiled.cache").read_bytes()
+    project.query("alter table raw.customers drop column country")
+    assert project.dbt("test", "-s", "last").statuses == {"grounded_last": "fail"}
+
+
 def test_state_sees_no_change_and_production_keeps_its_labels(tmp_path):
     files = {
         "models/people.sql": f"select id, name from {CUSTOMERS}",
@@ -96,6 +109,9 @@ def test_a_deferred_table_holds_what_productions_sql_put_there(tmp_path):
     project = DbtProject(tmp_path, files, grounded=ALLOW)
     assert project.dbt("build").success
     state = ("--state", shutil.copytree(tmp_path / "target", tmp_path / "state"), "--target", "dev")
+    project.write({"models/bs.sql": "select b from {{ ref('second') }}"})
+    assert project.dbt("run", "-s", "bs", "--defer", *state).statuses == {"bs": "error"}
+    assert not (tmp_path / "target/grounded/compiled.cache").exists()  # The state has their SQL.
     project.write({name: sql.replace("old", "new") for name, sql in files.items()})
     project.write(
         {f"models/{name}s.sql": f"select {name} from {{{{ ref('second') }}}}" for name in ("id", "b")}

@@ -25,8 +25,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
     config, manifest = task.config, task.manifest
     directory = Path(config.project_root).absolute()
     project_file = read_project_file(directory)
-    state = getattr(task, "previous_defer_state", None) or getattr(task, "previous_state", None)
-    production = _nodes_of(state.manifest) if state and state.manifest else {}
+    production = state_nodes(task)
     entries = (
         _entry(node, production.get(id_))
         for id_, node in _nodes_of(manifest).items()
@@ -57,6 +56,12 @@ def sender_of(node: Any) -> Node:
     file = node.original_file_path.replace("\\", "/")
     parents = tuple(node.depends_on.nodes)
     return Node(id=node.unique_id, name=node.name, kind="operation", path=file, file=file, parents=parents)
+
+
+def state_nodes(task: Any) -> dict[str, Any]:
+    """The nodes and sources of the `--state` or `--defer-state` manifest."""
+    state = getattr(task, "previous_defer_state", None) or getattr(task, "previous_state", None)
+    return _nodes_of(state.manifest) if state and state.manifest else {}
 
 
 def _nodes_of(manifest: Any) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from dbt_grounded.plugin.folders import project_home
 from dbt_grounded.plugin.intercept.statements import StatementChecker
 from dbt_grounded.plugin.lifecycle.clone import CloneWarehouse, judge_copy
 from dbt_grounded.plugin.lifecycle.test_nodes import is_ours
-from dbt_grounded.plugin.project import project_of, sender_of, settings_of
+from dbt_grounded.plugin.project import project_of, sender_of, settings_of, state_nodes
 from dbt_grounded.plugin.rendering.run_sql import RunSql
 from dbt_grounded.plugin.warehouse.warehouse import AdapterWarehouse
 from dbt_grounded.policy.baseline import Baseline
@@ -76,6 +76,7 @@ class Gate:
             baseline=Baseline.read(self.home / self.settings.baseline),
             warn_only=self._warn_only,
         )
+        self.sql.connect(self.warehouse, self.verifier.selected, state_nodes(self._task))
         if any(project.nodes[id_].kind != "source" for id_ in running):
             threading.Thread(target=self._warm_up, daemon=True).start()
 

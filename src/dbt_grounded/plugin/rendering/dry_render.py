@@ -22,7 +22,8 @@ from dbt_grounded.project.rendering.engine import Access, RenderError
 _NEEDS_NO_WAREHOUSE = re.compile(r"quote|convert_type$|escape_|behavior$|render_|valid_incremental")
 _LOOKS_UP = re.compile(r"get_|list_|check_|is_|already_exists$|catalog_|location_exists$")
 _READS_THE_RUN = re.compile(
-    r"\b(graph|flags|selected_resources|invocation_args_dict|dbt_metadata_envs|grounded_plugin)\b"
+    r"\b(graph|selected_resources|invocation_args_dict|dbt_metadata_envs|grounded_plugin)\b"
+    r"|\bflags\b(?!\.(WHICH|FULL_REFRESH|EMPTY)\b)"
 )
 
 
@@ -32,12 +33,17 @@ class _ForbiddenError(Exception):
 
 class DryRender(Listener):
     def __init__(
-        self, node: Any, config: Any, manifest: Any, dialect: str, connection: SideConnection
+        self,
+        node: Any,
+        config: Any,
+        manifest: Any,
+        dialect: str,
+        connection: SideConnection,
+        caches_columns: bool,
     ) -> None:
         super().__init__()
-        self.environment: set[str] = set()
-        """The environment variables that it read."""
-        self._asked_warehouse = False
+        self._inputs: set[str] = set()
+        self._asked_warehouse, self._caches_columns = False, caches_columns
         self._texts: list[str] = []
         self._dialect, self._connection, self._access = dialect, connection, Access.NOTHING
         self._node = _copy_for_rendering(node)
@@ -48,7 +54,9 @@ class DryRender(Listener):
         self._is_incremental, self._incremental = context["is_incremental"], False
         branch = {"is_incremental": lambda: self._incremental}
         context.update(branch, dbt=ChainMap(branch, context["dbt"]))
-        context["adapter"]._adapter = _ReadOnlyAdapter(context["adapter"]._adapter, self._permit)
+        context["adapter"]._adapter = _ReadOnlyAdapter(
+            context["adapter"]._adapter, self._permit, self._permit_columns
+        )
         silenced = dict.fromkeys(("log", "print", "write"), _nothing)
         replaced = silenced | {
             "env_var": self._recording(context["env_var"]),
@@ -63,6 +71,11 @@ class DryRender(Listener):
         # Since dbt 1.12 the context is a ChainMap, and `var()` renders with only its last map.
         for members in (context, context["builtins"], getattr(context, "maps", [context])[-1]):
             members.update(replaced)
+
+    @property
+    def inputs(self) -> set[str]:
+        reads_command = any("flags.WHICH" in text for text in (*self._texts, *self.macros.values()))
+        return self._inputs | {"command:"} if reads_command else self._inputs
 
     @property
     def cacheable(self) -> bool:
@@ -91,6 +104,13 @@ class DryRender(Listener):
         if access > self._access:
             raise _ForbiddenError("it asks the warehouse")
 
+    def _permit_columns(self, relation: Any) -> None:
+        parts = [getattr(relation, part, None) or "" for part in ("database", "schema", "identifier")]
+        if self._caches_columns and self._access >= Access.METADATA and all(parts[1:]):
+            self._inputs.add("columns:" + "\n".join(parts))
+        else:
+            self._permit(Access.METADATA)
+
     def _guarded(self, work: Callable[[], object]) -> object:
         def listened() -> object:
             with listening(self):
@@ -104,7 +124,7 @@ class DryRender(Listener):
 
     def _recording(self, env_var: Callable[..., str]) -> Callable[..., str]:
         def read(var: str, default: str | None = None) -> str:
-            self.environment.add(var)
+            self._inputs.add(f"env:{var}")
             return env_var(var, default)
 
         return read
@@ -118,8 +138,10 @@ def unrenderable(error: Exception) -> RenderError:
 class _ReadOnlyAdapter:
     """Some adapter methods write without sending SQL, so only those that are known to read are allowed."""
 
-    def __init__(self, adapter: Any, permit: Callable[[Access], None]) -> None:
-        self._adapter, self._permit = adapter, permit
+    def __init__(
+        self, adapter: Any, permit: Callable[[Access], None], permit_columns: Callable[[Any], None]
+    ) -> None:
+        self._adapter, self._permit, self._permit_columns = adapter, permit, permit_columns
 
     def __getattr__(self, name: str) -> Any:
         if name in self._adapter._available_ and name != "execute" and not _NEEDS_NO_WAREHOUSE.match(name):
@@ -130,7 +152,7 @@ class _ReadOnlyAdapter:
 
     def get_columns_in_relation(self, relation: Any) -> Any:
         """If the table is not built yet, SQL generated from its columns would differ from what will run."""
-        self._permit(Access.METADATA)
+        self._permit_columns(relation)
         if columns := self._adapter.get_columns_in_relation(relation):
             return columns
         raise _ForbiddenError(f"it asks for the columns of {relation}, which is not built")

@@ -5,12 +5,14 @@ from typing import Any
 
 from dbt_common.context import get_invocation_context
 
+from dbt_grounded.common.names import Relation
 from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.materializations import macro_authors, materialized
 from dbt_grounded.plugin.rendering.dry_render import DryRender, unrenderable
 from dbt_grounded.project.model import LOCK_MACRO, Node
 from dbt_grounded.project.rendering.cache import source_of
 from dbt_grounded.project.rendering.engine import Templates
+from dbt_grounded.project.warehouse import Warehouse, WarehouseError
 
 _FLAGS = ("FULL_REFRESH", "EMPTY", "SAMPLE", "DEFER", "FAVOR_STATE")
 _NODE_FIELDS = ("raw_code", "fqn", "relation_name", "tags", "meta", "columns", "version", "test_metadata")
@@ -20,6 +22,8 @@ _NAME_FIELDS = ("unique_id", "database", "schema", "identifier", "relation_name"
 class DbtEngine:
     def __init__(self, config: Any, manifest: Any, dialect: str, connection: SideConnection) -> None:
         self._config, self._manifest, self._dialect, self._connection = config, manifest, dialect, connection
+        self.warehouse = Warehouse()
+        """If it is connected, SQL that was generated from a table's columns is cached too."""
         self._authors = macro_authors(manifest, config.credentials.type)
 
     def templates(self, node: Node) -> Templates:
@@ -43,7 +47,9 @@ class DbtEngine:
     def context(self, node: Node) -> DryRender:
         entry = self._manifest.expect(node.id)
         try:
-            return DryRender(entry, self._config, self._manifest, self._dialect, self._connection)
+            return DryRender(
+                entry, self._config, self._manifest, self._dialect, self._connection, self.warehouse.connected
+            )
         except Exception as error:  # A generic test's arguments are rendered with its context.
             raise unrenderable(error) from None
 
@@ -71,8 +77,16 @@ class DbtEngine:
         fields = [getattr(entry, name, None) for name in _NODE_FIELDS]
         return repr((fields, vars(entry.config), [_reference_key(each) for each in named]))
 
-    def getenv(self, name: str) -> str | None:
-        return get_invocation_context().env.get(name)
+    def value_of(self, name: str) -> object:
+        kind, _, key = name.partition(":")
+        if kind == "env":
+            return get_invocation_context().env.get(key)
+        if kind == "command":
+            return self._config.args.WHICH == "run"
+        try:
+            return self.warehouse.columns(Relation(*key.split("\n")))
+        except WarehouseError:
+            return None
 
 
 def _reference_key(entry: Any) -> tuple[object, ...]:

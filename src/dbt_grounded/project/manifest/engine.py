@@ -67,7 +67,7 @@ class ManifestEngine:
             relations += sorted({f"{each.database}.{each.schema}" for each in manifest.nodes.values()})
         return replace(manifest.nodes[node.id], created_at=0), relations, self._package_file(node.package)
 
-    def getenv(self, name: str) -> str | None:
+    def value_of(self, name: str) -> str | None:
         return os.environ.get(name)
 
     def _read_package_file(self, package: str) -> bytes:
@@ -86,7 +86,7 @@ class ManifestEngine:
 class _ManifestContext:
     def __init__(self, jinja: "ManifestJinja", node: ManifestNode) -> None:
         self._jinja, self._node = jinja, node
-        self.environment = jinja.environment
+        self.inputs = jinja.environment
 
     @property
     def cacheable(self) -> bool:

@@ -12,8 +12,8 @@ from dbt_grounded.project.rendering.engine import Engine
 
 class _Entry(Struct, array_like=True):
     key: bytes
-    environment: list[str]
-    """The names of the variables that were read. Their values may be secret, so they are only in the key."""
+    inputs: list[str]
+    """Their values may be secret, so those are only in the key."""
     compiled: Compiled
 
 
@@ -24,17 +24,17 @@ class RenderCache:
 
     def get(self, node: Node) -> Compiled | None:
         entry = self._file.get(node.id)
-        return entry.compiled if entry and entry.key == self._key(node, entry.environment) else None
+        return entry.compiled if entry and entry.key == self._key(node, entry.inputs) else None
 
-    def put(self, node: Node, environment: Iterable[str], compiled: Compiled) -> None:
-        names = sorted(environment)
+    def put(self, node: Node, inputs: Iterable[str], compiled: Compiled) -> None:
+        names = sorted(inputs)
         self._file.put(node.id, _Entry(self._key(node, names), names, compiled))
 
     def save(self, keep: Callable[[str], bool]) -> None:
         self._file.save(keep)
 
-    def _key(self, node: Node, environment: list[str]) -> bytes:
-        return digest((self._engine.node_key(node), [self._engine.getenv(name) for name in environment]))
+    def _key(self, node: Node, inputs: list[str]) -> bytes:
+        return digest((self._engine.node_key(node), [self._engine.value_of(name) for name in inputs]))
 
 
 def source_of(module_file: str) -> list[bytes]:

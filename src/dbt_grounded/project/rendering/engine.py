@@ -45,12 +45,12 @@ class NodeContext(Protocol):
     """The Jinja context of one node."""
 
     @property
-    def environment(self) -> Collection[str]:
-        """The names of the environment variables that were read."""
+    def inputs(self) -> Collection[str]:
+        """Names what was read besides the project's files, such as environment variables."""
 
     @property
     def cacheable(self) -> bool:
-        """Whether the results depend only on the project's files and the environment."""
+        """Whether the results depend only on the project's files and `inputs`."""
 
     def is_incremental(self) -> bool | None:
         """Which branch dbt takes now, or None if the engine cannot tell."""
@@ -71,4 +71,5 @@ class Engine(Protocol):
     def node_key(self, node: Node) -> object:
         """What else the rendering of this node depends on."""
 
-    def getenv(self, name: str) -> str | None: ...
+    def value_of(self, name: str) -> object:
+        """The present value of one of a context's `inputs`."""

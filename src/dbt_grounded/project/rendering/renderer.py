@@ -34,7 +34,7 @@ class Renderer:
         job = _Job(self._engine, node, templates, self._building)
         compiled = job.run()
         if job.context and job.context.cacheable:
-            self._cache.put(node, job.context.environment, compiled)
+            self._cache.put(node, job.context.inputs, compiled)
         return compiled
 
     def render_uncached(self, node: Node, templates: Templates) -> Compiled:
