@@ -75,7 +75,7 @@ def is_too_many(paths: Iterable[Paths]) -> bool:
     return any(total > MOST_PATHS for total in accumulate(counts))
 
 
-class Spot(Struct, frozen=True):
+class Spot(Struct, frozen=True, gc=False):
     """A stretch of one of a verdict's scripts."""
 
     script: int

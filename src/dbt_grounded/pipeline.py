@@ -79,6 +79,11 @@ class Verifier:
         with self._lock:
             return self.graph.trace(id_)
 
+    def findings(self, id_: str) -> list[Finding]:
+        """What the rules find in a node, before policy weighs it."""
+        with self._lock:
+            return self.checker.findings(self.graph.trace(id_))
+
     def verdict(self, id_: str, compiled: Compiled | None = None) -> Verdict:
         """Judge a node of the project. `compiled` is its SQL, where the caller is about to run it."""
         with self._lock:

@@ -1,19 +1,18 @@
 """Runs the pipeline on production and on the change, under today's policy and catalog, and compares."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.catalog import Catalog
-from dbt_grounded.common.files import write_whole
 from dbt_grounded.findings import Report, Verdict
 from dbt_grounded.impact.access import new_exposures
 from dbt_grounded.impact.admission import BREAKING, reasons_for
 from dbt_grounded.impact.assets import Survey
-from dbt_grounded.impact.changes import changes_between, columns_unknown, known_findings, with_new_findings
+from dbt_grounded.impact.changes import changes_between, columns_unknown, with_new_findings
 from dbt_grounded.impact.model import Broken, Edit, Impact
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
@@ -32,10 +31,10 @@ def assess(
     ids = [id_ for id_ in project.nodes | production.nodes if only is None or id_ in only]
     after = Verifier(_with_twins(project, production, edits), catalog, settings, selected=set(ids))
     report = after.verify()
-    _share_analyses(project, production)
     before = Verifier(_with_missing_sql(production, project, edits), catalog, settings, selected=set(ids))
     # The change may bring a classification's first label.
     before.graph.classifier.matched |= after.graph.classifier.matched
+    before.graph.analyses.borrow_from(after.graph.analyses)
     before.prefetch()
     impact = compare(before, after, report, ids, edits)
     before.graph.save_analyses()
@@ -53,7 +52,7 @@ def compare(
     """`ids` are the nodes that may differ, and `report` has their verdicts after the change."""
     production = before.project
     judged = [id_ for id_ in ids if id_ in production.nodes and production.nodes[id_].kind != "source"]
-    old = known_findings(map(before.verdict, judged))
+    old = Baseline.of({id_: before.findings(id_) for id_ in judged})
     compared = (with_new_findings(verdict, old) for verdict in report.models)
     new = [verdict for verdict in compared if verdict.findings or verdict.waived]
     changes = tuple(changes_between(before, after, ids, edits))
@@ -89,13 +88,6 @@ def assess_model(
     return assess(
         changed, project, catalog, settings, {node.id: "modified"}, set(changed.descendants([node.id]))
     )
-
-
-def _share_analyses(project: Project, production: Project) -> None:
-    """CI starts with no cache, and most of production's SQL is the change's too."""
-    if project.cache_file and production.cache_file and not production.cache_file.exists():
-        with suppress(OSError):
-            write_whole(production.cache_file, project.cache_file.read_bytes())
 
 
 def _with_twins(project: Project, other: Project, edits: Mapping[str, Edit]) -> Project:

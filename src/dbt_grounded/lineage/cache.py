@@ -26,23 +26,31 @@ class _Entry(Struct, array_like=True, gc=False):
 class AnalysisCache:
     def __init__(self, file: Path | None) -> None:
         self._entries = CacheFile(file, _Entry, _analysing_code)
+        self._in_use: dict[str, _Entry] = {}
+
+    def borrow_from(self, other: "AnalysisCache") -> None:
+        """Start with the analyses of another version of the project, which has mostly the same SQL."""
+        self._in_use |= other._in_use
 
     def analyse(
         self, place: tuple[object, ...], sql: str, context: Context, table_of: Callable[[Relation], Table]
     ) -> tuple[Analysis, tuple[Table, ...]]:
         """The analysis, and the table for each of its `tables`. `place` starts with the node's id."""
         slot, key = "\n".join(map(str, place)), digest((sql.encode("utf-8", "replace"), context))
-        if (entry := self._entries.get(slot)) and entry.key == key:
-            inputs = tuple(map(table_of, entry.analysis.tables))
-            if entry.shapes == [table.shape_digest for table in inputs]:
-                return entry.analysis, inputs
+        for find in (self._in_use.get, self._entries.get):
+            if (entry := find(slot)) and entry.key == key:
+                inputs = tuple(map(table_of, entry.analysis.tables))
+                if entry.shapes == [table.shape_digest for table in inputs]:
+                    self._in_use[slot] = entry
+                    return entry.analysis, inputs
 
         from dbt_grounded.sql.analyse import analyse
 
         analysis = analyse(sql, context, lambda relation: table_of(relation).shape)
         inputs = tuple(map(table_of, analysis.tables))
         if not analysis.failure:
-            self._entries.put(slot, _Entry(key, [table.shape_digest for table in inputs], analysis))
+            self._in_use[slot] = entry = _Entry(key, [table.shape_digest for table in inputs], analysis)
+            self._entries.put(slot, entry)
         return analysis, inputs
 
     def save(self, ids: Collection[str]) -> None:

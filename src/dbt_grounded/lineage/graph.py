@@ -54,7 +54,7 @@ class Graph:
             classifier.masking_functions,
             reading_functions=frozenset(functions),
         )
-        self._analyses = AnalysisCache(project.cache_file)
+        self.analyses = AnalysisCache(project.cache_file)
         origins = Origins(catalog, classifier)
         self.upstream = upstream = Upstream(catalog, classifier, self.context)
         external = ExternalLabels(
@@ -67,7 +67,7 @@ class Graph:
             self.context,
             classifier,
             inputs,
-            self._analyses,
+            self.analyses,
             Drift(warehouse, inputs, external, classifier),
             OwnTaints(origins, external, recorded, warehouse),
             self.declassifier,
@@ -119,7 +119,7 @@ class Graph:
         return stale
 
     def save_analyses(self) -> None:
-        self._analyses.save(self._project.nodes)
+        self.analyses.save(self._project.nodes)
 
     def _add(
         self, nodes: Iterable[Node], waiting: Collection[str] = (), given: Mapping[str, Compiled] = {}

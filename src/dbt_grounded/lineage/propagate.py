@@ -1,6 +1,7 @@
 """Carries the taints of a node's inputs along its flows."""
 
 from collections.abc import Callable, Iterable
+from sys import intern
 
 from msgspec.structs import replace
 
@@ -80,7 +81,7 @@ class Propagation:
     ) -> None:
         read = self._read(inputs, output.flows)
         if read or output.fields:
-            path = (*above, output.name.lower())
+            path = (*above, intern(output.name.lower()))
             self._arrive(read, path, column, target, spot)
             for nested in output.fields:
                 self._output(inputs, nested, path, column, target, spot)

@@ -5,7 +5,7 @@ A column can have thousands of origins, so the paths from them are derived only 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import count, islice
+from itertools import chain, count, islice
 from operator import attrgetter
 
 from msgspec import Struct
@@ -175,7 +175,8 @@ class Taints:
     """The taints of one table, by field and classification."""
 
     def __init__(self, taints: Iterable[tuple[FieldPath, Taint]] = ()) -> None:
-        self._by_column: dict[FieldPath, dict[tuple[FieldPath, str], Taint]] = {}
+        self._by_column: dict[str, tuple[tuple[FieldPath, Taint], ...]] = {}
+        """The empty name has those that may be in any column."""
         for path, taint in taints:
             self.add(path, taint)
 
@@ -183,25 +184,26 @@ class Taints:
         return bool(self._by_column)
 
     def __iter__(self) -> Iterator[tuple[FieldPath, Taint]]:
-        return ((key[0], taint) for column in self._by_column.values() for key, taint in column.items())
+        return chain.from_iterable(self._by_column.values())
 
     def add(self, path: FieldPath, taint: Taint) -> None:
-        column = self._by_column.setdefault(path[:1], {})
-        known = column.setdefault((path, taint.classification), taint)
-        if known is not taint:
-            column[path, taint.classification] = Taint.joining((known, taint))
+        name = path[0] if path else ""
+        column = self._by_column.get(name, ())
+        for index, (held, known) in enumerate(column):
+            if held == path and known.classification == taint.classification:
+                joined = known if known is taint else Taint.joining((known, taint))
+                self._by_column[name] = (*column[:index], (path, joined), *column[index + 1 :])
+                return
+        self._by_column[name] = (*column, (path, taint))
 
     def around(self, path: FieldPath) -> list[tuple[FieldPath, Taint]]:
         """What reading this path reads: the taints on it, inside it, and on all that holds it."""
         if not path:
             return list(self)
-        return [
-            (held, taint)
-            for column in (path[:1], ())
-            if column in self._by_column
-            for (held, _), taint in self._by_column[column].items()
-            if overlap(path, held)
-        ]
+        in_column = self._by_column.get(path[0], ()) if path[0] else ()
+        if len(path) > 1:
+            in_column = tuple(each for each in in_column if overlap(path, each[0]))
+        return [*in_column, *self._by_column.get("", ())]
 
     def covers(self, path: FieldPath, classification: str) -> bool:
         """Whether the whole of this field has the classification."""

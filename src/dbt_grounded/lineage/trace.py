@@ -37,7 +37,7 @@ class AnalysedScript(Struct, frozen=True):
         return None if last.target or (from_a_hook and not reads_something) else last
 
 
-class Arrival(Struct):
+class Arrival(Struct, gc=False):
     """Sensitive data of one classification that reaches one column."""
 
     column: str

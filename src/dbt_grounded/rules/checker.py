@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property, partial
+from itertools import takewhile
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -57,10 +58,10 @@ class Checker:
         return vocabulary_uncertainties(self._project, self._catalog, self._settings, self._graph.classifier)
 
     def findings(self, trace: Trace) -> list[Finding]:
-        if len(self._unreported) < len(self._graph.traces):
-            for id_, each in list(self._graph.traces.items()):  # Inputs come first.
-                if id_ not in self._unreported:
-                    self._unreported[id_] = (*self._inherited(each), *self._own_unreported(each))
+        traces = self._graph.traces
+        new = list(takewhile(lambda id_: id_ not in self._unreported, reversed(traces)))
+        for id_ in reversed(new):  # Inputs come first.
+            self._unreported[id_] = (*self._inherited(traces[id_]), *self._own_unreported(traces[id_]))
         return self._check(trace)
 
     def forget(self, ids: Collection[str]) -> None:
