@@ -12,7 +12,7 @@ class SettingsError(GroundedError):
 
 
 class CatalogError(GroundedError):
-    """DataHub, or the catalog file, could not say."""
+    """DataHub or the catalog file could not be read."""
 
 
 class MissingExtraError(GroundedError):

@@ -1,4 +1,4 @@
-"""What the pipeline concludes. Findings are data; reports word them last."""
+"""The pipeline's results, as data. Reports turn them into text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -76,7 +76,7 @@ def is_too_many(paths: Iterable[Paths]) -> bool:
 
 
 class Spot(Struct, frozen=True, gc=False):
-    """A stretch of one of a verdict's scripts."""
+    """A range of characters in one of a verdict's scripts."""
 
     script: int
     offset: int
@@ -116,9 +116,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     outage: bool = False
     """The check itself did not happen. No setting and no baseline accepts that."""
     presumed: bool = False
-    """It follows only from the model being unreadable."""
+    """It is only assumed, because the model's SQL could not be analysed."""
     lapsed: bool = False
-    """An `allow` entry covered it and has expired, so it is owed a decision and not a baseline."""
+    """An `allow` entry covered it and has expired. A baseline cannot accept it."""
     masked: bool = False
     """The warehouse masks the column."""
     grace_until: date | None = None
@@ -179,7 +179,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """Findings that another one already accounts for. They surface if that one is waived."""
     sensitive_columns: tuple[SensitiveColumn, ...] = ()
     references: dict[str, int] = {}
-    """How many fell in each bucket."""
+    """The number of references that are verified, hallucinated and so on."""
     scripts: tuple[str, ...] = ()
     """The SQL that was checked."""
     mentions: tuple[tuple[Reference, ...], ...] = ()
@@ -216,6 +216,6 @@ class Report(Struct, frozen=True):
 
 
 def worst(statuses: Iterable[Status]) -> Status:
-    """With nothing checked, nothing passed."""
+    """The worst of the statuses. With none, it is `unverified`."""
     order: tuple[Status, ...] = ("pass", "warn", "unverified", "fail")
     return max(statuses, key=order.index, default="unverified")

@@ -24,7 +24,7 @@ ARTIFACTS = "grounded"
 
 
 class ProjectOptions(Struct, frozen=True, kw_only=True):
-    """A command's options. What is empty comes from dbt_project.yml."""
+    """A command's options. Empty ones are taken from dbt_project.yml."""
 
     project_dir: Path = Path()
     manifest: Path | None = None
@@ -36,7 +36,7 @@ class ProjectOptions(Struct, frozen=True, kw_only=True):
     platform_instance: str = ""
 
     def __post_init__(self) -> None:
-        """A manifest that is named from outside its project is still held to that project's policy."""
+        """With only --manifest, the policy is still that of the project that the manifest is in."""
         if self.manifest and not (self.project_dir / "dbt_project.yml").exists():
             home = self.manifest.absolute().parent.parent
             if (home / "dbt_project.yml").exists():
@@ -44,7 +44,7 @@ class ProjectOptions(Struct, frozen=True, kw_only=True):
 
 
 def load_settings(options: ProjectOptions) -> tuple[Settings, dict[str, Any]]:
-    """The settings with the options laid over them, and all of dbt_project.yml, which may be absent."""
+    """The settings, overridden by the options, and the content of dbt_project.yml if there is one."""
     config = read_project_file(options.project_dir)
     return with_options(parse_settings(project_vars(config).get("grounded")), options), config
 
@@ -66,7 +66,7 @@ def with_options(settings: Settings, options: ProjectOptions) -> Settings:
 def load_project(
     options: ProjectOptions, config: Mapping[str, Any], manifest: Manifest | None = None
 ) -> Project:
-    """A compiled dbt project. A manifest named outright is judged as it is, whatever the files now say."""
+    """A compiled dbt project. With --manifest, files that were edited since are not noticed."""
     if not config and not options.manifest:
         raise GroundedError(
             f"There is no dbt_project.yml in {options.project_dir.absolute()}. "

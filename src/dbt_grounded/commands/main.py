@@ -85,8 +85,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Garbage here is young, such as a parsed tree. What survives is kept, and seldom worth a second look.
+    # Most garbage is short-lived, such as parse trees, so older objects are rarely collected.
     gc.set_threshold(2_000, 1_000)
     status = run()
-    gc.freeze()  # Nor is there any point in collecting on the way out.
+    gc.freeze()  # Skips the collection at exit.
     sys.exit(status)

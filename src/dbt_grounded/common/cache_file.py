@@ -37,7 +37,7 @@ class CacheFile(Generic[Entry]):
             self._changed = True
 
     def save(self, keep: Callable[[str], bool] = bool) -> None:
-        """The last of several runs wins whole. A cache that cannot be written only costs time."""
+        """Of several runs at once, the last replaces the file. A failure to write is ignored."""
         if self._file and self._changed:
             body = msgpack.encode({slot: entry for slot, entry in self._entries.items() if keep(slot)})
             with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Reading people's files, and writing ours."""
+"""Reads users' text files, and writes files atomically."""
 
 import codecs
 import io

@@ -42,7 +42,7 @@ def matches_any(patterns: Iterable[str], names: Collection[str]) -> bool:
 
 
 def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:
-    """The candidates that `name` could be a slip for, best first."""
+    """The candidates that `name` could be a misspelling of, best first."""
     from rapidfuzz import fuzz, process
 
     choices = sorted(set(candidates))

@@ -1,4 +1,4 @@
-"""The decision: each fact that stands in the way of merging is a reason."""
+"""Decides whether a change may merge, and gives the reasons."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -102,7 +102,7 @@ def _with_twins(project: Project, other: Project, edits: Mapping[str, Edit]) -> 
 
 
 def _with_missing_sql(production: Project, project: Project, edits: Mapping[str, Edit]) -> Project:
-    """A manifest has no SQL for models that its run left out. Unedited ones are as the change has them."""
+    """A manifest has no SQL for the models that its run left out. Use the change's, if they are unedited."""
     compiled = {
         id_: production.compile(node) for id_, node in production.nodes.items() if node.kind != "source"
     }
@@ -110,7 +110,7 @@ def _with_missing_sql(production: Project, project: Project, edits: Mapping[str,
     compiled |= {id_: project.compile(project.nodes[id_]) for id_ in lent}
     nodes = dict((_with_twins(production, project, edits) if lent else production).nodes)
     for id_ in edits.keys() & nodes.keys():
-        if nodes[id_].kind == "seed":  # Its file is the change's, so only DataHub has production's header.
+        if nodes[id_].kind == "seed":  # The file on disk is the edited one, so use DataHub's columns.
             nodes[id_] = replace(nodes[id_], file="")
     return replace(production, nodes=nodes, compile=lambda node: compiled[node.id])
 

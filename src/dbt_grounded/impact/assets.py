@@ -35,7 +35,7 @@ class Survey:
         self._uncatalogued: dict[str, None] = {}
 
     def follow(self, changes: Sequence[Change]) -> None:
-        """A change below another reaches nothing more, so an edit to every model costs little."""
+        """Ask only about the topmost changes, since those below them reach nothing more."""
         children = (child for change in changes for child in self._children.get(change.id, ()))
         below = set(self._project.descendants(children, self._children))
         for change in changes:
@@ -71,7 +71,7 @@ class Survey:
             yield f"DataHub gave no dataset for `{first}`{more}, so what reads them is not known."
 
     def _mark_losses(self, change: Change) -> None:
-        """What lies behind another model of the project is safe unless that model loses columns too."""
+        """An asset that reads through another model is safe unless that model loses columns too."""
         paths = () if change.drops_table else tuple(tuple(name.split(".")) for name in change.removed)
         assets = self._downstream(change.id, paths)
         distance: dict[str, int] = {}

@@ -61,7 +61,7 @@ class Affected(Struct, kw_only=True):
     model: str
     """The project's model that builds it, if any."""
     through: list[str] = []
-    """The changes that reach it, but for those below another."""
+    """The topmost changes that reach it."""
     loses: list[str] = []
     """What goes away that it may read: `model.column`, or `model` for a whole table."""
     traced: bool = False
@@ -75,7 +75,7 @@ class Reason(Struct, frozen=True):
 
 class Impact(Struct, frozen=True, kw_only=True):
     reasons: tuple[Reason, ...]
-    """Gravest first, and never empty."""
+    """The most severe first. There is always at least one."""
     report: Report
     new: Report
     """Only the findings that production does not have, and only the models with some."""

@@ -59,7 +59,7 @@ class AnalysisCache:
 
 
 def _analysing_code() -> list[bytes]:
-    """Versions do not change between commits, so this reads the code, without importing sqlglot."""
+    """The code that analyses depend on. A version number would not change between commits."""
     sqlglot = find_spec("sqlglot")
     assert sqlglot and sqlglot.origin
     ours = [Path(__file__), *sorted(Path(facts.__file__).parent.rglob("*.py"))]

@@ -64,13 +64,13 @@ class Inputs:
         return [self.table(parent) for parent in self._parents(reader)]
 
     def named_in(self, code: str) -> list[Table]:
-        """The project's tables that code which is not SQL spells out, with their schemas."""
+        """The project's tables that Python code mentions as `schema.table`."""
         text = re.sub(r"""["`\\]""", "", code.lower())
         mentions = set(re.findall(r"(?<![\w$])(?=([\w$]+)\.([\w$]+))", text))
         return [self.named(each) for each in (*self._builders, *self._sources) if each[1:] in mentions]
 
     def with_sources_named(self, reader: Node, sql: str) -> str:
-        """A source has the catalog's columns, also where dbt renders it as a file."""
+        """Put a source's name in place of the file reader that dbt-duckdb renders it as."""
         for parent in self._parents(reader):
             if parent.location:
                 sql = sql.replace(parent.location, ".".join(f'"{part}"' for part in parent.relation))
@@ -110,14 +110,14 @@ class Inputs:
         return [str(relation) for relation in (*self._builders, *self._sources) if relation.schema]
 
     def created(self, relation: Relation) -> Table | None:
-        """A table that a run hook or a macro creates. A source is the catalog's, whoever loads it."""
+        """A table that a run hook or a macro creates. Sources always come from the catalog."""
         folded = relation.folded()
         hooks = filter(None, map(self._built, self._run_hooks))
         made = (hook.created[folded] for hook in hooks if folded in hook.created)
         return None if self.is_source(folded) else self._scratch.get(folded) or next(made, None)
 
     def note_written(self, trace: Trace) -> None:
-        """What a macro has created in this run exists for the rest of it, with what was put there."""
+        """Remember the tables that a macro has created or filled, for the rest of the run."""
         self._scratch |= trace.table.created
         for arrival in trace.arrivals:
             for table in self._scratch.values():
@@ -166,7 +166,7 @@ class Inputs:
         return self._outside[key]
 
     def _fetch_mentions(self, relation: Relation) -> None:
-        """One hard-coded name suggests more: ask for them together."""
+        """A project with one hard-coded name usually has more, so they are all fetched at once."""
         if not self._mentions_fetched and not self._catalog.loaded(relation):
             self._mentions_fetched = True
             named = [relation, *mentioned_relations(self._project)]

@@ -1,4 +1,4 @@
-"""What is declared of how tables join: DataHub's foreign keys and column lineage, dbt's `relationships`."""
+"""Evidence of how tables join: DataHub's foreign keys and column lineage, and `relationships` tests."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -63,7 +63,7 @@ class Keys:
         self._copied_from.clear()
 
     def upstream(self, place: Place) -> list[Name]:
-        """What DataHub's lineage makes a column from. For a model, its SQL knows better."""
+        """A column's inputs in DataHub's lineage. Empty for a model, whose SQL is more reliable."""
         if self.graph.builder(place.table):
             return []
         return [
@@ -73,7 +73,7 @@ class Keys:
         ]
 
     def kin(self, start: Place) -> set[Name] | None:
-        """Every column whose values this one may hold. None when that cannot be told."""
+        """Every column whose values this one may hold. None when that is not known."""
         kin: set[Name] = set()
         queue = [start]
         for place in queue:

@@ -141,12 +141,12 @@ def stored_columns(result: Result) -> Iterable[Output]:
 
 
 def in_any_run(name: str) -> str:
-    """A scratch table's name, with a glob in place of the time in it."""
+    """A scratch table's name with `*` in place of its timestamp, so that it is the same in each run."""
     return re.sub(r"\d{10,}", "*", name)
 
 
 def columns_of(fields: tuple[Field, ...]) -> tuple[Column, ...]:
-    """The catalog lists nested fields flat; a shape nests them."""
+    """Turn the catalog's flat list of fields into nested columns."""
     if all(len(listed.path) == 1 for listed in fields):
         return tuple([Column(listed.name, (), is_scalar(listed.type)) for listed in fields])
     children: dict[FieldPath, dict[FieldPath, str]] = {}

@@ -16,7 +16,7 @@ from dbt_grounded.sql.masks import columns_masked_by
 
 
 class AnalysedScript(Struct, frozen=True):
-    """A query after the hooks that precede it, which may define things for it; or hooks alone."""
+    """A query with the pre-hooks that may define things for it, or a node's hooks on their own."""
 
     sql: str
     body: int | None
@@ -74,7 +74,7 @@ class Trace:
     opaque: bool = False
     """It could not be read, so all the labels of its inputs are taken to reach every output."""
     inputs: tuple[Table, ...] = ()
-    """All that it reads, or may."""
+    """The tables that it reads or may read."""
     presumed: tuple[Table, ...] = ()
     """The inputs that may reach any column, because the SQL that reads them could not be analysed."""
     suspected: tuple[Arrival, ...] = ()

@@ -31,7 +31,7 @@ from dbt_grounded.sql.facts import Column, Context, Output, Result, Shape
 _BETWEEN_STATEMENTS = "\n;\n"
 _QUERY = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+(?:select|with)\b", re.IGNORECASE | re.DOTALL)
 _ROWS = re.compile(r"\b(values|union|unnest)\b", re.IGNORECASE)
-"""A model that reads no table and lists rows is a seed in all but name, so its columns are not constants."""
+"""A model that reads no table and lists rows is like a seed, so its columns are not constants."""
 
 
 class Tracer:
@@ -259,7 +259,7 @@ def _shape(node: Node, results: list[Result], scripts: tuple[AnalysedScript, ...
             columns.setdefault(output.name.lower(), _column(output))
     for name, _ in node.added_columns:
         columns.setdefault(name.lower(), Column(name))
-    # A misspelt column has the wrong name too. Those who read the right one are not at fault.
+    # A misspelt column also misnames its output. Children that use the right name are not at fault.
     misspelt = (
         mistake.reference.name.lower()
         for script in scripts

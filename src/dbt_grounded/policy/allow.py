@@ -23,7 +23,7 @@ class AllowList:
         self._by_node: dict[object, list[tuple[str, Allow]]] = {}
 
     def apply(self, node: Node, finding: Finding) -> Finding:
-        """The finding with its waiver, or with a note on each entry that nearly was one."""
+        """The finding as waived, or with a note on each entry that almost covers it."""
         asked, notes = finding, []
         for name, entry in self._selecting(node):
             if not _concerns(entry, finding):

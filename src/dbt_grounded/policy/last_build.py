@@ -10,7 +10,7 @@ from dbt_grounded.project.settings import Settings
 
 
 class LastBuild:
-    """It stands until a model or the policy changes."""
+    """It is valid until a model or the policy changes."""
 
     def __init__(self, project: Project, settings: Settings, baseline: Baseline) -> None:
         self._project, self._settings, self._baseline = project, settings, baseline
@@ -30,7 +30,7 @@ class LastBuild:
             self._found.save()
 
     def findings(self) -> set[Entry]:
-        """For a node that it did not run, the baseline's entries stand."""
+        """For a node that the build did not run, the baseline's entries are kept."""
         built = dict(self._found.items())
         return {entry for entries in built.values() for entry in entries} | {
             entry

@@ -1,4 +1,4 @@
-"""Weighs a node's findings."""
+"""Applies severities, `allow` and the baseline to a node's findings."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date
@@ -14,7 +14,7 @@ from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings, Severity
 
 Soften = Callable[[Finding], Finding]
-"""Has the last word on an error that nothing accepts."""
+"""May turn an error that nothing accepts into a warning."""
 
 
 class Policy:
@@ -61,7 +61,7 @@ class Policy:
         return bool(self._allow.apply(node, finding).waiver)
 
     def fixed(self) -> set[Entry]:
-        """The baseline's entries that no longer occur. A model that went unchecked proves nothing."""
+        """The baseline's entries that no longer occur. Those of an unchecked model are kept."""
         checked = self.unallowed.keys() - self._unchecked
         entries = cache(self.entries)
         subjects = cache(lambda id_: subjects_of(id_, self.unallowed[id_]))
@@ -112,7 +112,7 @@ class Policy:
             yield from entry_notices(
                 name, entry, self._today, saw_all and bool(entry.models) and name not in declassified
             )
-        # A build renders the Jinja that `verify` cannot, which fixes nothing.
+        # A build can render Jinja that `verify` cannot, so `verify` still needs those entries.
         fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) != ("unverifiable", "jinja")]
         if self._project.name and fixed:
             yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."

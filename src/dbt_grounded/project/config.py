@@ -100,7 +100,7 @@ def render(text: str, place: str, target: Mapping[str, Any] | None = None) -> st
 
 
 def _tidy(value: object, expected: inspect.Type, place: str, target: Mapping[str, Any] | None) -> object:
-    """Render Jinja, undo YAML's surprises, and refuse unknown words with the nearest valid one."""
+    """Render Jinja, undo YAML's booleans, and reject an unknown key with the nearest valid one."""
     if isinstance(value, str):
         value = render(value, place, target)
     match expected, value:
@@ -112,7 +112,7 @@ def _tidy(value: object, expected: inspect.Type, place: str, target: Mapping[str
             types = {field.name: field.type for field in fields}
             for key in value:
                 _require_one_of(key, tuple(types), place, "key")
-            # An empty selector must not widen an `allow` entry by vanishing.
+            # Dropping an empty selector would widen an `allow` entry.
             return {
                 key: _tidy(item, types[key], f"{place}.{key}", target)
                 for key, item in value.items()

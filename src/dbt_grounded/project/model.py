@@ -127,7 +127,7 @@ class Compiled(Struct, frozen=True):
     unread_branch: str = ""
     """Why only the branch of an incremental model that dbt compiled is here."""
     unknown_materialization: str = ""
-    """Why the model may hold anything that its parents do, whatever its query selects."""
+    """Why the model may hold any column of its parents, whatever its query selects."""
     unread_materialization: str = ""
     """Why the statements that build the model from its query are not here."""
     feeds: Relation | None = None

@@ -1,4 +1,4 @@
-"""One module a format, named like it, with `render(report) -> str`."""
+"""One module for each format, named after it, with `render(report) -> str`."""
 
 from importlib import import_module
 from pathlib import Path

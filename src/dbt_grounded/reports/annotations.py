@@ -2,7 +2,7 @@
 
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.reports.text import plain
-from dbt_grounded.reports.wording import MOST_TRAILS, count, gravest_first
+from dbt_grounded.reports.wording import MOST_SHOWN_PATHS, count, most_severe_first
 
 _MOST_OF_A_LEVEL = 10
 """GitHub shows 10 errors and 10 warnings for a step, and drops the rest without saying so."""
@@ -10,7 +10,7 @@ _LEVELS = {"error": "error", "warn": "warning"}
 
 
 def render(report: Report) -> str:
-    findings = [(model, finding) for model, finding, _ in gravest_first(report)]
+    findings = [(model, finding) for model, finding, _ in most_severe_first(report)]
     lines, left_out = [], []
     for severity, level in _LEVELS.items():
         of_level = [(model, finding) for model, finding in findings if finding.severity == severity]
@@ -35,7 +35,7 @@ def workflow_command(name: str, message: str, **properties: object) -> str:
 def _annotation(model: Verdict, finding: Finding) -> str:
     return workflow_command(
         _LEVELS[finding.severity],
-        "\n".join(map(plain, (finding.summary, *finding.details(MOST_TRAILS)))),
+        "\n".join(map(plain, (finding.summary, *finding.details(MOST_SHOWN_PATHS)))),
         title=f"{finding.rule} in {model.name}",
         file=model.file,
         line=finding.line or 1,

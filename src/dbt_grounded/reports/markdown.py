@@ -9,12 +9,12 @@ from dbt_grounded.reports.decisions import DECISIONS, decisions
 from dbt_grounded.reports.grouping import for_people
 from dbt_grounded.reports.text import excerpt, plain
 from dbt_grounded.reports.wording import (
-    MOST_TRAILS,
+    MOST_SHOWN_PATHS,
     QUOTED_NAME,
     by_origin,
     count,
     first_lines,
-    gravest_first,
+    most_severe_first,
     tally,
 )
 
@@ -47,7 +47,7 @@ def fitted(opening: Iterable[str], report: Report) -> str:
     """Some paragraphs, then as many of the report's findings as there is room for, errors first."""
     blocks = list(filter(None, opening))
     room = LONGEST - sum(len(block.encode()) + 2 for block in blocks)
-    findings = gravest_first(for_people(abridged(report)))
+    findings = most_severe_first(for_people(abridged(report)))
     for index, (model, finding, others) in enumerate(findings):
         block = "\n".join(_finding(model, finding, others))
         room -= len(block.encode()) + 2
@@ -83,7 +83,7 @@ def _finding(model: Verdict, finding: Finding, others: int) -> Iterator[str]:
     also = f" and {count(others, 'other')}" if others else ""
     yield f"{_MARKS[finding.severity]} **{finding.rule}** in {text(f'`{model.position(finding)}`')}{also}\\"
     yield text(finding.summary)
-    paths = [line for line in finding.details(MOST_TRAILS) if line.startswith("Path: ")]
+    paths = [line for line in finding.details(MOST_SHOWN_PATHS) if line.startswith("Path: ")]
     if shown := [_clipped(line) for line in (*excerpt(finding), *paths)]:
         fence = "`" * max(3, *(len(run) + 1 for line in shown for run in re.findall("`*", line)))
         yield from (f"{fence}text", *shown, fence)

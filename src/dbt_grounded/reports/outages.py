@@ -1,4 +1,4 @@
-"""A file that outlasts its run, such as a lock or a baseline, must not be made from a check that failed."""
+"""Stops a lock or a baseline from being written after an outage."""
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Report

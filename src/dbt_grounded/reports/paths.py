@@ -1,4 +1,4 @@
-"""A project may lie anywhere in its repository, and a git host knows files only from the root."""
+"""Makes file names relative to the repository's root, as git hosts need them."""
 
 import os
 from pathlib import Path

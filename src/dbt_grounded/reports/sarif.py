@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from dbt_grounded.findings import Finding, Report, TextEdit, Verdict
-from dbt_grounded.reports.wording import MOST_TRAILS
+from dbt_grounded.reports.wording import MOST_SHOWN_PATHS
 from dbt_grounded.rules import RULES
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -55,7 +55,7 @@ def _result(model: Verdict, finding: Finding, seen: Counter[str]) -> dict[str, A
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
-        "message": _text("\n".join((finding.summary, *finding.details(MOST_TRAILS)))),
+        "message": _text("\n".join((finding.summary, *finding.details(MOST_SHOWN_PATHS)))),
         "locations": [location],
         "partialFingerprints": _fingerprints(model, finding, seen),
     } | ({"fixes": [_fix(finding.edits)]} if finding.edits else {})

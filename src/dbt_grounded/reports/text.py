@@ -9,7 +9,7 @@ from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.reports.abridge import abridged
 from dbt_grounded.reports.decisions import DECISIONS, decisions
 from dbt_grounded.reports.grouping import for_people
-from dbt_grounded.reports.wording import MOST_TRAILS, by_origin, count, gravest_first, tally
+from dbt_grounded.reports.wording import MOST_SHOWN_PATHS, by_origin, count, most_severe_first, tally
 
 _WIDEST_EXCERPT = 120
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -29,9 +29,9 @@ def render(report: Report) -> str:
 
 
 def described(report: Report) -> list[str]:
-    """A block for each finding. A terminal shows the end, so the gravest come last."""
+    """A block for each finding. A terminal shows the end, so errors come last."""
     findings = sorted(
-        gravest_first(for_people(abridged(report))),
+        most_severe_first(for_people(abridged(report))),
         key=lambda each: (each[1].outage, each[1].severity == "error"),
     )
     return [
@@ -47,7 +47,7 @@ def describe(model: Verdict, finding: Finding) -> str:
     lines = [f"{title} {plain(finding.summary)}", f"--> {plain(model.position(finding))}"]
     if shown := excerpt(finding):
         lines += [shown[0], click.style(shown[1], fg=colour)]
-    return "\n  ".join([*lines, *map(plain, finding.details(MOST_TRAILS))])
+    return "\n  ".join([*lines, *map(plain, finding.details(MOST_SHOWN_PATHS))])
 
 
 def excerpt(finding: Finding) -> list[str]:
@@ -68,5 +68,5 @@ def block(heading: str, lines: Iterable[str] = ()) -> str:
 
 
 def plain(text: str) -> str:
-    """Names and catalog text must not steer a terminal, nor make a line that CI reads as a command."""
+    """Remove terminal control characters, and anything that a CI system would read as a command."""
     return _COMMAND.sub(" ", _CONTROL.sub(" ", text))

@@ -1,4 +1,4 @@
-"""What several formats say alike."""
+"""Wording that several formats share."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from dbt_grounded.findings import Finding, Report, Verdict
 
-MOST_TRAILS = 3
+MOST_SHOWN_PATHS = 3
 _MOST_ORIGINS = 5
 QUOTED_NAME = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _NOUNS = {"operation": "run hook"}
@@ -41,7 +41,7 @@ def tally(report: Report) -> str:
     return f"{checked}: {', '.join(parts)}.{baseline}"
 
 
-def gravest_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
+def most_severe_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
     """Every finding. An outage comes once, with the number of other models that it struck."""
     alike: dict[object, list[tuple[Verdict, Finding]]] = {}
     for model in report.models:
@@ -53,7 +53,7 @@ def gravest_first(report: Report) -> list[tuple[Verdict, Finding, int]]:
 
 
 def by_origin(report: Report) -> list[str]:
-    """A line for each origin that several findings share, the widest first: one fix mends them all."""
+    """A line for each origin that several findings share, the most widespread first."""
     reached: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
     for model in () if report.abridged else report.models:
         for finding in model.findings:

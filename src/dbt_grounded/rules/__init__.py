@@ -1,4 +1,4 @@
-"""One module a rule, named like it: `check` takes the facts about a node and yields findings.
+"""One module for each rule, named after it. `check` takes the facts about a node and yields findings.
 
 A module's docstring is what `dbt-grounded explain <rule>` prints.
 """
@@ -18,7 +18,7 @@ RULES: dict[str, ModuleType] = {
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    """Every rule's findings. One that both branches of a model have, or that recurs, comes once."""
+    """Every rule's findings. A repeated one, as in both branches of a model, is given once."""
     seen = set()
     for rule in RULES.values():
         for finding in rule.check(subject):

@@ -1,4 +1,4 @@
-"""Two tables are joined on columns that their keys or their lineage speak against.
+"""Foreign keys or column lineage suggest that two tables are joined on the wrong columns.
 
 Such a join runs, and returns the wrong rows. The evidence is DataHub's foreign keys and column lineage, and
 dbt's `relationships` tests, followed through renames, casts and staging models. The rule fires only when

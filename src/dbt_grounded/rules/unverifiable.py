@@ -1,4 +1,4 @@
-"""The SQL cannot be analysed, or the catalog cannot say. Unchecked is never green.
+"""The SQL cannot be analysed, or the catalog cannot be read. Unchecked is never green.
 
 Causes: SQL that does not parse or is past a limit, a file reader, dynamic SQL, a model with no compiled SQL,
 a dataset with no schema, and an outage. Such a model passes every label of its inputs to every output.
@@ -92,7 +92,7 @@ def _python(subject: Subject) -> Finding:
 
 
 def _own_masks(subject: Subject) -> Iterator[Finding]:
-    """A masking function is trusted by its name, in every model, so no model may say what it does."""
+    """A masking function is trusted by its name, in every model, so no model may define it."""
     for index, script in enumerate(subject.trace.scripts):
         for found in _DEFINES.finditer(script.sql[: script.body]):
             if (name := found["name"].lower()) in (m.rpartition(".")[2] for m in subject.masking_functions):

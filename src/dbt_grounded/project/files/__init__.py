@@ -1,1 +1,1 @@
-"""Finds the SQL in files of other languages, one module a language. Nothing in them is run."""
+"""Finds the SQL in files of other languages, with one module for each. The files are never run."""

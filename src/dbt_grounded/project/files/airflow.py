@@ -117,7 +117,7 @@ class Airflow:
         self._found.append((name, statements(sql), params))
 
     def _sends_sql(self, receiver: ast.expr | None, argument: ast.expr, names: Names) -> bool:
-        """Many things have a `run`. The argument tells, or the receiver by its origin or its name."""
+        """Whether the call sends SQL, judged by its argument or its receiver: many objects have a `run`."""
         value = self._walk.value(argument, names)
         if _READS_LIKE_SQL.search(value.value if isinstance(value, Text) else ast.unparse(argument)):
             return True

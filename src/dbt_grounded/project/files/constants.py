@@ -53,7 +53,7 @@ class Constants:
     def _value(self, node: ast.expr, names: Names) -> Value:
         match node:
             case ast.Constant(value=str(value)):
-                # An escape can spell half a character, which no report could hold.
+                # An escape can produce a lone surrogate, which no report could encode.
                 return self._written(node).rendered_as(value.encode(errors="replace").decode())
             case ast.Constant(value=int(number) | float(number)):
                 return Text.made(str(number), self.offset(node))

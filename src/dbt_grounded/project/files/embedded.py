@@ -31,7 +31,7 @@ class Embedded(Node, frozen=True, kw_only=True, gc=False):
 
     sql: Text
     unread: dict[str, int]
-    """Why each statement that could not be had was not, and where."""
+    """The reason and the offset for each statement whose text is not known."""
     aliases: dict[str, str]
 
     def compiled(self) -> Compiled:

@@ -53,7 +53,7 @@ class _View:
         self._resolved: dict[str, Text] = {}
 
     def statements(self) -> list[Statement]:
-        """A refinement answers only for the fields that it names."""
+        """For a refinement, only the fields that it names are checked."""
         refines = self._name.value.startswith("+") and not self._own.has_table
         named = {each.name.value for key in _FIELDS for each in self._own.blocks(key)}
         items: list[Text | str] = []
@@ -98,7 +98,7 @@ class _View:
         return name
 
     def _explored(self, explore: Block) -> Text:
-        """Its columns are other views' fields, for which those views answer."""
+        """Its columns are other views' fields, which are checked in those views."""
         columns: list[Text | str] = [
             part for each in explore.blocks("column") for part in (", null as ", each.name)
         ]
@@ -150,7 +150,7 @@ class _View:
             other = _View(self._find(view, place), self._source, self._files, self._depth + 1)
             return Text.made(other.table().value, place)
         if not own or name in self._whole.names("filter", "parameter"):
-            return "null"  # Another view answers for its own fields.
+            return "null"  # Another view's fields are checked there.
         # A group `created` has the fields `created_date` and, for a duration, `days_created`.
         groups = (each.name.value for each in self._whole.blocks("dimension_group"))
         group = (each for each in groups if name.startswith(f"{each}_") or name.endswith(f"_{each}"))

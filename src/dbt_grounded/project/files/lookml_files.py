@@ -59,7 +59,7 @@ class Block(Struct):
         return Block(self.key, self.name, pairs, self.lists, list(children.values()))
 
     def moved(self, offset: int) -> "Block":
-        """As seen from another file, where one name stands for all of it."""
+        """The block with all its positions moved to the name that refers to it in another file."""
         return Block(
             self.key,
             Text.made(self.name.value, offset),
@@ -122,7 +122,7 @@ def _is_root(folder: Path) -> bool:
 
 
 class _Lexer(Lexer):
-    """lkml's own goes round for ever at a single `;`."""
+    """lkml's own lexer loops forever on a single `;`."""
 
     _last, _looks = -1, 0
 

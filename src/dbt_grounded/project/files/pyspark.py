@@ -30,7 +30,7 @@ class _Frame:
 
     sql: Statement
     leaves: bool
-    """Its rows may go elsewhere than into a view."""
+    """Its rows may be used for something other than a view."""
     viewed: bool = False
 
 
@@ -68,7 +68,7 @@ class PySpark:
         elif method == "table" and given and "spark" in ast.unparse(receiver).lower():
             table = self._statement(given[0], names)
             frame = _Frame(joined(["select * from ", table]) if isinstance(table, Text) else table, False)
-            frame.viewed = True  # It is no query to check unless its rows are seen to go somewhere.
+            frame.viewed = True  # It counts as a query only if its rows are used.
         elif method in _VIEW_METHODS and given:
             self._register(receiver, self._statement(given[0], names), names)
             return None

@@ -1,4 +1,4 @@
-"""Finds the `.sql` files that a DAG names. Its search path is the scheduler's, and this is a checkout."""
+"""Finds the `.sql` files that a DAG names. Its search path is for the scheduler, not for a checkout."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +18,7 @@ class SearchPath:
         self._has_unknown_folder = False
 
     def add(self, folder: str | None) -> None:
-        """A folder's last parts are likely the same here. None is one that the DAG computes."""
+        """Match a folder by the end of its path. None stands for a folder that the DAG computes."""
         self._has_unknown_folder |= folder is None
         parts = PurePosixPath((folder or "").lstrip("/")).parts
         self._folders += [each.joinpath(*parts[cut:]) for cut in range(len(parts)) for each in self._above]

@@ -23,7 +23,7 @@ class _DecidesError(Exception):
 
 
 class _Later:
-    """A value of the run. Whatever is made of it is one too, and nothing can be decided by it."""
+    """A value that only a run knows. So is anything computed from it, and it cannot decide a branch."""
 
     def __init__(self, mark: str) -> None:
         self._mark = mark
@@ -60,7 +60,7 @@ class _Run(Context):
 
 
 def render(template: Text, params: dict[str, Value], path: SearchPath) -> Text:
-    """A date is a value wherever it is not part of a name. Anything else of the run must be in quotes."""
+    """A date is a value wherever it is not part of a name. Other run-time values must be in quotes."""
     if not re.search(r"\{[{%#]", template.value):
         return template
     # What a tag writes is placed at its start, and not at a word inside it that happens to be the same.

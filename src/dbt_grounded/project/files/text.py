@@ -11,7 +11,7 @@ _LONGEST = 2_000_000
 
 
 class UnknownError(Exception):
-    """The SQL cannot be had without running something. `reason` follows the words `the SQL on line 3`."""
+    """The SQL is only known at run time. `reason` follows the words `the SQL on line 3`."""
 
     def __init__(self, reason: str, offset: int) -> None:
         self.reason, self.offset = reason, offset
@@ -57,7 +57,7 @@ class Text(Struct, frozen=True, gc=False):
         new, old = list(_TOKEN.finditer(value)), list(_TOKEN.finditer(self.value))
         blocks = Indel.editops([each[0] for each in new], [each[0] for each in old]).as_matching_blocks()
         offsets: list[int] = []
-        after = 0  # What is new takes the place of the first token that it replaced.
+        after = 0  # New text gets the position of the first token that it replaced.
         for block in blocks:
             for word, source in zip(new[block.a : block.a + block.size], old[block.b :], strict=False):
                 offsets += [self.offsets[old[after].start()]] * (word.start() - len(offsets))
@@ -68,7 +68,7 @@ class Text(Struct, frozen=True, gc=False):
 
 
 def joined(parts: Iterable[Text | str]) -> Text:
-    """A plain string takes the place of the text before it."""
+    """A plain string gets the position of the text before it."""
     texts = list(parts)
     place = next((part.start for part in texts if isinstance(part, Text) and part.value), 0)
     placed = []

@@ -117,7 +117,7 @@ class Walk:
             self._bind(ast.Name(alias.asname or alias.name), found or None, names)
 
     def _branches(self, node: ast.AST, names: dict[str, Value]) -> None:
-        # A loop comes round, and a handler may start anywhere.
+        # A loop repeats, and an exception handler may start after any line.
         start = names if isinstance(node, ast.If) else _without(names, [node])
         for _, field in ast.iter_fields(node):
             parts = field if isinstance(field, list) else [field]
@@ -125,7 +125,7 @@ class Walk:
         _forget(names, [node])
 
     def _loop(self, target: ast.expr, items: ast.expr, body: list[ast.AST], names: dict[str, Value]) -> None:
-        """A loop over constants is gone through, unless it may be left early."""
+        """A loop over constants is unrolled, unless it may be left early."""
         self._expression(items, names)
         known = self.value(items, names)
         if isinstance(known, dict):
@@ -170,7 +170,7 @@ class Walk:
                 self._bind(part, item, names)
 
     def _module(self, name: str, statement: ast.Import | ast.ImportFrom) -> dict[str, Value]:
-        """The constants of a module beside the file or above it. They take the place of the import."""
+        """The constants of a module beside the file or above it. They get the import's position."""
         level = getattr(statement, "level", 0)
         folders = (
             self._file.absolute().parents[level - 1 : level] if level else self._file.absolute().parents[:3]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.reports.html.flows import pictures
 from dbt_grounded.reports.html.page import render_page
-from dbt_grounded.reports.wording import gravest_first
+from dbt_grounded.reports.wording import most_severe_first
 
 _ORDER = ("fail", "unverified", "warn", "pass")
 
@@ -44,7 +44,7 @@ def render(report: Report) -> str:
 
 def _rows(report: Report) -> list[_Row]:
     alike: dict[object, list[tuple[Verdict, Finding, int]]] = {}
-    for model, finding, others in gravest_first(report):
+    for model, finding, others in most_severe_first(report):
         key = model.id, finding.rule, finding.severity, others
         alike.setdefault(key, []).append((model, finding, others))
     return [_Row(*found[0], len(found)) for found in alike.values()]

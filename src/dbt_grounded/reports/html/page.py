@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from dbt_grounded.reports.html.sql import underlined
-from dbt_grounded.reports.wording import MOST_TRAILS, QUOTED_NAME, STATUS_WORDS, count, tally
+from dbt_grounded.reports.wording import MOST_SHOWN_PATHS, QUOTED_NAME, STATUS_WORDS, count, tally
 
 
 def render_page(template: str, **values: object) -> str:
@@ -39,7 +39,7 @@ def _jinja() -> Environment:
         count=count,
         tally=tally,
         status_words=STATUS_WORDS,
-        most_paths=MOST_TRAILS,
+        most_paths=MOST_SHOWN_PATHS,
     )
     return jinja
 
