@@ -8,8 +8,10 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from dbt_grounded.catalog.catalog import Catalog
+from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.lineage.copies import copies_of
 from dbt_grounded.lineage.graph import Graph
 from dbt_grounded.lineage.prefetch import prefetch
 from dbt_grounded.lineage.record import write_of
@@ -128,6 +130,12 @@ class Verifier:
                 return None
             write = write_of(self.graph.trace(id_), self.graph.traces, self.project.warehouse.replaces(node))
             return self._grace.dated(node, write)
+
+    def copies(self, trace: Trace) -> dict[Relation, Write]:
+        """What a node's hooks, or a statement that it sent, put into other tables, for the record."""
+        with self._lock:
+            sender = self.project.nodes.get(trace.node.sender, trace.node)
+            return copies_of(trace, str(sender.relation))
 
     def exposed_by(self, id_: str) -> list[Finding]:
         """What the existing views below a node would serve, against policy, as soon as it is written."""

@@ -173,3 +173,9 @@ def test_another_projects_model_is_read_like_a_source(shop):
     shop.model("ids", "select id from {{ ref('people') }}")
     shop.model("mart", "select email from {{ ref('people') }}")
     assert findings(shop.verify()) == {("mart", LEAK, "email")}
+
+
+def test_a_sources_own_tag_in_yaml_is_a_label_on_the_table(shop):
+    shop.source("people", "id, email", entry={"tags": ["pii"]})
+    shop.model("mart", f"select email from {PEOPLE}")
+    assert findings(shop.verify()) == {("mart", LEAK, "email")}

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from dbt_grounded.errors import GroundedError
+from dbt_grounded.errors import GroundedError, crash_message
 
 # Summaries live here so that `--help` imports no command.
 COMMANDS = {
@@ -73,7 +73,7 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo(f"Error: {error}", err=True)
     except Exception as error:
         click.echo(
-            f"Error: dbt-grounded failed: {type(error).__name__}: {error}\n"
+            f"Error: {crash_message(error)}\n"
             "If its inputs are sound, this is a fault in dbt-grounded. Please report it.",
             err=True,
         )

@@ -54,7 +54,9 @@ class Origins:
     def unexplained(self, table: Table, on_columns: Taints | None = None) -> dict[str, list[Label]]:
         """The labels on the table itself, for each classification that none of its columns has."""
         found: dict[str, list[Label]] = {}
-        for label in (label for dataset in table.datasets for label in dataset.labels):
+        nodes = table.declarers or filter(None, [table.node])
+        in_yaml = (Label("tag", tag, place="dbt's YAML") for node in nodes for tag in node.tags)
+        for label in (*(label for dataset in table.datasets for label in dataset.labels), *in_yaml):
             for classification in self._classifier.classify(label):
                 found.setdefault(classification, []).append(label)
         for path, taint in (*table.taints, *(on_columns or ())) if found else ():

@@ -64,7 +64,10 @@ def write_of(trace: Trace, traces: Mapping[str, Trace], complete: bool) -> Write
     names = [] if trace.opaque or not table.shape else [each.name.lower() for each in table.shape.columns]
     if not names or (table.shape and table.shape.open):
         names.append("")
-    columns = {name or "*": roots(table, (name,)) for name in names}
+    return with_columns(write, {name or "*": roots(table, (name,)) for name in names})
+
+
+def with_columns(write: Write, columns: Recorded) -> Write:
     origins = sorted(frozenset[RecordedOrigin]().union(*columns.values()))
     index = {origin: number for number, origin in enumerate(origins)}
     numbered = {

@@ -29,7 +29,7 @@ def roots(table: Table, path: FieldPath) -> frozenset[RecordedOrigin]:
 
 def _gathered(place: Place, reads: list[Read]) -> frozenset[RecordedOrigin]:
     table, path = place
-    parts = [_through(read) for read in reads]
+    parts = [through(read) for read in reads]
     parts += [each for column, each in table.recorded.items() if not path or column in (path[0], "*")]
     if not table.reads or table.unread or table.own_labels.around(path):
         parts.append(frozenset(_at(place)))
@@ -42,7 +42,8 @@ def _gathered(place: Place, reads: list[Read]) -> frozenset[RecordedOrigin]:
     return found
 
 
-def _through(read: Read) -> frozenset[RecordedOrigin]:
+def through(read: Read) -> frozenset[RecordedOrigin]:
+    """The roots of what is read, which `roots` must have found already."""
     found = read.place.table.roots[read.place.path]
     if read.copied and not read.masks:
         return found

@@ -37,7 +37,10 @@ Check = Callable[[], Iterable[Finding]]
 
 
 class StatementChecker(Listener):
-    """`enforce` runs a check, and raises if its findings stop the node. `running` is dbt's node."""
+    """`enforce` runs a check, and raises if its findings stop the node. `running` is dbt's node.
+
+    `passed` is told of each trace whose SQL may now be sent.
+    """
 
     def __init__(
         self,
@@ -45,13 +48,14 @@ class StatementChecker(Listener):
         running: Any,
         verifier: Verifier,
         enforce: Callable[[Check], None],
+        passed: Callable[[Trace], None],
         would_stop: Callable[[Iterable[Finding]], bool],
     ) -> None:
         super().__init__()
         self.setup: list[str] = []
         """Statements that the node's query may depend on: a temporary table or USE, and what followed."""
         self._node, self._running, self._verifier, self._enforce = node, running, verifier, enforce
-        self._would_stop = would_stop
+        self._passed, self._would_stop = passed, would_stop
         self._own: Trace | None = None
         """The node's trace, once it has passed."""
         self._judged: set[str] = set()
@@ -63,6 +67,7 @@ class StatementChecker(Listener):
     def cleared(self, trace: Trace) -> None:
         """The node passed with this SQL, so its hooks need no second check when they are sent."""
         self._own, compiled = trace, trace.compiled
+        self._passed(trace)
         self._judged.update(sql.strip() for sql in (*compiled.before, *compiled.after))
         self._earlier += [
             sql for sql in compiled.before if may_define_names(sql) and sql not in self._earlier
@@ -88,6 +93,8 @@ class StatementChecker(Listener):
         elif may_move_data(sql) and not self._can_wait(sql):
             self._catch_up()
             self._enforce(partial(self._written, sql))
+            if self._last:
+                self._passed(self._last)
 
     def fetched(self, sql: str, table: Any) -> Any:
         """Jinja can disguise a value before pasting it into SQL, so reading a sensitive value is refused."""

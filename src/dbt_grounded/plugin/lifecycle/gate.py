@@ -12,7 +12,7 @@ from dbt.adapters.factory import get_adapter
 from dbt.task.clone import CloneTask
 from msgspec.structs import replace
 
-from dbt_grounded.errors import GroundedError
+from dbt_grounded.errors import REPORT_IT, GroundedError, crash_message
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
@@ -81,6 +81,7 @@ class Gate:
             threading.Thread(target=self._warm_up, daemon=True).start()
 
     def close(self) -> None:
+        self.warehouse.save_copies()
         self._connection.close()
         self.sql.save()
 
@@ -98,6 +99,7 @@ class Gate:
             running,
             self.verifier,
             enforce=partial(self.check, node),
+            passed=lambda trace: self.warehouse.note_copies(self.verifier.copies(trace)),
             would_stop=lambda findings: self.stops(amended(blank(node), findings)),
         )
 
@@ -252,8 +254,8 @@ class Gate:
         return Finding(
             rule="unverifiable",
             name=node.title,
-            summary=f"dbt-grounded failed: {type(error).__name__}: {error}" if ours else str(error),
-            fix="This is a fault in dbt-grounded. Please report it." if ours else "",
+            summary=crash_message(error) if ours else str(error),
+            fix=REPORT_IT if ours else "",
             severity="warn" if self._warn_only else "error",
             outage=True,
         )

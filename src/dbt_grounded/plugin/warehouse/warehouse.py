@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from dbt_grounded.common.names import Relation
@@ -47,6 +48,9 @@ class AdapterWarehouse(Warehouse):
         self._records: dict[Relation, SchemaRecord] = {}
         self._written: dict[Relation, Kind | None] = {}
         """Each table that the run has begun to write, with its kind once a write has succeeded."""
+        self._copies: dict[Relation, list[Write]] = {}
+        """What hooks and macros have put into tables other than their node's."""
+        self._copied_to: dict[Relation, Relation] = {}
         self._views: dict[Relation, Sequence[Write]] | None = None
         self._lock = threading.RLock()
 
@@ -97,9 +101,10 @@ class AdapterWarehouse(Warehouse):
                 raise
             self._notice(f"{error}. What earlier builds left in that schema's tables is NOT CHECKED.")
             return ()
+        copies = self._copies.get(relation.folded(), [])
         if not existed and relation.folded() not in self._written:
-            return ()
-        return self._record_of(relation).of(relation.name, existed)
+            return copies
+        return [*self._record_of(relation).of(relation.name, existed), *copies]
 
     def views(self) -> Mapping[Relation, Sequence[Write]]:
         """The mapping is never changed: a write that affects it makes a new one."""
@@ -131,6 +136,29 @@ class AdapterWarehouse(Warehouse):
             if self._views is not None and (key in self._views or self._written[key] == "view"):
                 self._views = self._with_views(self._views, [key])
         self._columns.forget(relation)
+
+    def note_copies(self, copies: Mapping[Relation, Write]) -> None:
+        """Call this before the statements are sent. Their schema may not exist until they have run."""
+        for relation, write in copies.items():
+            with suppress(WarehouseError), self._lock:
+                if relation.schema and write not in (known := self._copies.setdefault(relation.folded(), [])):
+                    known.append(write)
+                    self._copied_to.setdefault(relation.folded(), relation)
+                    self._schemas.find(relation)
+
+    def save_copies(self) -> None:
+        """Call this after the last hook."""
+        for key, relation in self._copied_to.items():
+            try:
+                record = SchemaRecord(RecordTable(self._schemas, relation), self._notice)
+            except WarehouseError as error:
+                self._notice(f"{error}. What this run copied to {relation} is NOT RECORDED for later builds.")
+                continue
+            for write in self._copies[key]:
+                record.begin(relation.name, write)
+            if key not in self._own and not self._schemas.find(relation):
+                record.rebuilt(relation.name)
+            record.save()
 
     def forget_columns(self) -> None:
         self._columns.forget()
