@@ -179,3 +179,11 @@ def test_a_sources_own_tag_in_yaml_is_a_label_on_the_table(shop):
     shop.source("people", "id, email", entry={"tags": ["pii"]})
     shop.model("mart", f"select email from {PEOPLE}")
     assert findings(shop.verify()) == {("mart", LEAK, "email")}
+
+
+def test_a_model_that_cannot_be_analysed_reads_the_columns_that_the_catalog_lacks(shop):
+    source = shop.source("people", "id")
+    shop.model("python", "def model(dbt, session): ...", language="python", depends_on={"nodes": [source]})
+    assert verdict(shop.verify(), "python").status == "warn"
+    docs_generate(shop, "people", "id, phone")
+    assert verdict(shop.verify(), "python").status == "unverified"

@@ -170,7 +170,7 @@ class Tracer:
             named = {table.node.id for table in read if table.node}
             unnamed = [t for t in self._inputs.of_parents(node) if not t.node or t.node.id not in named]
             read += unnamed + (self._inputs.named_in(node.code) if node.python else [])
-            presumed = read if reads_anything else unnamed
+            presumed = [self._drift.actual(t, t.relation, "") for t in (read if reads_anything else unnamed)]
 
         declassified = self._declassifier.of_model(node)
         labelled = Propagation(node, self._classifier, attrgetter("taints"), declassified.clears)
