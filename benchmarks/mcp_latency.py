@@ -1,52 +1,133 @@
-"""Times the MCP server's answer for one model, beside a ping on the same connection.
+"""Measures the CPU time of each MCP tool on a compiled project, once the server is warm.
 
-python benchmarks/mcp_latency.py PROJECT [--catalog FILE]
+    python benchmarks/mcp_latency.py PROJECT [--catalog FILE]
+
+The tools are called in this process, so the time excludes the transport. Between calls the server warms up
+again, as it does while an agent thinks, and that time is reported apart. Edits are made in a copy.
 """
 
 import argparse
-import asyncio
 import json
 import random
+import re
 import shutil
-import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
-from mcp import ClientSession, StdioServerParameters, stdio_client
+import yaml
+
+from dbt_grounded.agents.mcp.tools import ProjectTools
+from dbt_grounded.loading import ProjectOptions, open_project
+
+SAMPLE = 20
+ALIAS = re.compile(r"\bas (\w+_\w+)\s*$", re.MULTILINE)
 
 
-async def timed(call):
-    start = time.perf_counter()
-    await call
-    return (time.perf_counter() - start) * 1000
+def copy_project(source, folder):
+    """Copies the project. If most of its models are in a package, that package becomes the root project.
+
+    The server does not watch installed packages, and Tuva is compiled as one.
+    """
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("logs", "compiled", "run", "grounded"))
+    manifest = json.loads((folder / "target/manifest.json").read_bytes())
+    config = yaml.safe_load((folder / "dbt_project.yml").read_bytes())
+    models = (node for node in manifest["nodes"].values() if node["resource_type"] == "model")
+    ((largest, _),) = Counter(node["package_name"] for node in models).most_common(1)
+    if largest != config["name"]:
+        package, root = folder / "dbt_packages" / largest, folder / "dbt_packages" / config["name"]
+        for name in ("models", "seeds", "macros"):
+            root.mkdir(exist_ok=True)
+            (folder / name).rename(root / name)
+            (package / name).rename(folder / name)
+        variables = yaml.safe_load((package / "dbt_project.yml").read_bytes()).get("vars", {})
+        config |= {"name": largest, "vars": variables | config.get("vars", {})}
+        manifest["metadata"]["project_name"] = largest
+    config.setdefault("vars", {}).setdefault("grounded", {"allow": [{"classification": "pii"}]})
+    (folder / "dbt_project.yml").write_text(yaml.safe_dump(config), "utf-8")
+    (folder / "target/manifest.json").write_text(json.dumps(manifest), "utf-8")
 
 
-async def measure(folder, catalog):
-    nodes = json.loads((folder / "target" / "manifest.json").read_bytes())["nodes"].values()
-    models = [node for node in nodes if node["resource_type"] == "model"]
-    models = random.Random(0).sample(models, min(50, len(models)))
-    command = str(Path(sys.executable).with_name("dbt-grounded"))
-    server = StdioServerParameters(command=command, args=["mcp", "--catalog", str(catalog)], cwd=folder)
-    async with stdio_client(server) as streams, ClientSession(*streams) as client:
-        await client.initialize()
-        await asyncio.sleep(10)  # It warms up while an agent thinks.
-        calls = {
-            "ping": lambda model: client.send_ping(),
-            "verify_model": lambda model: client.call_tool("verify_model", {"model": model["unique_id"]}),
-            "verify_sql": lambda model: client.call_tool("verify_sql", {"sql": model["compiled_code"]}),
-        }
-        for name, call in calls.items():
-            times = [await timed(call(model)) for model in models]
-            print(f"{name}: median {median(times):.1f} ms, slowest {max(times):.1f} ms")
+class Session:
+    def __init__(self, options):
+        self.tools, self.folder = ProjectTools(options), options.project_dir
+        self.times, self.statuses = defaultdict(list), defaultdict(Counter)
+        self.timed("first warm-up", self.tools.warm_up)
+
+    def timed(self, label, tool, *arguments):
+        start = time.process_time()
+        reply = tool(*arguments)
+        self.times[label].append((time.process_time() - start) * 1000)
+        if status := re.match(r"[^\n]*?: (pass|warn|fail|unverified)", reply or ""):
+            self.statuses[label][status[1]] += 1
+
+    def call(self, label, tool, *arguments):
+        self.timed(label, tool, *arguments)
+        self.timed("warm-up between calls", self.tools.warm_up)
+
+    def edit(self, label, model, change):
+        file = self.folder / model.file
+        before = file.read_bytes()
+        file.write_text(change(before.decode()), "utf-8")
+        self.call(f"verify_model, {label}", self.tools.verify_model, model.id)
+        self.call(f"impact, {label}", self.tools.impact)
+        file.write_bytes(before)
+        self.tools.verify_model(model.id)
+        self.tools.warm_up()
+
+
+def renamed(code):
+    """The last alias gets a new name."""
+    *_, last = ALIAS.finditer(code)
+    return f"{code[: last.end(1)]}_renamed{code[last.end(1) :]}"
+
+
+def measure(options):
+    project = open_project(options)[0]
+    models = [node for node in project.nodes.values() if node.kind == "model" and not node.package]
+    sample = random.Random(0).sample(models, min(SAMPLE, len(models)))
+    session = Session(options)
+    tools = session.tools
+    for model in sample:
+        session.call("search_catalog", tools.search_catalog, model.name.replace("_", " "))
+        session.call("describe_table", tools.describe_table, model.id)
+        session.call("policy_for", tools.policy_for, model.file)
+        session.call("verify_sql", tools.verify_sql, model.code, model.file)
+        session.call("verify_model", tools.verify_model, model.id)
+        session.call("verify_project, model+", tools.verify_project, f"{model.id}+")
+        session.call("impact, of a model", tools.impact, model.id)
+    session.call("verify_project, all", tools.verify_project)
+
+    # An edit to a model that only dbt can render is refused at once, which would flatter the times.
+    children = project.children()
+    reach = {model.id: len(project.descendants([model.id], children)) - 1 for model in models}
+    by_reach = sorted(models, key=lambda model: -reach[model.id])
+    groups = {"any model": random.Random(1).sample(models, len(models)), "most descendants": by_reach}
+    for group, candidates in groups.items():
+        editable = (each for each in candidates if ALIAS.search(each.code))
+        rendered = (each for each in editable if "unverified" not in tools.verify_sql(each.code, each.file))
+        chosen = [each for each, _ in zip(rendered, range(SAMPLE // 2), strict=False)]
+        print(f"{group}: {', '.join(str(reach[each.id]) for each in chosen)} descendants")
+        for model in chosen:
+            session.edit(f"comment, {group}", model, lambda code: f"-- A comment.\n{code}")
+            session.edit(f"rename, {group}", model, renamed)
+
+    print(f"{len(models)} models. CPU time in ms:\n{'':45}{'median':>8}{'slowest':>9}  under 50")
+    for label, times in sorted(session.times.items()):
+        under = f"{sum(each < 50 for each in times)} of {len(times)}"
+        print(
+            f"{label:45}{median(times):8.0f}{max(times):9.0f}  {under:12}{dict(session.statuses[label]) or ''}"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", type=Path)
     parser.add_argument("--catalog", type=Path, help="default: catalog.json in the project")
-    options = parser.parse_args()
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(shutil.copytree(options.project, Path(scratch) / "project"))
-        asyncio.run(measure(copy, (options.catalog or copy / "catalog.json").resolve()))
+        copy = Path(scratch) / "project"
+        copy_project(arguments.project, copy)
+        measure(ProjectOptions(project_dir=copy, catalog=arguments.catalog or copy / "catalog.json"))
