@@ -14,6 +14,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,7 +24,7 @@ from dbt_grounded.agents.mcp.tools import ProjectTools
 from dbt_grounded.loading import ProjectOptions, open_project
 
 SAMPLE = 20
-ALIAS = re.compile(r"\bas (\w+_\w+)\s*$", re.MULTILINE)
+ALIAS = re.compile(r"\bas (\w+_\w+)(?= *$)", re.MULTILINE)
 
 
 def copy_project(source, folder):
@@ -78,10 +79,14 @@ class Session:
         self.tools.warm_up()
 
 
-def renamed(code):
-    """The last alias gets a new name."""
-    *_, last = ALIAS.finditer(code)
-    return f"{code[: last.end(1)]}_renamed{code[last.end(1) :]}"
+def commented(code):
+    return ALIAS.sub(r"\g<0> /* A comment. */", code, count=1)
+
+
+def renamed(code, readers):
+    """Renames an alias, if possible one that the model's readers mention."""
+    alias = max(reversed([*ALIAS.finditer(code)]), key=lambda each: each[1] in readers)
+    return f"{code[: alias.end(1)]}_renamed{code[alias.end(1) :]}"
 
 
 def measure(options):
@@ -111,15 +116,15 @@ def measure(options):
         chosen = [each for each, _ in zip(rendered, range(SAMPLE // 2), strict=False)]
         print(f"{group}: {', '.join(str(reach[each.id]) for each in chosen)} descendants")
         for model in chosen:
-            session.edit(f"comment, {group}", model, lambda code: f"-- A comment.\n{code}")
-            session.edit(f"rename, {group}", model, renamed)
+            readers = " ".join(project.nodes[id_].code for id_ in children.get(model.id, ()))
+            session.edit(f"comment, {group}", model, commented)
+            session.edit(f"rename, {group}", model, partial(renamed, readers=readers))
 
     print(f"{len(models)} models. CPU time in ms:\n{'':45}{'median':>8}{'slowest':>9}  under 50")
     for label, times in sorted(session.times.items()):
         under = f"{sum(each < 50 for each in times)} of {len(times)}"
-        print(
-            f"{label:45}{median(times):8.0f}{max(times):9.0f}  {under:12}{dict(session.statuses[label]) or ''}"
-        )
+        statuses = dict(session.statuses[label]) or ""
+        print(f"{label:45}{median(times):8.0f}{max(times):9.0f}  {under:12}{statuses}")
 
 
 if __name__ == "__main__":

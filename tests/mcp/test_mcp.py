@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -6,7 +7,7 @@ from dbt_grounded.agents.mcp import workspace
 from dbt_grounded.agents.mcp.tools import ProjectTools
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.loading import ProjectOptions
-from tests.mcp.conftest import edit
+from tests.mcp.conftest import edit, start
 from tests.standin.fixtures import datahub  # noqa: F401
 
 
@@ -38,6 +39,24 @@ def test_edits_count_without_compiling(shop, tools):
     assert "a_reader: unverified" in tools.verify_model("a_reader")
     edit(shop, "models/z_new.sql", "select count(*) as n from {{ ref('mart') }}")
     assert "column `nope` is not in `z_new`" in tools.verify_model("models/a_reader.sql")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("tier", "tier, 1 as one", "pass"),
+        ("tier", "email", "fail"),
+        ("tier from", "tier -- from", "unverified|fail"),
+        ("star()", "star(1)", "unverified"),
+        ("limit 1", "limit 2", "unverified"),
+    ],
+)
+def test_an_edit_beside_jinja_that_needs_the_warehouse_is_checked(shop, old, new, status):
+    code = "{% set q %}limit 1{% endset %}select {{ star() }}, tier from {{ ref('stg') }}"
+    shop.model("live", code, compiled_code="select id, tier from shop.main.stg limit 1")
+    tools = start(shop)
+    edit(shop, "models/live.sql", code.replace(old, new))
+    assert re.match(f"live: ({status})", tools.verify_model("live"))
 
 
 def test_a_file_counts_by_its_text_whatever_its_time(shop, tools):

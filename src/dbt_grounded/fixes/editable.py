@@ -1,6 +1,5 @@
 """A model's source and compiled SQL, edited together in memory."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from jinja2 import TemplateSyntaxError
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import TextEdit
 from dbt_grounded.fixes.source_file import SourceFile
-from dbt_grounded.fixes.template import Template, Verbatim, source_offset
+from dbt_grounded.fixes.template import Template, Verbatim, source_offset, with_line_feeds
 from dbt_grounded.lineage.trace import AnalysedScript, Trace
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
@@ -68,8 +67,8 @@ class EditableModel:
         if script.body is None or start < script.body:
             raise NoFixError("the text is in a hook")
         query = script.sql[script.body :]
-        start, end = (len(_with_line_feeds(query[: at - script.body])) for at in (start, end))
-        source = source_offset(self._placements(_with_line_feeds(query)), start, end)
+        start, end = (len(with_line_feeds(query[: at - script.body])) for at in (start, end))
+        source = source_offset(self._placements(with_line_feeds(query)), start, end)
         if source is None:
             raise NoFixError("the text comes from a macro or other Jinja")
         return Replacement(source, source + end - start, text, compiled)
@@ -80,7 +79,7 @@ class EditableModel:
         applied = sorted([*self.applied, *in_original], key=lambda each: each[:2])
         if any(one.end > other.start for one, other in pairwise(applied)):
             raise NoFixError(_OVERLAP)
-        queries = tuple(self._edited_query(_with_line_feeds(sql), changes) for sql in self.compiled.queries)
+        queries = tuple(self._edited_query(with_line_feeds(sql), changes) for sql in self.compiled.queries)
         text = _spliced(self.text, changes)
         try:
             self.file.encode(text)
@@ -153,7 +152,3 @@ def _spliced(text: str, changes: Iterable[Replacement]) -> str:
         parts += text[done : change.start], change.text
         done = change.end
     return "".join(parts) + text[done:]
-
-
-def _with_line_feeds(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)

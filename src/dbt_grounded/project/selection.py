@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from pathlib import PurePosixPath
 
 from dbt_grounded.common.names import nearest
@@ -47,11 +47,8 @@ def _matching(project: Project, selector: str) -> set[str]:
             "Or pass the names that `dbt ls --output name` prints."
         )
     pattern = value.replace("\\", "/").removeprefix("./").rstrip("/")
-    found = {
-        node.id
-        for node in project.nodes.values()
-        if any(fnmatchcase(name, pattern) for name in names_of(node, project))
-    }
+    is_match = re.compile(translate(pattern)).match
+    found = {node.id for node in project.nodes.values() if any(map(is_match, names_of(node, project)))}
     if not found:
         known = (
             name

@@ -18,6 +18,8 @@ from dbt_grounded.reports.text import describe, plain
 from dbt_grounded.reports.wording import STATUS_WORDS, count, listed
 
 _MOST_FINDINGS = 10
+_TESTS_THAT_READ = ("unique", "not_null", "accepted_values", "relationships")
+"""A custom test may expect its column to be missing."""
 
 
 def check_sql(workspace: Workspace, sql: str, path: str) -> str:
@@ -155,9 +157,10 @@ def _orphaned_tests(workspace: Workspace, trace: Trace) -> Iterator[str]:
     if trace.node.kind == "model" and table.shape and not table.shape.open:
         for column, tests in workspace.verifier.project.column_tests.get(trace.node.id, {}).items():
             # A name such as `_partitiontime` may be a pseudo-column of the warehouse.
-            if column[0].isalpha() and not table.has(column):
+            built_in = [each for each in tests if each in _TESTS_THAT_READ]
+            if built_in and column[0].isalpha() and not table.has(column):
                 name = f"{table.title}.{column}"
-                yield plain(f"error: the YAML has a `{tests[0]}` test on `{name}`, which does not exist.")
+                yield plain(f"error: the YAML has a `{built_in[0]}` test on `{name}`, which does not exist.")
 
 
 def _unknown(workspace: Workspace, verdicts: Sequence[Verdict]) -> list[str]:

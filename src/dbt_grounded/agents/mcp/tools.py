@@ -85,7 +85,11 @@ class ProjectTools:
         """
         with self._current() as workspace:
             name = workspace.within(model) if model.endswith(".sql") else model
-            ids = sorted(select_nodes(workspace.verifier.project, [name]))
+            project = workspace.verifier.project
+            named = [
+                id_ for id_, node in project.nodes.items() if name in (node.title, id_) and node.runs_sql
+            ]
+            ids = sorted(named or select_nodes(project, [name]))
             if len(ids) > _MOST_MODELS:
                 raise GroundedError(f"`{model}` matches {len(ids)} models. Name one, or call verify_project.")
             return "\n\n".join(checks.check_model(workspace, id_) for id_ in ids)

@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from jinja2 import TemplateSyntaxError
 from msgspec.structs import replace
 
 from dbt_grounded.agents.mcp.properties import PropertyFiles
+from dbt_grounded.fixes.template import Template, with_line_feeds
 from dbt_grounded.project.manifest.artifact import Manifest
 from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.model import Compiled, Node
@@ -96,11 +98,35 @@ class WorkingCopy:
                     self._code.setdefault(node.file, node.code)
         files = {*touched, *(self.project.nodes[id_].file for id_ in stale & self.project.nodes.keys())}
         for file in sorted(files & self._code.keys()):
-            node, self._drafted[node.id] = self.drafts.render(file, self._code[file])
+            node, self._drafted[node.id] = self.render(file, self._code[file])
             self.project.nodes[node.id] = node
             changed.add(node.id)
         self._seen = now
         return changed
+
+    def render(self, file: str, code: str) -> tuple[Node, Compiled]:
+        """The model that this code would be in this file.
+
+        An edit that leaves the Jinja alone is made in dbt's own compiled SQL. That also works for Jinja
+        that only dbt can render, such as a query to the warehouse.
+        """
+        known = self._known.get(file)
+        if (
+            known
+            and known.kind == "model"
+            and (self._gone_ids | self.properties.moved).isdisjoint(known.parents)
+        ):
+            compiled = self._compiled.compile(known)
+            with suppress(TemplateSyntaxError):
+                old, new = (
+                    Template(with_line_feeds(each).removeprefix("\ufeff").strip())
+                    for each in (known.code, code)
+                )
+                queries = [old.recompiled(with_line_feeds(sql), new) for sql in compiled.queries]
+                if queries and all(queries) and not compiled.unread_branch:
+                    node = replace(self.properties.node(known.id), code=code)
+                    return node, replace(compiled, queries=tuple(filter(None, queries)))
+        return self.drafts.render(file, code)
 
     def _read(self, file: str, is_newer: bool) -> Iterator[str]:
         """A known model is compared by its text, because a moved or restored file keeps an old time."""

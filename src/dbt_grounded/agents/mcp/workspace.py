@@ -109,7 +109,7 @@ class Workspace:
     def try_sql(self, sql: str, path: str) -> tuple[Verdict, Trace]:
         """Judges SQL as if it were the model in this file."""
         if self.files and (path or "{{" in sql or "{%" in sql):
-            node, compiled = self.files.drafts.render(self.within(path or "query.sql"), sql)
+            node, compiled = self.files.render(self.within(path or "query.sql"), sql)
             node = replace(node, kind="file")
         else:
             node = sql_node("query", sql)
