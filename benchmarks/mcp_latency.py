@@ -7,6 +7,7 @@ again, as it does while an agent thinks, and that time is reported apart. Edits 
 """
 
 import argparse
+import gc
 import json
 import random
 import re
@@ -22,6 +23,7 @@ import yaml
 
 from dbt_grounded.agents.mcp.tools import ProjectTools
 from dbt_grounded.loading import ProjectOptions, open_project
+from dbt_grounded.pipeline import Verifier
 
 SAMPLE = 20
 ALIAS = re.compile(r"\bas (\w+_\w+)(?= *$)", re.MULTILINE)
@@ -83,14 +85,24 @@ def commented(code):
     return ALIAS.sub(r"\g<0> /* A comment. */", code, count=1)
 
 
-def renamed(code, readers):
-    """Renames an alias, if possible one that the model's readers mention."""
-    alias = max(reversed([*ALIAS.finditer(code)]), key=lambda each: each[1] in readers)
-    return f"{code[: alias.end(1)]}_renamed{code[alias.end(1) :]}"
+def renamed(code, name):
+    return re.sub(rf"\bas {name}\b", f"as {name}_renamed", code)
+
+
+def column_that_readers_use(verifier, model, children):
+    """An aliased output column that one of the model's children names, if there is one."""
+    scripts = (script for id_ in children.get(model.id, ()) for script in verifier.trace(id_).scripts)
+    used = {
+        reference.name
+        for script in scripts
+        for reference in script.analysis.references
+        if reference.table >= 0 and script.inputs[reference.table].node == model
+    }
+    return next((name for name in ALIAS.findall(model.code) if name in used), None)
 
 
 def measure(options):
-    project = open_project(options)[0]
+    project, catalog, settings = open_project(options)
     models = [node for node in project.nodes.values() if node.kind == "model" and not node.package]
     sample = random.Random(0).sample(models, min(SAMPLE, len(models)))
     session = Session(options)
@@ -106,25 +118,25 @@ def measure(options):
     session.call("verify_project, all", tools.verify_project)
 
     # An edit to a model that only dbt can render is refused at once, which would flatter the times.
-    children = project.children()
+    verifier, children = Verifier(project, catalog, settings), project.children()
     reach = {model.id: len(project.descendants([model.id], children)) - 1 for model in models}
     by_reach = sorted(models, key=lambda model: -reach[model.id])
     groups = {"any model": random.Random(1).sample(models, len(models)), "most descendants": by_reach}
     for group, candidates in groups.items():
-        editable = (each for each in candidates if ALIAS.search(each.code))
+        editable = (each for each in candidates if column_that_readers_use(verifier, each, children))
         rendered = (each for each in editable if "unverified" not in tools.verify_sql(each.code, each.file))
         chosen = [each for each, _ in zip(rendered, range(SAMPLE // 2), strict=False)]
         print(f"{group}: {', '.join(str(reach[each.id]) for each in chosen)} descendants")
         for model in chosen:
-            readers = " ".join(project.nodes[id_].code for id_ in children.get(model.id, ()))
+            name = column_that_readers_use(verifier, model, children)
             session.edit(f"comment, {group}", model, commented)
-            session.edit(f"rename, {group}", model, partial(renamed, readers=readers))
+            session.edit(f"breaking rename, {group}", model, partial(renamed, name=name))
 
-    print(f"{len(models)} models. CPU time in ms:\n{'':45}{'median':>8}{'slowest':>9}  under 50")
+    print(f"{len(models)} models. CPU time in ms:\n{'':50}{'median':>8}{'slowest':>9}  under 50")
     for label, times in sorted(session.times.items()):
         under = f"{sum(each < 50 for each in times)} of {len(times)}"
         statuses = dict(session.statuses[label]) or ""
-        print(f"{label:45}{median(times):8.0f}{max(times):9.0f}  {under:12}{statuses}")
+        print(f"{label:50}{median(times):8.0f}{max(times):9.0f}  {under:12}{statuses}")
 
 
 if __name__ == "__main__":
@@ -132,6 +144,7 @@ if __name__ == "__main__":
     parser.add_argument("project", type=Path)
     parser.add_argument("--catalog", type=Path, help="default: catalog.json in the project")
     arguments = parser.parse_args()
+    gc.set_threshold(2_000, 1_000)  # As the `dbt-grounded` command does.
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / "project"
         copy_project(arguments.project, copy)
