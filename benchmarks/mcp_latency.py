@@ -132,6 +132,12 @@ def measure(options):
             session.edit(f"comment, {group}", model, commented)
             session.edit(f"breaking rename, {group}", model, partial(renamed, name=name))
 
+    for number, model in enumerate(sample[: SAMPLE // 2]):
+        file = session.folder / Path(model.file).with_name(f"new_{number}.sql")
+        file.write_text(f"select count(*) as n from {{{{ ref('{model.name}') }}}}")
+        file.with_suffix(".yml").write_text(f"models: [{{name: {file.stem}, columns: [{{name: n}}]}}]")
+        session.call("verify_model, new model with YAML", tools.verify_model, file.stem)
+
     print(f"{len(models)} models. CPU time in ms:\n{'':50}{'median':>8}{'slowest':>9}  under 50")
     for label, times in sorted(session.times.items()):
         under = f"{sum(each < 50 for each in times)} of {len(times)}"

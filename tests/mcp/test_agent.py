@@ -7,9 +7,9 @@ import shutil
 import subprocess
 import sys
 
-import duckdb
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from tests.dbt_project import DbtProject
 from tests.shared_data import REPOSITORY
 
 MODEL = "select country, sum(lifetime_value) as spent, count(*) as people\nfrom {call}\ngroup by country\n"
@@ -21,8 +21,11 @@ YAML = """models:
 """
 
 
-def python(code, *arguments):
-    return [sys.executable, "-c", code, *arguments]
+class Example(DbtProject):
+    def __init__(self, directory):
+        built = shutil.ignore_patterns("target", "logs", "*.duckdb")
+        self.directory = shutil.copytree(REPOSITORY / "examples" / "shop", directory, ignore=built)
+        self.database = directory / "shop.duckdb"
 
 
 async def work(client, shop):
@@ -66,27 +69,20 @@ async def work(client, shop):
     assert wrong.isError and "Did you mean `customers`?" in wrong.content[0].text
 
 
-def test_it_finds_data_adds_a_model_mends_a_rename_and_builds(tmp_path):
-    built = shutil.ignore_patterns("target", "logs", "*.duckdb")
-    shop = shutil.copytree(REPOSITORY / "examples" / "shop", tmp_path / "shop", ignore=built)
-    environment = os.environ | {"DO_NOT_TRACK": "1"}
-
-    def dbt(command):
-        arguments = python("from dbt.cli.main import cli; cli()", command)
-        done = subprocess.run(arguments, cwd=shop, env=environment, capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stdout
+def test_it_finds_data_adds_a_model_fixes_a_rename_and_builds(tmp_path, monkeypatch):
+    project = Example(tmp_path / "shop")
+    monkeypatch.chdir(project.directory)
 
     async def converse():
-        command, *arguments = python("from dbt_grounded.commands.main import main; main()", "mcp")
-        server = StdioServerParameters(command=command, args=arguments, cwd=shop, env=environment)
+        arguments = ["-c", "from dbt_grounded.commands.main import main; main()", "mcp"]
+        server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with stdio_client(server) as streams, ClientSession(*streams) as client:
             await client.initialize()
-            await work(client, shop)
+            await work(client, project.directory)
 
-    dbt("compile")
+    assert project.dbt("compile").success
     asyncio.run(converse())
-    dbt("build")
-    with duckdb.connect(shop / "shop.duckdb") as warehouse:
-        ours = warehouse.execute("select sum(spent), sum(people) from country_value").fetchone()
-        raw = "select sum(total_cents) / 100, 20 from raw.orders where status != 'returned'"
-        assert [round(each, 2) for each in ours] == list(warehouse.execute(raw).fetchone())
+    built = project.dbt("build")
+    assert built.success and built.statuses["grounded_country_value"] == "pass", built.output
+    expected = project.query("select sum(total_cents), 20 from raw.orders where status != 'returned'")
+    assert project.query("select round(100 * sum(spent)), sum(people) from country_value") == expected

@@ -48,6 +48,20 @@ def test_a_reader_that_already_failed_is_named_but_not_blamed(shop):
     assert tools.verify_project("+mart") == "2 models: pass (2 passed)"
 
 
+def test_a_test_on_a_column_that_a_reader_loses_fails(shop, tools):
+    edit(shop, "models/mart.sql", "select * exclude (email) from {{ ref('stg') }}")
+    edit(shop, "models/mart.yml", "models: [{name: mart, columns: [{name: tier, tests: [not_null]}]}]")
+    assert tools.verify_model("stg") == "stg: pass"
+    edit(shop, STG, "select id, email" + FROM)
+    assert "stg: fail\nerror: the YAML has a `not_null` test on `mart.tier`" in tools.verify_model("stg")
+
+
+def test_deleting_a_model_breaks_its_readers(shop, tools):
+    (shop.directory / STG).unlink()
+    assert tools.verify_project().startswith("1 model: unverified")
+    assert tools.impact().startswith("BLOCK_AUTO_MERGE") and "stg: removed" in tools.impact()
+
+
 def test_impact_names_the_dashboards_that_an_edit_reaches(shop):
     shop.catalog.table("shop.main.mart", "id, tier")
     shop.catalog.dashboard("Tiers", ["shop.main.mart"], tags=["tier1"])

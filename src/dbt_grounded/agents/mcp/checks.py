@@ -39,13 +39,13 @@ def check_model(workspace: Workspace, id_: str) -> str:
     resolves = not any(
         each.severity == "error" and each.rule in (*BREAKING, "unverifiable") for each in verdict.findings
     )
-    changed, failing = _readers(workspace, id_) if resolves else ([], [])
+    affected = _affected_readers(workspace, id_) if resolves else []
+    changed = sorted(_new_findings(workspace, affected), key=lambda each: not each.blocked)
     broken = [each for each in changed if each.blocked]
-    tests = [
-        line
-        for each in (trace, *(workspace.current(v.id)[0] for v in changed))
-        for line in _orphaned_tests(workspace, each)
-    ]
+    below = (workspace.current(each)[1] for each in (_descendants(workspace, id_) if resolves else ()))
+    failing = [each for each in below if each.blocked]
+    traces = (trace, *map(workspace.verifier.trace, affected))
+    tests = [line for each in traces for line in _orphaned_tests(workspace, each)][:_MOST_FINDINGS]
     stale = workspace.uncompiled([id_])
 
     status = "fail" if tests else "unverified" if stale and not verdict.blocked else verdict.status
@@ -84,23 +84,26 @@ def check_project(workspace: Workspace, ids: Collection[str]) -> str:
     )
 
 
-def _readers(workspace: Workspace, id_: str) -> tuple[list[Verdict], list[Verdict]]:
-    """The readers that the edits gave new findings, with only those findings, and the others that fail."""
-    project, baseline = workspace.verifier.project, workspace.baseline
-    below = [each for each in project.descendants([id_], workspace.readers())[1:] if each in project.nodes]
-    above = {node.id for node in project.ancestry([id_])}
+def _descendants(workspace: Workspace, id_: str) -> list[str]:
+    project = workspace.verifier.project
+    return [each for each in project.descendants([id_], workspace.readers())[1:] if each in project.nodes]
+
+
+def _affected_readers(workspace: Workspace, id_: str) -> list[str]:
+    """The descendants that are affected by edits to this model or its ancestors."""
+    above = {node.id for node in workspace.verifier.project.ancestry([id_])}
     affected = set(workspace.affected([each for each in workspace.edited if each in above]))
-    changed, failing = [], []
-    for reader in below:
-        verdict = new = workspace.current(reader)[1]
-        is_blamed = reader in affected and id_ in affected
-        if is_blamed and verdict.findings and reader in baseline.project.nodes:
-            new = with_new_findings(verdict, known_findings([baseline.verdict(reader)]))
-        if is_blamed and new.findings:
-            changed.append(new)
-        if verdict.blocked:
-            failing.append(verdict)
-    return sorted(changed, key=lambda each: not each.blocked), failing
+    return [each for each in _descendants(workspace, id_) if each in affected] if id_ in affected else []
+
+
+def _new_findings(workspace: Workspace, ids: Sequence[str]) -> Iterator[Verdict]:
+    """The verdicts that have findings that they lacked at the last compile, with only those findings."""
+    baseline = workspace.baseline
+    for verdict in map(workspace.verifier.verdict, ids):
+        if verdict.findings and verdict.id in baseline.project.nodes:
+            verdict = with_new_findings(verdict, known_findings([baseline.verdict(verdict.id)]))
+        if verdict.findings:
+            yield verdict
 
 
 def _renames(workspace: Workspace, ids: Collection[str]) -> dict[str, str]:
