@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -117,15 +118,19 @@ def measure(options):
         session.call("impact, of a model", tools.impact, model.id)
     session.call("verify_project, all", tools.verify_project)
 
-    # An edit to a model that only dbt can render is refused at once, which would flatter the times.
     verifier, children = Verifier(project, catalog, settings), project.children()
     reach = {model.id: len(project.descendants([model.id], children)) - 1 for model in models}
     by_reach = sorted(models, key=lambda model: -reach[model.id])
+
+    def can_break_readers(model):
+        """A rename that fails in the model itself is answered early, which would flatter the times."""
+        name = column_that_readers_use(verifier, model, children)
+        return name and re.match(r"\w+: (pass|warn)", tools.verify_sql(renamed(model.code, name), model.file))
+
     groups = {"any model": random.Random(1).sample(models, len(models)), "most descendants": by_reach}
     for group, candidates in groups.items():
-        editable = (each for each in candidates if column_that_readers_use(verifier, each, children))
-        rendered = (each for each in editable if "unverified" not in tools.verify_sql(each.code, each.file))
-        chosen = [each for each, _ in zip(rendered, range(SAMPLE // 2), strict=False)]
+        chosen = list(islice(filter(can_break_readers, candidates), SAMPLE // 2))
+        tools.warm_up()
         print(f"{group}: {', '.join(str(reach[each.id]) for each in chosen)} descendants")
         for model in chosen:
             name = column_that_readers_use(verifier, model, children)

@@ -59,6 +59,15 @@ def test_an_edit_beside_jinja_that_needs_the_warehouse_is_checked(shop, old, new
     assert re.match(f"live: ({status})", tools.verify_model("live"))
 
 
+@pytest.mark.parametrize("where", ["folder", "model"])
+def test_a_new_models_grants_count(shop, where):
+    shop.project["models"] = {"+grants": {"select": ["public" if where == "folder" else "care"]}}
+    tools = start(shop)
+    config = "{{ config(grants={'+select': ['public']}) }}" if where == "model" else ""
+    edit(shop, "models/staging/new.sql", config + "select email from {{ ref('stg') }}")
+    assert "sensitive-access" in tools.verify_model("new")
+
+
 def test_a_file_counts_by_its_text_whatever_its_time(shop, tools):
     file = shop.directory / "models/mart.sql"
     for at, code, status in [

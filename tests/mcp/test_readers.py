@@ -62,6 +62,20 @@ def test_deleting_a_model_breaks_its_readers(shop, tools):
     assert tools.impact().startswith("BLOCK_AUTO_MERGE") and "stg: removed" in tools.impact()
 
 
+@pytest.mark.parametrize(
+    ("columns", "status"),
+    [("id, tier, email", "unverified"), ("id, tier as level", "unverified"), ("id, tier, 1 as n", "pass")],
+)
+def test_a_reader_whose_sql_was_generated_from_the_old_columns_is_not_judged_by_it(shop, columns, status):
+    shop.model("stg", "select id, tier" + FROM, folder="staging")
+    starred = "select {{ star(ref('stg')) }} from {{ ref('stg') }}"
+    shop.model("mart", starred, compiled_code="select id, tier from shop.main.stg")
+    tools = start(shop)
+    edit(shop, STG, f"select {columns}{FROM}")
+    assert tools.verify_model("stg").splitlines()[0] == f"stg: {status}"
+    assert tools.verify_project().startswith(f"2 models: {status}")
+
+
 def test_impact_names_the_dashboards_that_an_edit_reaches(shop):
     shop.catalog.table("shop.main.mart", "id, tier")
     shop.catalog.dashboard("Tiers", ["shop.main.mart"], tags=["tier1"])

@@ -52,3 +52,13 @@ def _is_masked(
         hooks = (each.sql if isinstance(each, Hook) else each for each in config.post_hook or ())
         return any("masking_policy" in hook for hook in hooks)
     return False
+
+
+def with_grants(inherited: Mapping[str, Any] | None, given: object) -> dict[str, Any]:
+    """As in dbt, `select` replaces the inherited grantees and `+select` adds to them."""
+    grants = dict(inherited or {})
+    for key, names in given.items() if isinstance(given, dict) else ():
+        kept = grants.get(key[1:], []) if key.startswith("+") else []
+        both = ([each] if isinstance(each, str) else each or [] for each in (kept, names))
+        grants[key.removeprefix("+")] = [name for each in both for name in each]
+    return grants

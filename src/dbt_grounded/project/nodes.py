@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.project.access import grantees_of, masked_columns
+from dbt_grounded.project.access import grantees_of, masked_columns, with_grants
 from dbt_grounded.project.config import package_folder
 from dbt_grounded.project.manifest.artifact import (
     Config,
@@ -170,6 +170,8 @@ def folder_config(node: ManifestNode, project_config: Mapping[str, Any]) -> tupl
                 tags += map(str, _listed(value))
             else:
                 given[key] = value
+        if isinstance(grants := level.get("+grants", level.get("grants")), dict):
+            given["grants"] = with_grants(given.get("grants"), grants)
         level = level.get(part)
     return tags, given
 

@@ -7,7 +7,7 @@ import click
 
 from dbt_grounded.agents.mcp.workspace import Workspace
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.findings import Finding, Verdict, worst
+from dbt_grounded.findings import Finding, Status, Verdict, worst
 from dbt_grounded.fixes.planner import planning
 from dbt_grounded.fixes.renames import renamed_columns
 from dbt_grounded.fixes.trials import Known
@@ -15,7 +15,7 @@ from dbt_grounded.impact.admission import BREAKING
 from dbt_grounded.impact.changes import known_findings, with_new_findings
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.reports.text import describe, plain
-from dbt_grounded.reports.wording import STATUS_WORDS, count, listed
+from dbt_grounded.reports.wording import STATUS_WORDS, count, first_lines, listed
 
 _MOST_FINDINGS = 10
 _TESTS_THAT_READ = ("unique", "not_null", "accepted_values", "relationships")
@@ -25,63 +25,69 @@ _TESTS_THAT_READ = ("unique", "not_null", "accepted_values", "relationships")
 def check_sql(workspace: Workspace, sql: str, path: str) -> str:
     verdict, trace = workspace.try_sql(sql, path)
     read = (each for table in trace.inputs for each in (table.node, workspace.verifier.graph.builder(table)))
-    stale = workspace.uncompiled(each.id for each in read if each)
-    status = "unverified" if stale and not verdict.blocked else verdict.status
-    return "\n".join(
-        [f"{verdict.name}: {status}", *_findings([verdict]), *stale, *_unknown(workspace, [verdict])]
-    )
+    unchecked = workspace.uncompiled(each.id for each in read if each)
+    return _reply(workspace, f"{verdict.name}: {_status([verdict], [], unchecked)}", [verdict], [], unchecked)
 
 
 def check_model(workspace: Workspace, id_: str) -> str:
     _require_no_cycle(workspace, [id_])
     trace, verdict = workspace.verifier.trace(id_), workspace.verifier.verdict(id_)
     # While the model's own names are wrong, its readers' findings would only repeat that.
-    resolves = not any(
-        each.severity == "error" and each.rule in (*BREAKING, "unverifiable") for each in verdict.findings
-    )
-    affected = _affected_readers(workspace, id_) if resolves else []
+    errors = {each.rule for each in verdict.findings if each.severity == "error"}
+    below = _descendants(workspace, id_) if errors.isdisjoint((*BREAKING, "unverifiable")) else []
+    outdated = _outdated(workspace, [id_, *below])
+    below = [each for each in below if each not in outdated]
+    affected = _affected_among(workspace, id_, below)
     changed = sorted(_new_findings(workspace, affected), key=lambda each: not each.blocked)
-    broken = [each for each in changed if each.blocked]
-    below = (workspace.current(each)[1] for each in (_descendants(workspace, id_) if resolves else ()))
-    failing = [each for each in below if each.blocked]
-    traces = (trace, *map(workspace.verifier.trace, affected))
-    tests = [line for each in traces for line in _orphaned_tests(workspace, each)][:_MOST_FINDINGS]
-    stale = workspace.uncompiled([id_])
+    tests = _orphaned_tests(workspace, [trace, *map(workspace.verifier.trace, affected)])
+    unchecked = [*workspace.uncompiled([id_]), *dict.fromkeys(outdated.values())]
 
-    status = "fail" if tests else "unverified" if stale and not verdict.blocked else verdict.status
-    heading = f"{verdict.name}: {worst([status, *(each.status for each in changed)])}"
-    if broken:
-        heading += (
-            f". The edit breaks {count(len(broken), 'reader')}: {listed(each.name for each in broken)}."
-        )
-    elif failing:
-        heading += f", but these readers fail: {listed(each.name for each in failing)}. See verify_project."
-    renames = _renames(workspace, [id_])
-    shown, fixes = _with_fixes(workspace, [verdict, *changed], renames)
-    return "\n".join([heading, *_findings(shown), *tests, *fixes, *stale, *_unknown(workspace, [verdict])])
+    heading = f"{verdict.name}: {_status([verdict, *changed], tests, unchecked)}"
+    if broken := [each.name for each in changed if each.blocked]:
+        heading += f". The edit breaks {count(len(broken), 'reader')}: {listed(broken)}."
+    elif failing := [each.name for _, each in map(workspace.current, below) if each.blocked]:
+        heading += f", but these readers fail: {listed(failing)}. See verify_project."
+    shown, fixes = _with_fixes(workspace, [verdict, *changed], _renames(workspace, [id_]))
+    return _reply(workspace, heading, shown, [*tests, *fixes], unchecked)
 
 
 def check_project(workspace: Workspace, ids: Collection[str]) -> str:
     if not ids:
         raise GroundedError("There is nothing to check: the project has no models.")
     _require_no_cycle(workspace, workspace.edited)
-    judged = [
-        workspace.current(node.id) for node in workspace.verifier.project.ancestry(ids) if node.id in ids
-    ]
+    outdated = _outdated(workspace, ids)
+    nodes = [node for node in workspace.verifier.project.ancestry(sorted(ids)) if node.id in ids]
+    judged = [workspace.current(node.id) for node in nodes if node.id not in outdated]
     verdicts = [verdict for _, verdict in judged if verdict.kind != "operation" or verdict.findings]
-    tests = [line for trace, _ in judged for line in _orphaned_tests(workspace, trace)]
-    stale = workspace.uncompiled(ids)
-    statuses = Counter[str](each.status for each in verdicts)
-    status = (
-        "fail" if tests else worst([*(each.status for each in verdicts), "unverified" if stale else "pass"])
-    )
+    tests = _orphaned_tests(workspace, [trace for trace, _ in judged])
+    unchecked = [*workspace.uncompiled(ids), *dict.fromkeys(outdated.values())]
+
+    statuses = Counter[str]([*(each.status for each in verdicts), *["unverified"] * len(outdated)])
     tally = ", ".join(f"{statuses[key]:,} {word}" for key, word in STATUS_WORDS.items() if statuses[key])
+    heading = f"{count(statuses.total(), 'model')}: {_status(verdicts, tests, unchecked)} ({tally})"
     worst_first = sorted((each for each in verdicts if each.findings), key=lambda each: not each.blocked)
     shown, fixes = _with_fixes(workspace, worst_first, _renames(workspace, workspace.edited))
-    heading = f"{count(len(verdicts), 'model')}: {status} ({tally})"
-    return "\n".join(
-        [heading, *_findings(shown), *tests[:_MOST_FINDINGS], *fixes, *stale, *_unknown(workspace, verdicts)]
-    )
+    return _reply(workspace, heading, shown, [*tests, *fixes], unchecked)
+
+
+def _status(verdicts: Sequence[Verdict], tests: Sequence[str], unchecked: Sequence[str]) -> Status:
+    status = worst(each.status for each in verdicts)
+    return "fail" if tests else worst([status, "unverified"]) if unchecked else status
+
+
+def _reply(
+    workspace: Workspace, heading: str, verdicts: Sequence[Verdict], lines: list[str], unchecked: list[str]
+) -> str:
+    notes = first_lines([*unchecked, *_new_files(workspace, verdicts)], _MOST_FINDINGS)
+    return "\n".join([heading, *_findings(verdicts), *lines, *map(plain, notes)])
+
+
+def _outdated(workspace: Workspace, ids: Collection[str]) -> dict[str, str]:
+    """Those of `ids` that cannot be checked, because they or an ancestor have outdated generated SQL."""
+    project, outdated = workspace.verifier.project, {}
+    for reader, reason in workspace.outdated_readers().items():
+        outdated.update(dict.fromkeys(project.descendants([reader], workspace.readers()), reason))
+    return {id_: outdated[id_] for id_ in ids if id_ in outdated}
 
 
 def _descendants(workspace: Workspace, id_: str) -> list[str]:
@@ -89,11 +95,11 @@ def _descendants(workspace: Workspace, id_: str) -> list[str]:
     return [each for each in project.descendants([id_], workspace.readers())[1:] if each in project.nodes]
 
 
-def _affected_readers(workspace: Workspace, id_: str) -> list[str]:
+def _affected_among(workspace: Workspace, id_: str, below: Sequence[str]) -> list[str]:
     """The descendants that are affected by edits to this model or its ancestors."""
     above = {node.id for node in workspace.verifier.project.ancestry([id_])}
     affected = set(workspace.affected([each for each in workspace.edited if each in above]))
-    return [each for each in _descendants(workspace, id_) if each in affected] if id_ in affected else []
+    return [each for each in below if each in affected] if id_ in affected else []
 
 
 def _new_findings(workspace: Workspace, ids: Sequence[str]) -> Iterator[Verdict]:
@@ -154,19 +160,22 @@ def _findings(verdicts: Sequence[Verdict]) -> Iterator[str]:
         yield f"... and {count(len(pairs) - _MOST_FINDINGS, 'more finding')}"
 
 
-def _orphaned_tests(workspace: Workspace, trace: Trace) -> Iterator[str]:
+def _orphaned_tests(workspace: Workspace, traces: Sequence[Trace]) -> list[str]:
     """A test on a column that is gone fails `dbt build`, although the gate passes the model."""
-    table = trace.table
-    if trace.node.kind == "model" and table.shape and not table.shape.open:
-        for column, tests in workspace.verifier.project.column_tests.get(trace.node.id, {}).items():
-            # A name such as `_partitiontime` may be a pseudo-column of the warehouse.
-            built_in = [each for each in tests if each in _TESTS_THAT_READ]
-            if built_in and column[0].isalpha() and not table.has(column):
-                name = f"{table.title}.{column}"
-                yield plain(f"error: the YAML has a `{built_in[0]}` test on `{name}`, which does not exist.")
+    lines = [
+        plain(f"error: the YAML has a `{test}` test on `{trace.node.title}.{column}`, which does not exist.")
+        for trace in traces
+        if trace.node.kind == "model" and trace.table.shape and not trace.table.shape.open
+        for column, tests in workspace.verifier.project.column_tests.get(trace.node.id, {}).items()
+        # A name such as `_partitiontime` may be a pseudo-column of the warehouse.
+        if column[0].isalpha() and not trace.table.has(column)
+        for test in tests
+        if test in _TESTS_THAT_READ
+    ]
+    return first_lines(lines, _MOST_FINDINGS)
 
 
-def _unknown(workspace: Workspace, verdicts: Sequence[Verdict]) -> list[str]:
+def _new_files(workspace: Workspace, verdicts: Sequence[Verdict]) -> list[str]:
     """A `ref()` may have failed because it names a new seed or snapshot, which only dbt can add."""
     if not workspace.files or all(each.status != "unverified" for each in verdicts):
         return []

@@ -61,11 +61,11 @@ def _permission(classification: str, entry: Allow) -> str:
 def _conditions(entry: Allow) -> str:
     limits = {
         "in the columns": entry.columns,
-        "that comes from": getattr(entry, "origins", None),
-        "if it is granted only to": getattr(entry, "readers", None),
+        "that comes from": entry.origins,
+        "if it is granted only to": entry.readers,
     }
     text = "".join(f" {words} {', '.join(names)}" for words, names in limits.items() if names is not None)
-    return text + (" where the warehouse masks it" if getattr(entry, "masking_policy", False) else "")
+    return text + (" where the warehouse masks it" if entry.masking_policy else "")
 
 
 def _source(key: str, entry: Allow) -> str:

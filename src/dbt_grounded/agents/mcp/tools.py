@@ -149,7 +149,7 @@ class ProjectTools:
 
 def _impact_of_edits(workspace: Workspace) -> str:
     before, after = workspace.baseline, workspace.verifier
-    stale = workspace.uncompiled(after.project.nodes)
+    stale = [*workspace.uncompiled(after.project.nodes), *workspace.outdated_readers().values()]
     if not workspace.edited and not stale:
         return "No model has changed since dbt last compiled the project. Pass a model to see what reads it."
     ids = list(dict.fromkeys([*workspace.edited, *workspace.affected()]))

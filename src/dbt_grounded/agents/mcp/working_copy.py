@@ -1,6 +1,7 @@
 """A project's files as they are now, laid over what dbt last compiled."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 
+_PLAIN_REF = re.compile(r"\{\{-?\s*ref\([^()]*\)\s*-?\}\}")
 _YAML = (".yml", ".yaml")
 _READ_BY_DBT = (".sql", ".py", ".csv", *_YAML)
 
@@ -46,6 +48,7 @@ class WorkingCopy:
         self._code: dict[str, str] = {}
         """By file: the code of each model that differs from what dbt compiled."""
         self._drafted: dict[str, Compiled] = {}
+        self._inspecting: dict[tuple[str, str], bool] = {}
         self._edited_seeds: set[str] = set()
         self._uncompiled: dict[str, set[str] | None] = {}
         own = [node for node in project.nodes.values() if not node.package and node.kind != "source"]
@@ -127,6 +130,15 @@ class WorkingCopy:
                     node = replace(self.properties.node(known.id), code=code)
                     return node, replace(compiled, queries=tuple(filter(None, queries)))
         return self.drafts.render(file, code)
+
+    def inspects_parents(self, node: Node) -> bool:
+        """Whether a model's Jinja gives a `ref()` to a macro that needs the warehouse, such as `star`."""
+        if (key := (node.id, node.code)) not in self._inspecting:
+            passes_a_ref = (
+                node.kind == "model" and not node.python and "ref(" in _PLAIN_REF.sub("", node.code)
+            )
+            self._inspecting[key] = passes_a_ref and bool(self.drafts.render(node.file, node.code)[1].missing)
+        return self._inspecting[key]
 
     def _read(self, file: str, is_newer: bool) -> Iterator[str]:
         """A known model is compared by its text, because a moved or restored file keeps an old time."""

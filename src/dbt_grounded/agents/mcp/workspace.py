@@ -106,6 +106,26 @@ class Workspace:
         verifier = self.verifier if id_ in self.affected() else self.baseline
         return verifier.trace(id_), verifier.verdict(id_)
 
+    def outdated_readers(self) -> dict[str, str]:
+        """The models whose compiled SQL was generated from columns that have changed, each with the reason.
+
+        dbt would write other SQL for them now, so what the old SQL shows is neither an error nor a pass.
+        """
+        outdated = {}
+        for id_ in self.affected():
+            before, after = self.trace_before(id_), self.verifier.trace(id_)
+            if not before or not self.files or after.opaque:
+                continue
+            loses = not all(map(after.table.has, before.columns))
+            if loses or any(path and not before.table.has(path[0]) for path, _ in after.table.taints):
+                readers = filter(None, map(self.verifier.project.nodes.get, self.readers().get(id_, ())))
+                for reader in filter(self.files.inspects_parents, readers):
+                    outdated[reader.id] = (
+                        f"`{reader.title}` generates its SQL from the warehouse's `{after.node.title}`, "
+                        "whose columns have changed, so only `dbt build` can check it."
+                    )
+        return outdated
+
     def try_sql(self, sql: str, path: str) -> tuple[Verdict, Trace]:
         """Judges SQL as if it were the model in this file."""
         if self.files and (path or "{{" in sql or "{%" in sql):
@@ -136,6 +156,8 @@ class Workspace:
                 self.baseline.graph.save_analyses()
                 yield self.readers()
         yield from self.search.warm_up()
+        if self.files:
+            yield from map(self.files.inspects_parents, list(self.verifier.project.nodes.values()))
 
     def _start_verifier(self) -> None:
         project = self.files.project if self.files else self.baseline.project

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.access import with_grants
 from dbt_grounded.project.manifest.artifact import (
     Config,
     DependsOn,
@@ -54,14 +55,18 @@ class Drafts:
             return self._node(entry), Compiled(missing=f"`{entry.name}` {error}")
         tags = rendering.config.get("tags") or ()
         own = {
-            key: str(rendering.config[key]) for key in ("materialized", "schema") if key in rendering.config
+            key: str(rendering.config[key])
+            for key in ("materialized", "database", "schema")
+            if key in rendering.config
         }
+        grants = with_grants(entry.config.grants, rendering.config.get("grants"))
+        moved = {key: own[key] for key in ("database", "schema") if key in own}
         options = {key: rendering.config[key] for key in _OPTIONS if key in rendering.config}
         entry = replace(
             entry,
-            config=replace(entry.config, **own, **options),
+            config=replace(entry.config, **own, **options, grants=grants or None),
             tags=[*entry.tags, *([tags] if isinstance(tags, str) else map(str, tags))],
-            unrendered_config=UnrenderedConfig(own["schema"]) if "schema" in own else entry.unrendered_config,
+            unrendered_config=replace(entry.unrendered_config or UnrenderedConfig(), **moved),
             depends_on=DependsOn(list(dict.fromkeys(parents))),
         )
         node = self._node(entry)
@@ -96,7 +101,7 @@ class Drafts:
     def _configured(self, entry: ManifestNode) -> ManifestNode:
         """A new model gets its folder's config, and the schema of another model that has the same."""
         tags, given = folder_config(entry, self._config)
-        config = Config(**{key: given.get(key) for key in ("materialized", "database", "schema")})
+        config = Config(**{key: given.get(key) for key in ("materialized", "database", "schema", "grants")})
         unrendered = UnrenderedConfig(config.schema, config.database)
         alike = (
             other
