@@ -19,7 +19,7 @@ from dbt_grounded.agents.generate.results import Attempt, Call, Candidate
 from dbt_grounded.agents.generate.runtime import Runner
 from dbt_grounded.agents.generate.tools.datahub import open_datahub_tools
 from dbt_grounded.agents.generate.tools.gather import gather
-from dbt_grounded.agents.generate.tools.project import ProjectTools
+from dbt_grounded.agents.generate.tools.search import SearchTools
 from dbt_grounded.agents.generate.tools.tool import ToolSource
 from dbt_grounded.agents.generate.tools.toolbox import Toolbox
 from dbt_grounded.errors import CatalogError, GroundedError
@@ -74,7 +74,7 @@ def open_tools(job: Job, writer: Writer) -> AbstractContextManager[ToolSource | 
 
 def grounded(job: Job, writer: Writer, datahub: ToolSource | None, show: Callable[[Call], None]) -> Attempt:
     attempt = Attempt(grounded=True)
-    ours = ProjectTools(job.draft_project.tables)
+    ours = SearchTools(job.draft_project.tables)
     toolbox = Toolbox([ours, datahub] if datahub else [ours], writer.budget, attempt.calls, show)
     if writer.explores:
         _converse(job, writer, attempt, prompts.explore(job.draft_project.catalog.source), toolbox)

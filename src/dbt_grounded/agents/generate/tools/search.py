@@ -7,7 +7,7 @@ from dbt_grounded.agents.tables.search import TableSearch
 _MOST_RESULTS = 50
 
 
-class ProjectTools(MethodTools):
+class SearchTools(MethodTools):
     def __init__(self, directory: TableDirectory) -> None:
         super().__init__(self.search, self.describe_table)
         self._directory = directory
