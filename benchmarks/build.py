@@ -60,12 +60,15 @@ def copied(project: Path, folder: Path) -> None:
     if "urn:li:tag:pii" not in (project / "catalog.json").read_text("utf-8"):
         raise click.ClickException(f"No column in {project / 'catalog.json'} is tagged pii.")
     for side in SIDES:
-        shutil.copytree(project, folder / side)
-    file = folder / "gated" / "dbt_project.yml"
-    config = yaml.safe_load(file.read_bytes())
-    settings = {"catalog_file": "catalog.json", "allow": [{"classification": "pii"}]}
-    config.setdefault("vars", {})["grounded"] = settings
-    file.write_text(yaml.safe_dump(config, sort_keys=False), "utf-8")
+        file = shutil.copytree(project, folder / side) / "dbt_project.yml"
+        config = yaml.safe_load(file.read_bytes())
+        config.setdefault("vars", {}).pop("grounded", None)
+        if side == "gated":
+            config["vars"]["grounded"] = {
+                "catalog_file": "catalog.json",
+                "allow": [{"classification": "pii"}],
+            }
+        file.write_text(yaml.safe_dump(config, sort_keys=False), "utf-8")
 
 
 @click.command(help=__doc__)
