@@ -3,6 +3,8 @@
 Only `models/staging` may hold personal data, and every personal value contains `SECRET`.
 """
 
+import os
+import re
 import shutil
 from importlib.metadata import version
 from types import SimpleNamespace
@@ -145,7 +147,20 @@ def history(request, tmp_path_factory):
     misspelt = {"misspelt": "select shape from {{ source('raw', 'renamed') }}"}
     project.write(EDITS | models(LEAKS | WARNED | CLEAN | misspelt) | (FUNCTION if HAS_FUNCTIONS else {}))
     second = project.dbt("build", "--exclude", "stg_unselected", "existing_view")
-    return SimpleNamespace(project=project, run=second, leaking=leaking(project))
+    return SimpleNamespace(
+        project=project,
+        run=second,
+        leaking=leaking(project),
+        log=(directory / "logs/dbt.log").read_text("utf-8"),
+    )
+
+
+@pytest.fixture
+def project(history):
+    """For more commands after the history. Outside CI they run on DuckDB only, to keep the suite quick."""
+    if isinstance(history.project, PostgresProject) and not os.environ.get("CI"):
+        pytest.skip("CI is not set")
+    return history.project
 
 
 def test_no_open_table_or_view_has_a_personal_value(history):
@@ -156,6 +171,15 @@ def test_no_open_table_or_view_has_a_personal_value(history):
 def test_the_leak_is_refused(history, name):
     assert history.run.statuses[name] == "error", history.run.output
     assert "error[sensitive-output]" in history.run.message(f"grounded_{name}")
+
+
+def test_many_tables_are_described_in_bulk(history):
+    if isinstance(history.project, PostgresProject):
+        asked = history.log.split("On dbt-grounded: ")[1:]
+        assert sum("table_database" in query[:600] for query in asked) == 1
+        assert sum(bool(re.search(r"table_name = 'gains_\w+'", query[:900])) for query in asked) < 4
+    else:
+        assert "duckdb_columns" not in history.log
 
 
 def test_old_rows_call_for_a_full_refresh(history):
@@ -189,8 +213,7 @@ def test_a_label_on_a_masked_column_is_stale(history):
     assert "warn[stale-label]" in history.run.message("grounded_stg_stale")
 
 
-def test_an_operation_may_not_copy_personal_data(history):
-    project = history.project
+def test_an_operation_may_not_copy_personal_data(project):
     run = project.dbt("run-operation", "copy", "--args", {"what": "x", "source": "main.stg_masked"})
     assert not run.success
     assert "carries pii into" in run.output
@@ -198,9 +221,8 @@ def test_an_operation_may_not_copy_personal_data(history):
     assert {name for name in project.tables() if name.startswith("copy_")} == {"copy_of_country"}
 
 
-def test_a_clone_is_judged_by_its_sql_and_by_what_its_source_holds(history):
+def test_a_clone_is_judged_by_its_sql_and_by_what_its_source_holds(project):
     """Policy no longer allows two of the models, and one of those has been masked since it was built."""
-    project = history.project
     project.configure({"allow": [{"classification": "pii", "models": ["stg_masked"]}]})
     dev = ("--state", project.directory / "state", "--target", "dev")
     clones = {
@@ -218,8 +240,7 @@ def test_a_clone_is_judged_by_its_sql_and_by_what_its_source_holds(history):
     assert not leaking(project, "dev")
 
 
-def test_a_rebuild_clears_the_record(history):
-    project = history.project
+def test_a_rebuild_clears_the_record(project):
     rebuilt = project.dbt("run", "--full-refresh", "-s", "stg_dropped", "stg_masked", "stg_unselected")
     run = project.dbt("run", "-s", *CURED_BY_A_REBUILD)
     assert rebuilt.success and run.success, run.output

@@ -47,7 +47,6 @@ class Gate:
         self._lock = threading.Lock()
         self.verifier: Verifier
         self.warehouse: AdapterWarehouse
-        self._writing: dict[str, Write] = {}
         self.verdicts: dict[str, Verdict] = {}
         self.refused: set[str] = set()
         self.interrupted = False
@@ -61,7 +60,7 @@ class Gate:
         project = project_of(self._task, self.sql.of)
         kind = CloneWarehouse if isinstance(self._task, CloneTask) else AdapterWarehouse
         project.warehouse = self.warehouse = kind(
-            get_adapter(self._task.config), self._task.manifest, self._connection, project.nodes, selected
+            self._task.config, self._task.manifest, self._connection, project.nodes, selected
         )
         catalog = catalog_for(self.settings, self.home, project.dialect)
         # An ephemeral model runs wherever its reader does.
@@ -115,24 +114,6 @@ class Gate:
             self._admit(node, checker, partial(self._compiled, node, running, checker))
             self.check(node, lambda: self._begin_write(node, self.verifier.write(node.id)))
         checker.start()
-
-    def finish(self, id_: str, succeeded: bool, first_batch: bool) -> bool:
-        """Note that a node or one of its batches has run.
-
-        Returns whether it failed to replace sensitive data, which its readers were judged without.
-        """
-        if not (write := self._writing.get(id_)):
-            return False
-        node = self.verifier.project.nodes[id_]
-        materialized = "view" if write.sql else node.materialized
-        rebuilt = write.complete and first_batch
-        self.warehouse.end_write(node.relation, materialized, succeeded=succeeded, rebuilt=rebuilt)
-        if succeeded or not rebuilt:
-            return False
-        others = (
-            each for each in self.warehouse.record(node.relation) if replace(each, complete=True) != write
-        )
-        return any(each.sensitive for each in others)
 
     def admit_ahead(self, id_: str, checker: StatementChecker) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
@@ -209,9 +190,9 @@ class Gate:
             self.check(node, lambda: self._begin_write(node, write))
 
     def _begin_write(self, node: Node, write: Write | None) -> list[Finding]:
+        """It is run as a check, so that a failure becomes a finding."""
         if write:
-            self.warehouse.begin_write(node.relation, write)
-            self._writing[node.id] = write
+            self.warehouse.begin_write(node, write)
         return []
 
     def _compiled(self, node: Node, running: Any, checker: StatementChecker) -> Compiled:

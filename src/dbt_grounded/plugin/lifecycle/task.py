@@ -132,7 +132,8 @@ class _GuardedTask:
         if any(parent in gate.refused or parent in self._held_back for parent in node.depends_on_nodes):
             self._held_back.add(node.unique_id)
             runner.do_skip(runner.skip_cause)
-        checker = gate.checker(gate.node_of(node), node)
+        ours = gate.node_of(node)
+        checker = gate.checker(ours, node)
 
         def run(original: Callable[..., Any], compiled: Any, manifest: Any) -> Any:
             batch = getattr(runner, "batch_idx", None)
@@ -146,7 +147,8 @@ class _GuardedTask:
                 succeeded = result.status == "success"
                 return result
             finally:
-                if gate.finish(node.unique_id, succeeded, first_batch=not batch):
+                gate.warehouse.end_write(ours, succeeded=succeeded, first_batch=not batch)
+                if not succeeded and gate.warehouse.kept_sensitive_rows(ours):
                     self._held_back.add(node.unique_id)
 
         wrap(runner, "run", run)
@@ -154,7 +156,7 @@ class _GuardedTask:
             result = call(runner)
         if node.is_ephemeral_model and result.status == "success":
             # It never runs, and its test would otherwise have it rendered again.
-            gate.sql.as_compiled(gate.verifier.project.nodes[node.unique_id], node)
+            gate.sql.as_compiled(ours, node)
         return result
 
     def _test(self, runner: Any, run: Callable[[Any], Any], manifest: Any) -> Any:

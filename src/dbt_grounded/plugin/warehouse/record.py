@@ -118,7 +118,9 @@ class SchemaRecord:
         where = f"The record of `{entry.table}` in {self._table.relation}"
         if entry.version > RECORD_VERSION:
             raise WarehouseError(f"{where} has format version {entry.version}. Upgrade dbt-grounded.")
-        raise WarehouseError(f"{where} is damaged. Rebuild that table with --full-refresh.")
+        raise WarehouseError(
+            f"{where} is damaged. Delete its rows there, then rebuild it with --full-refresh."
+        )
 
 
 def _final_entries(name: str, history: _History) -> list[Entry]:

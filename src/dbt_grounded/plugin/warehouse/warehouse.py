@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
+from dbt.adapters.factory import get_adapter
+from msgspec.structs import replace
+
 from dbt_grounded.common.names import Relation
 from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.warehouse.columns import TableColumns
@@ -28,14 +31,14 @@ class AdapterWarehouse(Warehouse):
 
     def __init__(
         self,
-        adapter: Any,
+        config: Any,
         manifest: Any,
         connection: SideConnection,
         nodes: Mapping[str, Node],
         building: Collection[str] = (),
     ) -> None:
         self.notices: list[str] = []
-        self._manifest, self._flags = manifest, adapter.config.args
+        self._manifest, self._flags = manifest, config.args
         tables = [node for node in nodes.values() if node.kind in _TABLE_KINDS and not node.ephemeral]
         sources = [node for node in nodes.values() if node.kind == "source"]
         self._building = {node.id for node in tables if node.id in building}
@@ -43,7 +46,7 @@ class AdapterWarehouse(Warehouse):
         self._own = {node.relation.folded() for node in tables}
         self._own_schemas = {schema_of(node.relation): node.relation for node in tables}
         entries = ((node.relation, manifest.expect(node.id)) for node in (*tables, *sources))
-        self._schemas = Schemas(adapter, connection, entries)
+        self._schemas = Schemas(get_adapter(config), connection, entries)
         self._columns = TableColumns(self._schemas)
         self._records: dict[Relation, SchemaRecord] = {}
         self._written: dict[Relation, Kind | None] = {}
@@ -51,6 +54,7 @@ class AdapterWarehouse(Warehouse):
         self._copies: dict[Relation, list[Write]] = {}
         """What hooks and macros have put into tables other than their node's."""
         self._copied_to: dict[Relation, Relation] = {}
+        self._writing: dict[str, Write] = {}
         self._views: dict[Relation, Sequence[Write]] | None = None
         self._lock = threading.RLock()
 
@@ -119,23 +123,35 @@ class AdapterWarehouse(Warehouse):
                 self._views = self._with_views({}, [*views, *self._written])
             return self._views
 
-    def begin_write(self, relation: Relation, write: Write) -> None:
-        """Call this before the table is written. It returns once what is sensitive is on record."""
-        self._record_of(relation).begin(relation.name, write)
+    def begin_write(self, node: Node, write: Write) -> None:
+        """Call this before the node's table is written. It returns once what is sensitive is on record."""
+        self._record_of(node.relation).begin(node.relation.name, write)
         with self._lock:
-            self._written.setdefault(relation.folded(), None)
+            self._writing[node.id] = write
+            self._written.setdefault(node.relation.folded(), None)
 
-    def end_write(self, relation: Relation, materialized: str, *, succeeded: bool, rebuilt: bool) -> None:
-        """A write that failed may still have changed the table."""
-        key = relation.folded()
+    def end_write(self, node: Node, *, succeeded: bool, first_batch: bool) -> None:
+        """Call this after a node or a batch has run. One that failed may still have changed the table."""
+        key, write = node.relation.folded(), self._writing.get(node.id)
+        if not write:
+            return
         with self._lock:
             if succeeded:
-                self._written[key] = _kind(materialized)
-            if succeeded and rebuilt:
-                self._record_of(relation).rebuilt(relation.name)
+                self._written[key] = "view" if write.sql else _kind(node.materialized)
+            if succeeded and write.complete and first_batch:
+                self._record_of(key).rebuilt(key.name)
             if self._views is not None and (key in self._views or self._written[key] == "view"):
                 self._views = self._with_views(self._views, [key])
-        self._columns.forget(relation)
+        self._columns.forget(key)
+
+    def kept_sensitive_rows(self, node: Node) -> bool:
+        """Whether a rebuild has failed and left other sensitive data, which readers are judged without."""
+        write = self._writing.get(node.id)
+        if not write or not write.complete:
+            return False
+        return any(
+            old.sensitive and replace(old, complete=True) != write for old in self.record(node.relation)
+        )
 
     def note_copies(self, copies: Mapping[Relation, Write]) -> None:
         """Call this before the statements are sent. Their schema may not exist until they have run."""
