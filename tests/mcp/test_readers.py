@@ -32,10 +32,12 @@ def test_a_rename_is_followed_through_stars_and_hard_coded_names_and_keeps_outpu
     assert (shop.directory / "models/mart.sql").read_text() == "select id, tier from {{ ref('stg') }}"
 
 
-def test_a_rename_that_readers_cannot_follow_gets_advice(shop):
+def test_a_rename_that_readers_cannot_follow_keeps_the_old_name_too(shop):
     shop.model("joined", "select a.id from {{ ref('stg') }} a join raw.customers using (tier)")
     tools = start(shop)
     edit(shop, STG, "select id, email, tier as level" + FROM)
+    assert "+select id, email, tier as level, tier from" in tools.verify_model("stg")
+    edit(shop, STG, "select id, email, tier as level" + FROM + " group by 1, 2, 3")
     assert "select it under both names" in tools.verify_model("stg")
 
 

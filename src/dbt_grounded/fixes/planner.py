@@ -1,7 +1,7 @@
 """Chooses the fixes for a project's findings. No file is changed until `write` is called."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from dbt_grounded.findings import Finding, Report, TextEdit, Verdict
 from dbt_grounded.fixes import masking, names
 from dbt_grounded.fixes.editable import EditableModel, NoFixError, Replacement
 from dbt_grounded.fixes.masking import Leak
+from dbt_grounded.fixes.renames import with_both_names
 from dbt_grounded.fixes.trials import FindingKey, Known, Trials
 from dbt_grounded.fixes.value_use import require_unused_by_readers
 from dbt_grounded.lineage.columns import reads
@@ -74,6 +75,15 @@ class FixPlanner:
                     except NoFixError as error:
                         self._refusals[key] = str(error)
                         unresolved.add(key.name)
+
+    def keep_old_name(self, id_: str, old: str, new: str) -> None:
+        """For a rename that some reader could not follow, as with `using (old)`."""
+        stuck = (key for key in self._refusals if (key.rule, key.name) == ("unknown-column", old))
+        if goal := next((key for key in stuck if not self._is_cleared(key)), None):
+            propose = partial(with_both_names, old=old, new=new, dialect=self._verifier.graph.context.dialect)
+            with suppress(NoFixError):  # The reader's finding already says why it has no fix.
+                outcome = self._trials.attempt(id_, propose, goal)
+                self._record(id_, f"select `{new}` under its old name `{old}` too", True, *outcome)
 
     def fix_leaks(self, ids: Collection[str], also_edit: Collection[str] = ()) -> None:
         """Masks or drops leaking columns. A place that clears more findings is tried earlier."""

@@ -1,5 +1,8 @@
-"""Finds the columns that an edit renamed."""
+"""Finds the columns that an edit renamed, and can give one its old name as well."""
 
+from collections.abc import Iterator
+
+from dbt_grounded.fixes.editable import EditableModel, NoFixError, Replacement
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.sql.select_items import item_at, parts_of, select_items
 
@@ -20,6 +23,25 @@ def renamed_columns(before: Trace, after: Trace, dialect: str) -> dict[str, str]
         if len(same) == 1:
             renames[name] = new[same[0]]
     return renames
+
+
+def with_both_names(
+    model: EditableModel, trace: Trace, old: str, new: str, dialect: str
+) -> Iterator[Replacement]:
+    """Selects a renamed column once more, under its old name."""
+    for script in trace.scripts:
+        for output in script.result.columns if script.result else ():
+            if output.name.lower() != new.lower():
+                continue
+            item = item_at(script.sql, dialect, output.offset)
+            parts = item and parts_of(script.sql, dialect, item)
+            if not item or not parts or item.is_positional or not old.isidentifier():
+                raise NoFixError("a column cannot be added there")
+            text = script.sql[item.start : item.end]
+            indent = script.sql[: item.start].rpartition("\n")[2]
+            separator = f",\n{indent}" if indent.isspace() else ", "
+            again = old if parts.expression.lower() == old else f"{parts.expression} as {old}"
+            yield model.replacement(script, item.start, item.end, text + separator + again)
 
 
 def _expression(trace: Trace, column: str, dialect: str) -> str:

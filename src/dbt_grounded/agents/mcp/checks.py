@@ -112,17 +112,19 @@ def _new_findings(workspace: Workspace, ids: Sequence[str]) -> Iterator[Verdict]
             yield verdict
 
 
-def _renames(workspace: Workspace, ids: Collection[str]) -> dict[str, str]:
-    verifier, renames = workspace.verifier, {}
-    for id_ in set(ids).intersection(workspace.edited):
+def _renames(workspace: Workspace, ids: Collection[str]) -> list[tuple[str, str, str]]:
+    """Each renamed column's model, old name and new name."""
+    verifier, renames = workspace.verifier, []
+    for id_ in sorted(set(ids).intersection(workspace.edited)):
         node = verifier.project.nodes.get(id_)
         if node and node.kind == "model" and (before := workspace.trace_before(id_)):
-            renames.update(renamed_columns(before, verifier.trace(id_), verifier.graph.context.dialect))
+            found = renamed_columns(before, verifier.trace(id_), verifier.graph.context.dialect)
+            renames += [(id_, old, new) for old, new in found.items()]
     return renames
 
 
 def _with_fixes(
-    workspace: Workspace, verdicts: Sequence[Verdict], renames: dict[str, str]
+    workspace: Workspace, verdicts: Sequence[Verdict], renames: Sequence[tuple[str, str, str]]
 ) -> tuple[list[Verdict], list[str]]:
     """The verdicts with notes on what cannot be fixed, and the lines that offer the rest."""
     shown = {verdict.id for verdict, _ in _pairs(verdicts)[:_MOST_FINDINGS]}
@@ -130,7 +132,9 @@ def _with_fixes(
         return list(verdicts), []
     known = Known(workspace.current, workspace.readers())
     with planning(workspace.verifier, _MOST_FINDINGS, known) as planner:
-        planner.fix_names(shown, renames)
+        planner.fix_names(shown, {old: new for _, old, new in renames})
+        for rename in renames:
+            planner.keep_old_name(*rename)
         planner.fix_leaks(shown, also_edit=workspace.verifier.project.nodes)
         annotated = [planner.annotated(each) for each in verdicts]
         lines = (
@@ -143,7 +147,7 @@ def _with_fixes(
         plain(
             f"`{old}` was renamed to `{new}`. To leave its readers as they are, select it under both names."
         )
-        for old, new in renames.items()
+        for _, old, new in renames
         if old in unfixed
     )
     return annotated, [*lines, *advice]
