@@ -1,7 +1,6 @@
 """Times whole commands against their yardsticks, in one run.
 
     python benchmarks/verify.py PROJECT [--catalog FILE] [--peer "colibri generate ..."]...
-    python benchmarks/verify.py --scaling
 
 PROJECT is any compiled dbt project. It is copied, so its cache and manifest stay as they are.
 """
@@ -22,7 +21,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tests.manifests import Shop
 
-COMMAND = str(Path(sys.executable).with_name("dbt-grounded"))
+# Our command tunes the garbage collector, and its yardsticks do not. Here it runs without that.
+COMMAND = [sys.executable, "-c", "import sys; from dbt_grounded.commands.main import run; sys.exit(run())"]
+INSTALLED = str(Path(sys.executable).with_name("dbt-grounded"))
 # Users have compiled bytecode, whatever this shell says.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
@@ -65,9 +66,9 @@ def compare(folder, catalog, peers, rounds):
     shop.source("customers", "id, email #pii")
     shop.model("query", "select id, count(email) as n from shop.raw.customers group by id")
     shop.write()
-    verify = [COMMAND, "verify", "--catalog", str(catalog)]
+    verify = [*COMMAND, "verify", "--catalog", str(catalog)]
     loose = [
-        COMMAND,
+        *COMMAND,
         "verify",
         "loose/models/query.sql",
         "--dialect",
@@ -78,6 +79,7 @@ def compare(folder, catalog, peers, rounds):
     load = "import json; json.load(open('target/manifest.json', 'rb'))"
     cases = {
         "no cache": (forget, verify),
+        "no cache, as installed": (forget, [INSTALLED, *verify[len(COMMAND) :]]),
         "nothing changed": (None, verify),
         "one model changed": (edit, verify),
         "one loose file": (None, [*loose, "--catalog", "loose/catalog.json"]),
@@ -93,53 +95,25 @@ def compare(folder, catalog, peers, rounds):
         ratio = seconds[name] / seconds[yardstick]
         print(f"{name}: {seconds[name]:.3f} s, {ratio:.1f} times {yardstick} ({seconds[yardstick]:.3f} s)")
     print(f"no cache: {seconds['no cache']:.2f} s for {len(models)} models")
+    print(f"  {seconds['no cache, as installed']:.2f} s with the command's own garbage collector settings")
     for peer in peers:
         print(
             f"  {seconds[peer] / seconds['no cache']:.1f} times faster than `{peer}` ({seconds[peer]:.1f} s)"
         )
 
 
-def scaling(folder):
-    """Layers of models with 30 columns, each joining two of the layer above; a tenth is personal."""
-    columns = [f"c{number}" for number in range(30)]
-    items = ", ".join(f"coalesce(a.{name}, b.{name}) as {name}" for name in columns)
-    for size in (1_000, 10_000):
-        shop = Shop(folder / str(size), allow=[{"classification": "pii", "paths": ["models"]}])
-        width = size // 10
-        for number in range(width):
-            shop.source(f"s{number}", [name + " #pii" * name.endswith("9") for name in columns])
-        for number in range(size):
-            layer, place = divmod(number, width)
-            a, b = (
-                f"ref('m{(layer - 1) * width + near}')" if layer else f"source('raw', 's{near}')"
-                for near in (place, (place + 1) % width)
-            )
-            shop.model(
-                f"m{number}", f"select {items} from {{{{ {a} }}}} a join {{{{ {b} }}}} b on a.c0 = b.c0"
-            )
-        directory = shop.write()
-        for state in ("no cache", "cached"):
-            seconds, peak = run([COMMAND, "verify"], directory)
-            print(f"{size:,} models, {state}: {seconds:.1f} s, {peak:.0f} MiB")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("project", type=Path, nargs="?")
+    parser.add_argument("project", type=Path)
     parser.add_argument("--catalog", type=Path, help="default: catalog.json in the project")
     parser.add_argument(
         "--peer", action="append", default=[], help="a command to run in the project's folder"
     )
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--scaling", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.scaling:
-            scaling(Path(scratch))
-        else:
-            folder = Path(shutil.copytree(options.project, Path(scratch) / "project"))
-            catalog = (options.catalog or folder / "catalog.json").resolve()
-            compare(folder, catalog, options.peer, options.rounds)
+        folder = Path(shutil.copytree(options.project, Path(scratch) / "project"))
+        compare(folder, (options.catalog or folder / "catalog.json").resolve(), options.peer, options.rounds)
 
 
 if __name__ == "__main__":

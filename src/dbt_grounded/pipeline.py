@@ -13,6 +13,7 @@ from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.lineage.copies import copies_of
 from dbt_grounded.lineage.graph import Graph
+from dbt_grounded.lineage.lookahead import looking_ahead
 from dbt_grounded.lineage.prefetch import prefetch
 from dbt_grounded.lineage.record import write_of
 from dbt_grounded.lineage.trace import Trace
@@ -145,11 +146,16 @@ class Verifier:
                 return []
             return list({each.summary: each for each in self._exposed(trace)}.values())
 
-    def verify(self, progress: Callable[[list[Node]], Iterable[Node]] = iter) -> Report:
-        """Judge the whole selection."""
+    def verify(
+        self, progress: Callable[[list[Node]], Iterable[Node]] = iter, may_fork: bool = False
+    ) -> Report:
+        """Judge the whole selection. With `may_fork`, other processes may help."""
         self.prefetch()
-        nodes = [node for node in self.project.ancestry(self.selected) if node.id in self.selected]
-        report = self.report([self.verdict(node.id) for node in progress(nodes)])
+        ancestry = list(self.project.ancestry(self.selected))
+        nodes = [node for node in ancestry if node.id in self.selected]
+        with looking_ahead(self.project, self.graph, ancestry if may_fork else ()):
+            verdicts = [self.verdict(node.id) for node in progress(nodes)]
+        report = self.report(verdicts)
         if not report.models:
             raise GroundedError("There is nothing to check: no model or SQL file was found.")
         return report

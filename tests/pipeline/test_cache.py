@@ -1,6 +1,8 @@
 """A cached report equals a fresh one, whatever changed in between."""
 
 import random
+import shutil
+import time
 
 import pytest
 
@@ -62,3 +64,24 @@ def test_only_what_changed_is_analysed_again(shop, monkeypatch):
     shop.model("mart", "select tier from {{ ref('stg') }}")
     shop.verify()
     assert analysed == ['select tier from "shop"."main"."stg"']
+
+
+def test_what_other_processes_guess_from_the_catalog_changes_no_verdict(shop):
+    for number in range(150):
+        parent = f"m{number - 1}" if number else "stg"
+        shop.model(f"m{number}", f"select * from {{{{ ref('{parent}') }}}}")
+        # The catalog is right about a third of them.
+        shop.catalog.table(
+            f"shop.main.m{number}",
+            "id, tier" if number % 3 else "id, email, tier, address.street, address.city",
+        )
+
+    def slowly(nodes):
+        time.sleep(0.5)
+        return nodes
+
+    verifier = shop.verifier()
+    helped = verifier.verify(slowly, may_fork=True)
+    shutil.rmtree(shop.directory / "target/grounded")
+    assert helped == shop.verify()
+    assert all("email" in model.columns for model in helped.models)

@@ -187,3 +187,9 @@ def test_a_model_that_cannot_be_analysed_reads_the_columns_that_the_catalog_lack
     assert verdict(shop.verify(), "python").status == "warn"
     docs_generate(shop, "people", "id, phone")
     assert verdict(shop.verify(), "python").status == "unverified"
+
+
+def test_a_tag_that_names_a_subject_area_is_no_label_on_a_table(shop):
+    shop.source("people", "id, opened", tags=["email"], entry={"tags": ["email"]})
+    shop.model("mart", f"select * from {PEOPLE}")
+    assert shop.verify().status == "pass"

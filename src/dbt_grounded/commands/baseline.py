@@ -22,7 +22,7 @@ def command(prune: bool, **options: Any) -> None:
     from dbt_grounded.reports.outages import refuse_outages
 
     verifier = Verifier(*open_project(ProjectOptions(**options)))
-    refuse_outages(verifier.verify(progress), "the baseline is unchanged")
+    refuse_outages(verifier.verify(progress, may_fork=True), "the baseline is unchanged")
     baseline, policy = verifier.baseline, verifier.policy
     old = baseline.entries
     in_manifest = policy.next_baseline(prune)

@@ -57,7 +57,7 @@ def command(
     project, catalog, settings = open_project(ProjectOptions(**options), files)
     selected = select(project, patterns) if patterns else None
     verifier = Verifier(project, catalog, settings, selected=selected, warn_only=emergency_switch() != "on")
-    report = verifier.verify(progress)
+    report = verifier.verify(progress, may_fork=True)
     if diff:
         return _show_diff(verifier, report, unsafe_fixes)
     if fix:

@@ -78,6 +78,16 @@ class Classifier:
             if name in by_name or _any_glob(wanted.properties, _names(label))
         )
 
+    def classify_on_table(self, label: Label) -> tuple[str, ...]:
+        """On a table, a tag such as `email` names a subject area, and not the data in it."""
+        is_subject = label.kind == "tag" and not _named_like("pii", label)
+        found = self.classify(label)
+        return tuple(
+            name
+            for name in found
+            if not (is_subject and name == "pii" and not self.classifications[name].listed)
+        )
+
     def means_pii(self, label: Label) -> bool:
         """Whether the label's own name says `pii`, and no particular kind of it."""
         return _named_like("pii", Label("tag", label.name)) and ":" not in label.name.removeprefix("dbt:")

@@ -55,7 +55,7 @@ class Graph:
             reading_functions=frozenset(functions),
         )
         self.analyses = AnalysisCache(project.cache_file)
-        origins = Origins(catalog, classifier)
+        self._origins = origins = Origins(catalog, classifier)
         self.upstream = upstream = Upstream(catalog, classifier, self.context)
         external = ExternalLabels(
             origins, upstream, classifier, PersonalNames(settings), self.declassifier, as_version_1
@@ -96,6 +96,10 @@ class Graph:
     def table(self, node: Node) -> Table:
         """What a `ref()` or a `source()` gives."""
         return self._settled(partial(self._inputs.table, node))
+
+    def catalogued(self, node: Node) -> Table:
+        """The node's table as the catalog has it, without tracing anything."""
+        return self._origins.table(node.relation, node)
 
     def named(self, relation: Relation) -> Table:
         """What a hard-coded name gives."""

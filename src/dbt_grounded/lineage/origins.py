@@ -57,7 +57,7 @@ class Origins:
         nodes = table.declarers or filter(None, [table.node])
         in_yaml = (Label("tag", tag, place="dbt's YAML") for node in nodes for tag in node.tags)
         for label in (*(label for dataset in table.datasets for label in dataset.labels), *in_yaml):
-            for classification in self._classifier.classify(label):
+            for classification in self._classifier.classify_on_table(label):
                 found.setdefault(classification, []).append(label)
         for path, taint in (*table.taints, *(on_columns or ())) if found else ():
             if not path or table.has(path[0]):
