@@ -99,7 +99,6 @@ measures:
   - name: Number of customers
     expr: count(1)
 """
-NO_UNITY = {"incremental_apply_config_changes": False}  # The stand-in has no tags, masks or constraints.
 POSTGRES = {
     **strategies("append", "delete+insert", "merge"),
     "microbatch": microbatch(unique_key="id"),
@@ -185,9 +184,9 @@ _CASES = {
         "contract": contract("int", "string", "timestamp"),
     },
     "databricks": {
-        **strategies("append", "delete+insert", "merge", "insert_overwrite", **NO_UNITY),
-        "replace_where": incremental("replace_where", incremental_predicates="id > 0", **NO_UNITY),
-        "microbatch": microbatch(**NO_UNITY),
+        **strategies("append", "delete+insert", "merge", "insert_overwrite"),
+        "replace_where": incremental("replace_where", incremental_predicates="id > 0"),
+        "microbatch": microbatch(),
         **snapshots(),
         "contract": contract("int", "string", "timestamp"),
         **GRANTS,

@@ -75,6 +75,9 @@ class Shop:
             {"name": name, "config": {"event_time": "seen"} if "seen" in columns else {}}
             for name, columns in sources.items()
         ]
+        models = {"+materialized": "table", "shop": {"staging": {"+schema": "staging"}}}
+        if self.adapter == "databricks":  # The stand-in has no tags, masks or constraints to compare.
+            models["+incremental_apply_config_changes"] = False
         self.write(
             {
                 "profiles.yml": {"shop": {"target": "tests", "outputs": {"tests": target}}},
@@ -83,7 +86,7 @@ class Shop:
                     "name": "shop",
                     "profile": "shop",
                     "snapshots": {"shop": {"staging": {"+schema": "staging"}}},
-                    "models": {"+materialized": "table", "shop": {"staging": {"+schema": "staging"}}},
+                    "models": models,
                     "vars": {"grounded": {"catalog_file": "catalog.json", "allow": allow}, **dict(variables)},
                     **config,
                 },

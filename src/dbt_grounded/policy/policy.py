@@ -16,6 +16,8 @@ from dbt_grounded.project.settings import Settings, Severity
 Soften = Callable[[Finding], Finding]
 """May turn an error that nothing accepts into a warning."""
 
+_ONLY_WITHOUT_A_BUILD = {("unverifiable", "jinja"), ("unverifiable", "materialization")}
+
 
 class Policy:
     def __init__(
@@ -113,7 +115,7 @@ class Policy:
                 name, entry, self._today, saw_all and bool(entry.models) and name not in declassified
             )
         # A build can render Jinja that `verify` cannot, so `verify` still needs those entries.
-        fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) != ("unverifiable", "jinja")]
+        fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) not in _ONLY_WITHOUT_A_BUILD]
         if self._project.name and fixed:
             yield f"{len(fixed)} fixed in the baseline: `dbt-grounded baseline --prune` drops them."
         # Without a connection there is no record, so only the SQL is known to be fixed.

@@ -108,7 +108,7 @@ def _rebuild(holder: Node, known: Container[str]) -> str:
         return f"{left} Rebuild or drop that table, or do not read this column."
     if holder.kind == "snapshot":
         return f"{left} A snapshot is never rebuilt, so drop the column or the table in the warehouse."
-    refresh = "" if holder.materialized in ("table", "view") else " --full-refresh"
+    refresh = " --full-refresh" if holder.accumulates else ""
     return f"{left} Rebuild it with `dbt build{refresh} --select {holder.name}`."
 
 

@@ -64,9 +64,9 @@ class TableColumns:
         try:
             return self._schemas.ask(f"read the columns of {relation}", names)
         except WarehouseError:
-            if found:
+            # A hook or a materialization may have created or dropped it since its schema was listed.
+            if found and self._schemas.exists_now(relation):
                 raise
-            # It was not listed, and was tried in case it has been created since.
             return None
 
     def _fetch_expected(self) -> None:

@@ -39,6 +39,11 @@ class Schemas:
         matches = self.listing(relation).get(relation.name.lower(), [None])
         return next((each for each in matches if each and each.identifier == relation.name), matches[0])
 
+    def exists_now(self, relation: Relation) -> bool:
+        schema = self.named(relation).without_identifier()
+        listed = self.ask(f"find {relation}", lambda: self.adapter.list_relations_without_caching(schema))
+        return any(each.identifier.lower() == relation.name.lower() for each in listed)
+
     def listing(self, relation: Relation) -> dict[str, list[Any]]:
         """The relations in this one's schema, by name in lower case."""
         schema = schema_of(relation)

@@ -19,7 +19,15 @@ from dbt_grounded.project.warehouse import Warehouse, WarehouseError, Write
 
 Kind = Literal["table", "view"]
 
-_VIEWS = ("view", "materialized_view", "dynamic_table", "streaming_table", "metric_view", "dictionary")
+_VIEWS = (
+    "view",
+    "materialized_view",
+    "dynamic_table",
+    "streaming_table",
+    "metric_view",
+    "dictionary",
+    "interactive_table",
+)
 """Relation types, and materializations of the same names, that follow their inputs without a build."""
 _TABLE_KINDS = ("model", "snapshot", "seed")
 
@@ -70,7 +78,7 @@ class AdapterWarehouse(Warehouse):
         if relation.folded() in self._files:
             return None
         found = self._schemas.find(relation)
-        return self._written.get(relation.folded()) or (_kind(found.type) if found else None)
+        return self._written.get(relation.folded()) or (_kind_of(found) if found else None)
 
     def builds(self, node: Node) -> bool:
         return node.id in self._building
@@ -79,18 +87,14 @@ class AdapterWarehouse(Warehouse):
         if node.id not in self._building:
             return False
         entry = self._manifest.expect(node.id)
-        materialized = entry.config.materialized
         # dbt-trino can be told to leave an existing table as it is.
-        if materialized in ("table", "view", "seed") and entry.config.get("on_table_exists") != "skip":
-            return True
+        is_skipped = node.materialized == "table" and entry.config.get("on_table_exists") == "skip"
         existing = self._schemas.find(node.relation)
-        if not existing or (materialized == "incremental" and existing.is_view):
+        if not existing or (node.materialized == "incremental" and existing.is_view):
             return True
-        if (
-            node.kind == "snapshot"
-            or materialized == "table"
-            or getattr(entry, "previous_batch_results", None)
-        ):
+        if not (node.accumulates or is_skipped or _feeding_views(existing)):
+            return True
+        if node.kind == "snapshot" or is_skipped or getattr(entry, "previous_batch_results", None):
             return False
         configured = entry.config.full_refresh
         return bool(getattr(self._flags, "FULL_REFRESH", False) if configured is None else configured)
@@ -118,7 +122,7 @@ class AdapterWarehouse(Warehouse):
                     schema._replace(name=name)
                     for schema in self._own_schemas.values()
                     for name, found in self._schemas.listing(schema).items()
-                    if _kind(found[0].type) == "view"
+                    if _kind_of(found[0]) == "view"
                 )
                 self._views = self._with_views({}, [*views, *self._written])
             return self._views
@@ -204,6 +208,17 @@ class AdapterWarehouse(Warehouse):
             if self.kind(relation) == "view" and (writes := self.record(relation)):
                 updated[relation.folded()] = writes
         return updated
+
+
+def _feeding_views(relation: Any) -> list[str]:
+    """ClickHouse's materialized views that insert into the table. dbt keeps such a table's rows."""
+    return [view["name"] for view in getattr(relation, "mvs_pointing_to_it", ())]
+
+
+def _kind_of(relation: Any) -> Kind:
+    """dbt-clickhouse builds a materialized view as a table, fed by views that are named after it."""
+    has_own_view = any(name.startswith(f"{relation.identifier}_") for name in _feeding_views(relation))
+    return "view" if has_own_view else _kind(relation.type)
 
 
 def _kind(type_: object) -> Kind:
