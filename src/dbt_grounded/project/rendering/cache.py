@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dbt_grounded.common.cache_file import CacheFile, digest
+from dbt_grounded.project import materializations
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.rendering.engine import Engine
 
@@ -20,7 +21,11 @@ class _Entry(Struct, array_like=True):
 class RenderCache:
     def __init__(self, file: Path | None, engine: Engine) -> None:
         self._engine = engine
-        self._file = CacheFile(file, _Entry, lambda: (source_of(__file__), engine.project_key()))
+        self._file = CacheFile(
+            file,
+            _Entry,
+            lambda: (source_of(__file__), source_of(materializations.__file__), engine.project_key()),
+        )
 
     def get(self, node: Node) -> Compiled | None:
         entry = self._file.get(node.id)
