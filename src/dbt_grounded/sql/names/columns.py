@@ -252,6 +252,8 @@ def _matched(matches: list[Match], parts: Parts, at: int, level: Scope, maybe_ne
 def _first_wins(matches: list[Match], level: Scope) -> bool:
     dialect, (source, column) = level.script.dialect, matches[0]
     if any(other is not source for other, _ in matches):
+        if dialect.has("aliases hide tables") and all(other.value is column.value for _, other in matches):
+            return True
         has_using = any(each.keys for each in level.sources)  # Its merged columns are not a table.
         return dialect.first_column_wins and sum(bool(s.name) or not has_using for s in level.sources) < 3
     are_twins = dialect.has("twins agree") and all(c.value.flows == column.value.flows for _, c in matches)

@@ -168,6 +168,20 @@ def _subset(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     ]
 
 
+def _joined_match(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
+    """`JOIN t MATCH_RECOGNIZE (...) AS m ON ...`, which sqlglot only takes after the last join."""
+    depth = 0
+    for start in range(at - 1, -1, -1):
+        text = word(tokens[start])
+        depth += (text == ")") - (text == "(")
+        if depth < 0 or (not depth and text in ("from", "on", "using", ",")):
+            return None
+        if not depth and text == "join":
+            end = closing(tokens, at + 1) + 1
+            return tokens[: start + 1] + fill("(SELECT * FROM {})", tokens[start + 1 : end]) + tokens[end:]
+    return None
+
+
 def _mutation(tokens: Tokens, at: int, fill: TokenTemplate) -> Tokens | None:
     """ClickHouse's `ALTER TABLE t UPDATE a = b`."""
     if fill.grammar == "clickhouse" and words_at(tokens, 0, 2) == ["alter", "table"]:
@@ -277,6 +291,7 @@ _REPAIRS: dict[str, Callable[[Tokens, int, TokenTemplate], Tokens | None]] = {
     "from": _from_first,
     "into": _into_file,
     "json_object": _json_object,
+    "match_recognize": _joined_match,
     "model": _model_argument,
     "output": _output_clause,
     "pivot": _sorted_pivot,

@@ -1,6 +1,7 @@
 """The rows of a query."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -64,7 +65,7 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     scope = outer.child()
     dialect, args = scope.script.dialect, node.args
     if dialect.aliases_anywhere:
-        scope.definitions = definitions(_aliases_within(node))
+        scope.definitions = _own_definitions(node, scope)
     conditions: Conditions = []
     if from_ := args.get("from_"):
         add_from(from_.this, scope, conditions)
@@ -72,7 +73,7 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
         scope.later_aliases = partial(_later_alias, node.expressions)
     for part in _in_written_order(args):
         if type(part) is exp.MatchRecognize:
-            scope.hold_only(recognised(part, scope))
+            _recognise(part, args.get("joins") or [], scope)
         else:
             (add_join if type(part) is exp.Join else add_source)(part, scope, conditions)
     scope.later_aliases = None
@@ -104,6 +105,16 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     return Rows(rows.columns, rows.rest, rows.orphaned, is_value=True)
 
 
+def _recognise(match: exp.Expr, joins: list[exp.Expr], scope: Scope) -> None:
+    """After a comma or a CROSS JOIN, MATCH_RECOGNIZE takes only the last table. Otherwise it takes all."""
+    if len(scope.sources) < 2 or not joins or joins[-1].args.get("on") or joins[-1].args.get("using"):
+        scope.hold_only(recognised(match, scope))
+        return
+    last = scope.sources.pop()
+    scope.named = {name: sources for name, sources in scope.named.items() if last not in sources}
+    scope.add(recognised(match, scope.over(last)))
+
+
 def _later_alias(items: list[exp.Expr], key: str, scope: Scope) -> Value | None:
     """Resolves a select alias from within FROM. Its mistakes are reported later, with the select list."""
     script = scope.script
@@ -131,6 +142,12 @@ def _in_written_order(select: dict[str, Any]) -> list[exp.Expr]:
         return joins
     parts = [*joins, *(laterals or ()), *([match] if match else ())]
     return sorted(parts, key=lambda part: min(node.meta.get("start") or math.inf for node in part.walk()))
+
+
+def _own_definitions(select: exp.Select, whole: Scope) -> Callable[[str, Scope], Value | None]:
+    """An alias that an ON uses may read tables that are joined later, so it is evaluated with all of them."""
+    look_up = definitions(_aliases_within(select))
+    return lambda name, scope: look_up(name, whole if scope.parent is whole.parent else scope)
 
 
 def _aliases_within(select: exp.Select) -> dict[str, exp.Expr]:
