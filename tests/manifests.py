@@ -30,6 +30,7 @@ class Shop:
         self.catalog = CatalogFile()
         self.catalog.tag("pii")
         self.nodes, self.sources, self.macros, self.exposures = {}, {}, {}, {}
+        self.semantic_layer = {}
 
     def source(self, name, columns=None, *, entry=None, **dataset):
         """With no `columns`, the catalog does not have it."""
@@ -64,6 +65,7 @@ class Shop:
             "sources": self.sources,
             "macros": self.macros,
             "exposures": self.exposures,
+            **self.semantic_layer,
         }
         (self.directory / "target").mkdir(exist_ok=True)
         (self.directory / "target" / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")

@@ -49,10 +49,16 @@ same order, with the comments. Changing what either computes needs a new version
 
 {% macro node_digest(node, selectors) -%}
     {%- set parts = {'labels': grounded.column_labels(node) if node.get('columns') else none} -%}
+    {%- set is_semantic = node.resource_type in ['semantic_model', 'metric', 'saved_query'] -%}
+    {%- if 'masking_policy' in selectors and node.get('columns') -%}
+        {%- do parts.update({'masks': grounded.column_masks(node)}) -%}
+    {%- endif -%}
     {%- if node.resource_type == 'source' -%}
         {%- for key in ['identifier', 'unrendered_database', 'unrendered_schema'] -%}
             {%- do parts.update({key: node.get(key)}) -%}
         {%- endfor -%}
+    {%- elif is_semantic -%}
+        {%- do parts.update({'definition': grounded.semantic_definition(node)}) -%}
     {%- elif not node.get('test_metadata') -%}
         {%- do parts.update(grounded.outer_config(node)) -%}
         {%- do parts.update({'code': node.get('raw_code')}) -%}
@@ -60,7 +66,7 @@ same order, with the comments. Changing what either computes needs a new version
     {%- if node.package_name == project_name -%}
         {%- do parts.update({'path': node.original_file_path | replace('\\', '/')}) -%}
     {%- endif -%}
-    {%- if 'tags' in selectors -%}
+    {%- if 'tags' in selectors and not is_semantic -%}
         {%- do parts.update({'tags': node.get('tags', []) | unique(case_sensitive=true) | sort(case_sensitive=true)}) -%}
     {%- endif -%}
     {%- if node.resource_type == 'model' -%}
@@ -124,6 +130,54 @@ same order, with the comments. Changing what either computes needs a new version
         {%- endif -%}
     {%- endfor -%}
     {{ return(labels) }}
+{%- endmacro %}
+
+
+{% macro column_masks(node) -%}
+    {%- set config, masks = node.get('config') or {}, {} -%}
+    {%- for name, column in node.columns.items() -%}
+        {%- set constraints = (column.get('constraints') or []) | map(attribute='expression') | select | join(' ') -%}
+        {%- set used = (['column_mask'] if column.get('column_mask') else [])
+            + (['constraint'] if (config.get('contract') or {}).get('enforced')
+                and modules.re.findall('(?i)\\bmask(?:ing\\s+policy)?\\s+\\S', constraints) else [])
+            + (['policy_tags'] if (config.get('persist_docs') or {}).get('columns') and column.get('policy_tags') else []) -%}
+        {%- do masks.update({name: used} if used else {}) -%}
+    {%- endfor -%}
+    {{ return(masks) }}
+{%- endmacro %}
+
+
+{% macro semantic_definition(node) -%}
+    {%- set keys = 'agg agg_time_dimension alias base_measure base_metric conversion_measure conversion_metric
+        conversion_type_params cumulative_type_params defaults denominator dimensions entities expr filter
+        group_by measure measures metric metric_aggregation_params metrics name numerator primary_entity
+        query_params semantic_model type type_params where where_filters where_sql_template'.split() -%}
+    {%- set found = [] -%}
+    {%- for place, value in [('', node)] recursive -%}
+        {%- set below = [] -%}
+        {%- if value is mapping -%}
+            {%- for key in keys if value.get(key) is not none -%}
+                {%- do below.append((place ~ '.' ~ key, value[key])) -%}
+            {%- endfor -%}
+        {%- elif value is not string and value is iterable -%}
+            {%- for item in value if item is not none -%}
+                {%- do below.append((place ~ '.' ~ (item.get('name', '') if item is mapping else ''), item)) -%}
+            {%- endfor -%}
+        {%- else -%}
+            {%- do found.append(place ~ '=' ~ grounded.digest(value)) -%}
+        {%- endif -%}
+        {{- loop(below) -}}
+    {%- endfor -%}
+    {%- for export in node.get('exports') or [] -%}
+        {%- set written, place = {}, [] -%}
+        {%- do written.update(node.get('unrendered_config') or {}) -%}
+        {%- do written.update(export.get('unrendered_config') or {}) -%}
+        {%- for key in ['database', 'schema', 'schema_name', 'alias'] -%}
+            {%- do place.append(written.get(key)) -%}
+        {%- endfor -%}
+        {%- do found.append(export.name ~ '=' ~ grounded.digest(place)) -%}
+    {%- endfor -%}
+    {{ return(found | sort(case_sensitive=true)) }}
 {%- endmacro %}
 
 

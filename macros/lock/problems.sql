@@ -4,6 +4,8 @@
     {%- set nodes, gated, seeds = {}, [], [] -%}
     {%- do nodes.update(graph.nodes) -%}
     {%- do nodes.update(graph.sources) -%}
+    {%- set semantic_layer = grounded.semantic_layer() -%}
+    {%- do nodes.update(semantic_layer) -%}
     {%- for id, node in nodes.items() if node.resource_type == 'operation' -%}
         {%- if node.raw_code.split() | join not in ['{{grounded.enforce_lock()}}', '{{grounded.record_audit(results)}}'] -%}
             {%- do gated.append(id) -%}
@@ -20,6 +22,7 @@
             {%- do seeds.append(id) -%}
         {%- endif -%}
     {%- endfor -%}
+    {%- do gated.extend(grounded.semantic_layer_on(ids, semantic_layer)) -%}
     {%- if not gated and not seeds -%}
         {{ return([]) }}
     {%- endif -%}
@@ -27,16 +30,45 @@
     {%- set settings, text = grounded.settings(), grounded.lock_text() | trim -%}
     {%- set lock = fromjson(text, 'unreadable') if text else none -%}
     {%- set unusable = grounded.why_lock_is_unusable(text, lock, settings) -%}
-    {#- A seed without hooks is gated only if the lock says that it fails, now or later. -#}
-    {%- for id in seeds if lock is mapping and id in lock and (lock[id].status != 'pass' or 'expires' in lock[id]) -%}
+    {#- A seed without hooks is gated only if the lock says that it fails, now or later, or has not verified its grants. -#}
+    {%- for id in seeds if lock is mapping and (grounded.unverified_grantees(nodes[id], lock.get(id, {}))
+        or (id in lock and (lock[id].status != 'pass' or 'expires' in lock[id]))) -%}
         {%- do gated.append(id) -%}
     {%- endfor -%}
     {%- set reasons = {} if unusable else grounded.lock_reasons(gated, nodes, lock, settings) -%}
     {%- set problems = [] -%}
     {%- for id in gated if unusable or id in reasons -%}
-        {%- do problems.append({'name': id.split('.')[2:] | join('.'), 'reason': unusable or reasons[id]}) -%}
+        {%- do problems.append({'name': grounded.short_name(id), 'reason': unusable or reasons[id]}) -%}
     {%- endfor -%}
     {{ return(problems) }}
+{%- endmacro %}
+
+
+{% macro semantic_layer() -%}
+    {%- set definitions = {} -%}
+    {%- for section in ['semantic_models', 'metrics', 'saved_queries'] -%}
+        {%- do definitions.update(graph.get(section) or {}) -%}
+    {%- endfor -%}
+    {{ return(definitions) }}
+{%- endmacro %}
+
+
+{#- The definitions that are among these ids or are built on them. dbt runs no semantic model or metric, but a job
+that builds their model publishes them. -#}
+{% macro semantic_layer_on(ids, definitions) -%}
+    {%- set children = {} -%}
+    {%- for id, node in definitions.items() -%}
+        {%- for parent in node.depends_on.nodes -%}
+            {%- do children.update({parent: children.get(parent, []) + [id]}) -%}
+        {%- endfor -%}
+    {%- endfor -%}
+    {{ return(grounded.reach(ids | list, children) | select('in', definitions) | sort if definitions else []) }}
+{%- endmacro %}
+
+
+{% macro short_name(id) -%}
+    {%- set kind, name = id.split('.')[0], id.split('.')[2:] | join('.') -%}
+    {{ return(kind ~ ':' ~ name if kind in ['semantic_model', 'metric', 'saved_query'] else name) }}
 {%- endmacro %}
 
 
@@ -112,9 +144,12 @@
         {%- if id in stale -%}
             {%- do reasons.update({id: 'it ' ~ stale[id]}) -%}
         {%- elif id in below -%}
-            {%- do reasons.update({id: 'its ancestor `' ~ below[id].split('.')[2:] | join('.') ~ '` ' ~ stale[below[id]]}) -%}
+            {%- do reasons.update({id: 'its ancestor `' ~ grounded.short_name(below[id]) ~ '` ' ~ stale[below[id]]}) -%}
         {%- elif lock[id].status != 'pass' -%}
             {%- do reasons.update({id: 'it failed: ' ~ lock[id].get('why', '')}) -%}
+        {%- elif id in nodes and nodes[id].config.get('grants') and grounded.unverified_grantees(nodes[id], lock[id]) -%}
+            {%- set names = grounded.unverified_grantees(nodes[id], lock[id]) | join(', ') -%}
+            {%- do reasons.update({id: 'it is granted to ' ~ names ~ ', which the lock has not verified'}) -%}
         {%- elif lock[id].get('expires', today) < today -%}
             {%- do reasons.update({id: 'it passed by an `allow` or `declassify` entry that expired on ' ~ lock[id].expires}) -%}
         {%- endif -%}

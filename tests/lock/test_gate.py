@@ -96,7 +96,7 @@ def project(original):
 
 def reasons(run):
     return dict(
-        re.findall(r"^ +(?!dbt-grounded)([\w.-]+): ((?:its?|the|`vars).*)$", run.output, re.MULTILINE)
+        re.findall(r"^ +(?!dbt-grounded)([\w.:-]+): ((?:its?|the|`vars).*)$", run.output, re.MULTILINE)
     )
 
 

@@ -16,6 +16,8 @@ _LAYOUT = re.compile(r"('(?:[^']|'')*')|\s+|--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 def widened(was: Trace | None, now: Trace) -> Iterator[str]:
     """A new model widens access only if it holds sensitive data, and is then reviewed for that."""
+    if now.node.is_semantic:
+        yield from _semantic_layer(was, now)
     if not was and now.node.kind != "operation":
         return
     known = (
@@ -47,6 +49,31 @@ def redefined(before: Verifier, after: Verifier, id_: str) -> Iterator[str]:
     now = _declassified(after, id_)
     was = _declassified(before, id_) if now and id_ in before.project.nodes else {}
     return (column for column, definition in now.items() if was.get(column) != definition)
+
+
+def _semantic_layer(was: Trace | None, now: Trace) -> Iterator[str]:
+    known = _served(was) if was else {}
+    for (verb, column, classification), origins in _served(now).items():
+        if not origins <= known.get((verb, column, classification), set()):
+            yield f"{now.node.title} {verb} {column} ({classification})"
+    exported = {export.declared.lower() for export in was.node.exports} if was else set()
+    for export in now.node.exports:
+        if export.declared.lower() not in exported:
+            yield f"{now.node.title} is exported to {export.relation}"
+
+
+def _served(trace: Trace) -> dict[tuple[str, str, str], set[str]]:
+    """The origins of each sensitive column that it returns, and of each that a metric is filtered by."""
+    found = [("serves", path, taint) for path, taint in trace.table.taints]
+    for script in trace.scripts if trace.node.kind == "metric" else ():
+        for use in script.analysis.uses:
+            used = script.inputs[use.flow.table].taints.around(use.flow.path)
+            found += (("is filtered by", path, taint) for path, taint in used)
+    served: dict[tuple[str, str, str], set[str]] = {}
+    for verb, path, taint in found:
+        key = (verb, ".".join(path) or "*", taint.classification)
+        served.setdefault(key, set()).update(taint.origin_keys())
+    return served
 
 
 def _declassified(verifier: Verifier, id_: str) -> dict[str, object]:

@@ -7,6 +7,7 @@ from dbt_grounded.impact.model import Affected, Broken, Change, Reason
 from dbt_grounded.reports.wording import listed
 
 BREAKING = ("unknown-table", "unknown-column", "ambiguous-column")
+_MOST_NAMED = {"Access widens": 20}
 
 
 def reasons_for(
@@ -57,4 +58,8 @@ def reasons_for(
 
 
 def _sentences(facts: Mapping[str, Iterable[str]]) -> list[str]:
-    return [f"{heading}: {text}." for heading, names in facts.items() if (text := listed(names))]
+    return [
+        f"{heading}: {text}."
+        for heading, names in facts.items()
+        if (text := listed(names, _MOST_NAMED.get(heading, 5)))
+    ]

@@ -84,7 +84,7 @@ class Contents:
         if (
             maker
             and maker.id in node.parents
-            and (maker.ephemeral or relation.folded() == maker.relation.folded())
+            and (maker.ephemeral or maker.is_semantic or relation.folded() == maker.relation.folded())
         ):
             return table  # Its trace has its record, and dbt builds it first.
         return self._with_record(table, relation)

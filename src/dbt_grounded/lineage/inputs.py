@@ -42,6 +42,8 @@ class Inputs:
                 self._sources.setdefault(node.relation.folded(), []).append(node)
             elif node.kind in ("model", "snapshot", "seed", "function"):
                 self._builders.update(dict.fromkeys(_names(node), node))
+            for export in node.exports:
+                self._builders.setdefault(export.relation.folded(), node)
 
     def finder(self, reader: Node) -> Callable[[Relation], Table]:
         parents = {name: parent for parent in self._parents(reader) for name in _names(parent)}

@@ -78,7 +78,7 @@ class Origins:
 
     def _datasets(self, relation: Relation, node: Node | None) -> tuple[Dataset, ...]:
         catalog = self._catalog
-        if node and node.kind in ("file", "test", "operation", "function"):
+        if node and (node.is_semantic or node.kind in ("file", "test", "operation", "function")):
             return ()
         found = [] if node and node.ephemeral else [catalog.dataset(relation)]
         if node and node.production:

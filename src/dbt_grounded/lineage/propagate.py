@@ -64,6 +64,12 @@ class Propagation:
             self.taints.add(path, taint)
             self._note(Arrival(path[0] if path else "*", taint, spot=spot))
 
+    def export(self, target: str) -> None:
+        """All that the node's query returns is also written to this table."""
+        for arrival in [each for each in self.arrivals.values() if not each.target and not each.use]:
+            taint = Taint.joining([arrival.taint], f"{target}.{arrival.column.lower()}")
+            self._note(Arrival(arrival.column, taint, target, spot=arrival.spot))
+
     def _target(self, result: Result, own: Result | None) -> str | None:
         """Empty for the node's own table, and None for a hook's query, whose rows go nowhere."""
         if result is own or self._node.kind == "file":

@@ -91,6 +91,11 @@ class Trace:
         by_hooks = (columns_masked_by(sql, str(self.node.relation)) for sql in self.compiled.after)
         return frozenset(self.node.masked_columns).union(*by_hooks)
 
+    @property
+    def restates(self) -> bool:
+        """It is a metric or a saved query that serves only what the semantic layer already does."""
+        return self.node.is_semantic and all(each.node and each.node.is_semantic for each in self.inputs)
+
     def spot_of(self, column: str) -> Spot | None:
         """Where the node's query selects this column."""
         outputs = (

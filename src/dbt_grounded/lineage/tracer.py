@@ -182,6 +182,8 @@ class Tracer:
                     propagation.presume(script.inputs)
             propagation.presume(presumed)
         _add_key_taints(node, labelled.taints)
+        for export in node.exports:
+            labelled.export(str(export.relation))
 
         uncertainties = (
             *catalogued.uncertainties,

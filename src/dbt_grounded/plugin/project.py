@@ -14,6 +14,8 @@ from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import exposures_from, matters, node_from
 from dbt_grounded.project.project import ANALYSES, Project
 from dbt_grounded.project.relationships import relationships_in
+from dbt_grounded.project.semantic.definitions import SemanticLayer
+from dbt_grounded.project.semantic.nodes import semantic_nodes
 from dbt_grounded.project.settings import Settings
 
 
@@ -31,17 +33,18 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
         for id_, node in _nodes_of(manifest).items()
         if node.resource_type != "test" or _stores_failures(node, config.args)
     )
+    nodes = {
+        entry.unique_id: node_from(entry, config.project_name, project_file, config.credentials.type)
+        for entry in entries
+        if matters(entry)
+    }
     return Project(
         name=config.project_name,
         directory=directory,
         dialect=config.credentials.type,
         database=config.credentials.database or "",
         schema=config.credentials.schema or "",
-        nodes={
-            entry.unique_id: node_from(entry, config.project_name, project_file, config.credentials.type)
-            for entry in entries
-            if matters(entry)
-        },
+        nodes=nodes | semantic_nodes(_semantic_layer(manifest), nodes, config.project_name, project_file),
         compile=compile_,
         cache_file=lasting_folder(config) / ANALYSES,
         exposures=exposures_from(
@@ -67,6 +70,14 @@ def state_nodes(task: Any) -> dict[str, Any]:
 def _nodes_of(manifest: Any) -> dict[str, Any]:
     """dbt has had functions since 1.11."""
     return {**manifest.nodes, **manifest.sources, **getattr(manifest, "functions", {})}
+
+
+def _semantic_layer(manifest: Any) -> SemanticLayer:
+    sections = {
+        name: {id_: each.to_dict() for id_, each in getattr(manifest, name).items()}
+        for name in SemanticLayer.__struct_fields__
+    }
+    return msgspec.convert(sections, SemanticLayer)
 
 
 def _stores_failures(test: Any, flags: Any) -> bool:

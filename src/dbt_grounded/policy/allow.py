@@ -102,6 +102,10 @@ class AllowList:
         return self._by_node[key]
 
     def _selects(self, entry: Allow, node: Node) -> bool:
+        # The semantic layer has other readers than the models whose folder it is defined in.
+        is_for_tables = entry.models is None and entry.targets is None and not entry.rule
+        if node.is_semantic and is_for_tables and (entry.paths or entry.packages):
+            return False
         placement = node.placement
         # A package has a models/staging of its own, which an entry must name to reach.
         paths = (node.file, node.path) if entry.packages else (node.file,)

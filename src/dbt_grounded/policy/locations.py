@@ -1,6 +1,8 @@
 """Finds the line and column of each finding in the file that a person edits."""
 
+import re
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +12,7 @@ from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.project.files.embedded import Embedded, line_at
 from dbt_grounded.project.model import Node
 
+_PROSE = re.compile(r"\s*(#|(- )?(description|label):)")
 _FIX = "Write it out, with bind parameters for values, or accept it in `allow` with `rule: unverifiable`."
 
 
@@ -17,6 +20,9 @@ def located(findings: list[Finding], trace: Trace, directory: Path) -> list[Find
     """Each finding with its place in the file that a person edits."""
     if isinstance(trace.node, Embedded):
         return [_in_embedded(trace.node, finding) for finding in findings]
+    if trace.node.is_semantic and findings:
+        lines = source_text(trace.node, directory).splitlines()
+        return [_in_yaml(trace.node, lines, finding) for finding in findings]
     # A run hook's file is dbt_project.yml, where a search for the name would find some other hook.
     if trace.node.kind == "operation" or not any(finding.spot for finding in findings):
         return findings
@@ -50,6 +56,25 @@ def source_text(node: Node, directory: Path) -> str:
         except (OSError, UnicodeDecodeError):
             pass
     return node.code
+
+
+def _in_yaml(node: Node, lines: list[str], finding: Finding) -> Finding:
+    """The first mention of the finding's name from the definition's own `name` on, or else that `name`."""
+    own = re.compile(rf"""\bname:\s*["']?({re.escape(node.name.partition(":")[2])})(?!\w)""")
+    section = {"semantic_model": "semantic_models:", "metric": "metrics:", "saved_query": "saved_queries:"}
+    top = next((row for row, line in enumerate(lines) if line.startswith(section[node.kind])), 0)
+    named = [(row, found) for row, line in enumerate(lines) if (found := own.search(line))]
+    start = [each for each in named if each[0] >= top][:1] or named[:1]
+    word = re.compile(rf"(?<![^\W_])({re.escape(finding.name)})(?!\w)", re.IGNORECASE)
+    below = islice(enumerate(lines), start[0][0] if start else 0, None)
+    mentions = (
+        (row, found) for row, line in below if not _PROSE.match(line) and (found := word.search(line))
+    )
+    for row, found in chain(mentions if finding.spot else (), start):
+        return replace(
+            finding, line=row + 1, column=found.start(1) + 1, width=len(found[1]), excerpt=lines[row]
+        )
+    return finding
 
 
 def _in_embedded(node: Embedded, finding: Finding) -> Finding:

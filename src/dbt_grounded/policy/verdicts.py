@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dbt_grounded.common.names import Relation
 from dbt_grounded.findings import Finding, SensitiveColumn, Status, Verdict
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.policy.locations import located
@@ -52,7 +53,7 @@ def blank(node: Node) -> Verdict:
         kind=node.kind,
         file=node.file,
         package=node.package,
-        relation=node.relation,
+        relation=Relation("", "", "") if node.is_semantic else node.relation,
         status="pass",
         score=0.0,
     )

@@ -1,14 +1,16 @@
 """A project's nodes and their SQL, as the pipeline sees them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from dbt_grounded.common.names import FieldPath, Relation
 
-Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "function", "file"]
+SemanticKind = Literal["semantic_model", "metric", "saved_query"]
+Kind = Literal["model", "snapshot", "seed", "source", "test", "operation", "function", "file", SemanticKind]
 """A `test` is one that stores its failures, an `operation` a run hook, a `file` SQL from outside dbt."""
 
+SEMANTIC_KINDS = get_args(SemanticKind)
 EPHEMERAL_PREFIX = "__dbt__cte__"
 OUR_PACKAGE = "grounded"
 """The name of our dbt package."""
@@ -45,6 +47,15 @@ class Placement(Struct, frozen=True, gc=False):
     access: str = ""
     moved_to: tuple[str, ...] = ()
     """The names of its schema, when the model's own config chose that."""
+
+
+class Export(Struct, frozen=True, gc=False):
+    """A table or a view that a saved query's result is written to."""
+
+    name: str
+    relation: Relation
+    declared: str
+    """The parts of the relation that the YAML gives, which are the same in every target."""
 
 
 class Node(Struct, frozen=True, kw_only=True, gc=False):
@@ -92,6 +103,12 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     """The warehouse keeps it up to date with its inputs."""
     accumulates: bool = False
     """A build may keep the rows, the columns or the definition that an earlier one wrote."""
+    exports: tuple[Export, ...] = ()
+
+    @property
+    def is_semantic(self) -> bool:
+        """It is defined in YAML, and its `code` is a query that we wrote for it."""
+        return self.kind in SEMANTIC_KINDS
 
     @property
     def title(self) -> str:

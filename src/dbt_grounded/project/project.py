@@ -55,6 +55,14 @@ class Project(Struct, kw_only=True, dict=True):
             found += fresh
         return found
 
+    def semantic_layer_on(self, ids: Collection[str]) -> set[str]:
+        """The semantic models on these nodes, and the metrics and saved queries on any of those."""
+        children: dict[str, list[str]] = {}
+        for node in self.nodes.values():
+            for parent in node.parents if node.is_semantic else ():
+                children.setdefault(parent, []).append(node.id)
+        return set(self.descendants(ids, children)).difference(ids)
+
     def ancestry(self, ids: Iterable[str], done: Collection[str] = ()) -> Iterator[Node]:
         """These nodes and their ancestors, parents first, leaving out those that are `done`."""
         seen: set[str] = set()

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import translate
+from functools import partial
 from pathlib import PurePosixPath
 
 from dbt_grounded.common.names import nearest
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.model import Node
+from dbt_grounded.project.model import SEMANTIC_KINDS, Node
 from dbt_grounded.project.project import Project
 
 _SELECTOR = re.compile(
@@ -105,6 +106,10 @@ def _by_source(node: Node, project: Project) -> list[str]:
     return [source, f"{source}.{table}", f"{package}.{source}.{table}"]
 
 
+def _by_semantic_name(kind: str, node: Node, project: Project) -> list[str]:
+    return [node.name.partition(":")[2], node.id.partition(".")[2]] if node.kind == kind else []
+
+
 def _by_anything(node: Node, project: Project) -> list[str]:
     file_name = [node.file.rpartition("/")[2]]
     return [*_by_fqn(node, project), *_by_path(node, project), *file_name]
@@ -117,5 +122,6 @@ _METHODS: dict[str | None, Callable[[Node, Project], Iterable[str]]] = {
     "file": _by_file,
     "fqn": _by_fqn,
     "source": _by_source,
+    **{kind: partial(_by_semantic_name, kind) for kind in SEMANTIC_KINDS},
     "package": lambda node, project: [node.package] if node.package else [project.name, "this"],
 }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dbt_grounded.findings import Finding, Report, Verdict
 from dbt_grounded.lineage.taints import Taint, TaintPaths
+from dbt_grounded.project.model import SEMANTIC_KINDS
 from dbt_grounded.reports.wording import count
 
 DECISIONS = "These decisions would clear the most"
@@ -51,7 +52,7 @@ def decisions(report: Report) -> list[str]:
 def _permissions(model: Verdict, finding: Finding) -> Iterator[_Decision]:
     """Allowing a whole project would clear everything and protect nothing, so it is never suggested."""
     path = model.file.partition(f"/{model.package}/")[2] if model.package else model.file
-    folders = PurePosixPath(path).parts[:-1]
+    folders = () if model.kind in SEMANTIC_KINDS else PurePosixPath(path).parts[:-1]
     package = f"packages: [{model.package}], " if model.package else ""
     selectors = [f"models: [{model.name}]"]
     for depth in range(min(len(folders), _DEEPEST_FOLDER), 1 if model.kind == "model" else 0, -1):

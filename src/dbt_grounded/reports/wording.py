@@ -9,12 +9,13 @@ from dbt_grounded.findings import Finding, Report, Verdict
 MOST_SHOWN_PATHS = 3
 _MOST_ORIGINS = 5
 QUOTED_NAME = re.compile(r"(?<!`)`([^`]+)`(?!`)")
-_NOUNS = {"operation": "run hook"}
+_NOUNS = {"operation": "run hook", "semantic_model": "semantic model", "saved_query": "saved query"}
 STATUS_WORDS = {"pass": "passed", "warn": "with warnings", "fail": "failed", "unverified": "unverified"}
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    plural = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:

@@ -4,6 +4,9 @@ Any expression passes a label on, hashes and comparisons too. Counting, testing 
 grouping and ordering do not; a `strict` classification forbids the last four as well. Labels follow a column
 through every model, rename and hook.
 
+A semantic model's dimensions, entities and measures are outputs too. The semantic layer has readers of its
+own, so an entry must name it, as in `models: [semantic_model:customers]`. An export needs `targets`.
+
 Bad:   select lower(email) as contact from {{ ref('stg_customers') }}
 Good:  select {{ grounded.mask('email') }} as contact from {{ ref('stg_customers') }}
 
@@ -37,6 +40,8 @@ def findings_of(
     for arrival in trace.arrivals:
         # An ephemeral model writes nothing: its readers answer for what they take from it.
         if trace.node.ephemeral and not arrival.use:
+            continue
+        if trace.restates and not (arrival.use or arrival.target):
             continue
         left_in = arrival.taint.left_in
         is_plain = not (left_in or arrival.use or arrival.column == "*")
@@ -136,6 +141,8 @@ def _fix(trace: Trace, arrival: Arrival, masks: Callable[[str], str], many: bool
         return f"It is in the package `{node.package}`, so disable it in dbt_project.yml, or {entry}"
     if arrival.column == "*":
         return f"Read only the columns that are needed, by name, or {entry}"
+    if node.is_semantic:
+        return f"Remove {it} from the {node.kind.replace('_', ' ')}, or {entry}"
     if trace.node.kind == "seed":
         return f"Remove {it} from the seed, or {entry}"
     if known := masks(arrival.classification):

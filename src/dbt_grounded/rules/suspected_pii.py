@@ -17,7 +17,7 @@ from dbt_grounded.rules.subject import Subject
 
 def check(subject: Subject) -> Iterator[Finding]:
     trace, seen = subject.trace, set()
-    for arrival in () if trace.node.ephemeral else trace.suspected:
+    for arrival in () if trace.node.ephemeral or trace.restates else trace.suspected:
         kind = arrival.classification
         if arrival.use or arrival.target or subject.allows(arrival):
             continue

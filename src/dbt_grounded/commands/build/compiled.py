@@ -44,6 +44,17 @@ class CompiledSoFar:
             if production and production.raw_code == node.raw_code:
                 node.compiled_code, node.extra_ctes = production.compiled_code, production.extra_ctes
 
+    def semantic_layer(self) -> dict[str, list[str]]:
+        """The models that each semantic model, metric and saved query reads, also through the others."""
+        if not self.manifest.semantic_models:
+            return {}
+        project = load_project(self._options, self._config, self.manifest)
+        tables = {id_ for id_, node in project.nodes.items() if not node.is_semantic}
+        return {
+            id_: [p for node in project.ancestry([id_], tables) for p in node.parents if p in tables]
+            for id_ in project.nodes.keys() - tables
+        }
+
     def verifier(self, ids: Collection[str]) -> Verifier:
         project = load_project(self._options, self._config, self.manifest)
         warn_only = emergency_switch() != "on"

@@ -1,7 +1,7 @@
 """dbt's whole graph, including the tests and other resources that the pipeline does not look at."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from graphlib import TopologicalSorter
 
 import msgspec
@@ -33,7 +33,8 @@ def is_test(id_: str) -> bool:
 
 
 class BuildGraph:
-    def __init__(self, manifest: bytes) -> None:
+    def __init__(self, manifest: bytes, joined: Mapping[str, list[str]] = {}) -> None:
+        """`joined` has the models that each semantic definition reads. dbt leaves out those that it joins."""
         try:
             sections = msgspec.json.decode(manifest, type=_Sections)
         except msgspec.DecodeError as error:
@@ -48,6 +49,7 @@ class BuildGraph:
         self.parents = {
             id_: sections.parent_map.get(id_, []) for id_ in (*self._resources, *sections.parent_map)
         }
+        self.parents |= {id_: [*self.parents.get(id_, ()), *models] for id_, models in joined.items()}
         self._children: dict[str, list[str]] = {}
         depths: dict[str, int] = {}
         for id_ in TopologicalSorter(self.parents).static_order():

@@ -43,8 +43,11 @@ class StagedBuild:
             files,
             say,
         )
-        self._graph = BuildGraph((dbt.scratch / "manifest.json").read_bytes())
+        semantic_layer = compiled.semantic_layer()
+        self._graph = BuildGraph((dbt.scratch / "manifest.json").read_bytes(), semantic_layer)
         self._selected = selected & self._graph.runnable
+        # dbt does not run a semantic model or a metric, so they are verified last.
+        self._definitions = (selected & semantic_layer.keys()) - self._selected
         nodes = compiled.manifest.nodes
         introspection = Introspection(macros_in(msgspec.json.decode(compiled.manifest.macros)), variables)
         self._introspective = {
@@ -62,7 +65,7 @@ class StagedBuild:
 
     def run(self) -> None:
         # dbt 2 executes the run hooks even to compile, so they are verified before anything else.
-        if not self._selected or not self._verify(self._hooks):
+        if not (self._selected or self._definitions) or not self._verify(self._hooks):
             return
         self._compile_ancestors()
         while stage := self.schedule.next_stage():
@@ -74,10 +77,13 @@ class StagedBuild:
             stage = [id_ for id_ in stage if id_ in self.schedule.pending]
             if stage and not self._build(stage):
                 return
+        unbuilt = self.schedule.skipped | self.refused
+        if ready := {id_ for id_ in self._definitions if unbuilt.isdisjoint(self._graph.parents[id_])}:
+            self._verify(ready)
 
     def _compile_ancestors(self) -> None:
         """Labels reach the selection through the SQL of models that are not being built."""
-        ancestors = self._graph.ancestors(self._selected) - self._selected
+        ancestors = self._graph.ancestors(self._selected | self._definitions) - self._selected
         if self._arguments.state_manifest:
             # Their parents may exist only in production, and then they would compile to the wrong SQL here.
             self._compiled.add_from_production(ancestors & self._introspective)

@@ -37,7 +37,8 @@ def verify_steps(
             continue
         hooks = (id_ for id_, node in project.nodes.items() if node.kind == "operation")
         warn_only = emergency_switch() != "on"
-        report = Verifier(project, catalog, settings, selected={*ran, *hooks}, warn_only=warn_only).verify()
+        selected = {*ran, *hooks, *project.semantic_layer_on(ran)}
+        report = Verifier(project, catalog, settings, selected=selected, warn_only=warn_only).verify()
         notices |= dict.fromkeys(report.notices)
         for verdict in report.models:
             known = verdicts.setdefault(verdict.id, verdict)

@@ -7,6 +7,8 @@ from dbt_grounded.commands.lock.file import Lock
 _CAUSES = {
     "own": "its code, configuration or labels have changed",
     "checksums": "its file has changed",
+    "everyone": "its grants have changed",
+    "readers": "its grants or its readers have changed",
     "status": "its verdict has changed",
     "facts": "its columns, or the catalog's facts about them, have changed",
 }

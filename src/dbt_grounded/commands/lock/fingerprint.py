@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Mapping
 from hashlib import md5
 from typing import Any
 
+from dbt_grounded.project.model import SEMANTIC_KINDS
+
 GraphNode = Mapping[str, Any]
 
 # dbt 1 and dbt 2 disagree on which of these words YAML reads as booleans.
@@ -29,6 +31,12 @@ _CONFIG = (
     "sql_header",
     "unique_key",
 )
+_DEFINING_KEYS = """
+    agg agg_time_dimension alias base_measure base_metric conversion_measure conversion_metric
+    conversion_type_params cumulative_type_params defaults denominator dimensions entities expr filter
+    group_by measure measures metric metric_aggregation_params metrics name numerator primary_entity
+    query_params semantic_model type type_params where where_filters where_sql_template
+""".split()  # noqa: SIM905
 
 
 def digest(value: object) -> str:
@@ -49,15 +57,19 @@ def variable_digest(name: str, declared: Mapping[str, Any]) -> str:
 
 
 def node_digest(node: GraphNode, selectors: Collection[str], root: str) -> str:
-    """`selectors` are the keys used in `allow` entries. Tags change often, so they count only if used."""
+    """`selectors` are the keys used in `allow` entries. Tags and masks count only if they are used."""
     parts: dict[str, Any] = {"labels": column_labels(node)}
+    if "masking_policy" in selectors:
+        parts["masks"] = column_masks(node)
     if node["resource_type"] == "source":
         parts |= {key: node.get(key) for key in ("identifier", "unrendered_database", "unrendered_schema")}
+    elif node["resource_type"] in SEMANTIC_KINDS:
+        parts["definition"] = semantic_definition(node)
     elif not node.get("test_metadata"):  # A generic test's id holds its arguments.
         parts |= outer_config(node) | {"code": node.get("raw_code")}
     if node["package_name"] == root:
         parts["path"] = node["original_file_path"].replace("\\", "/")
-    if "tags" in selectors:
+    if "tags" in selectors and node["resource_type"] not in SEMANTIC_KINDS:
         parts["tags"] = sorted(set(node.get("tags", ())))
     if node["resource_type"] == "model":
         parts |= {"group": node.get("group"), "access": node.get("access")}
@@ -105,6 +117,40 @@ def column_labels(node: GraphNode) -> dict[str, Any]:
     return labels
 
 
+def column_masks(node: GraphNode) -> dict[str, list[str]]:
+    """The ways in which dbt masks each column. A mask's own name may differ by target."""
+    config, masks = node.get("config") or {}, {}
+    for name, column in (node.get("columns") or {}).items():
+        constraints = " ".join(each.get("expression") or "" for each in column.get("constraints") or ())
+        ways = {
+            "column_mask": column.get("column_mask"),
+            "constraint": (config.get("contract") or {}).get("enforced")
+            and re.findall(r"(?i)\bmask(?:ing\s+policy)?\s+\S", constraints),
+            "policy_tags": (config.get("persist_docs") or {}).get("columns") and column.get("policy_tags"),
+        }
+        if used := [way for way, is_used in ways.items() if is_used]:
+            masks[name] = sorted(used)
+    return masks
+
+
+def semantic_definition(node: GraphNode) -> list[str]:
+    """Each value that decides what a semantic model, a metric or a saved query reads, and where it goes."""
+
+    def values(place: str, value: Any) -> list[str]:
+        if isinstance(value, Mapping):
+            return [each for key in _DEFINING_KEYS for each in values(f"{place}.{key}", value.get(key))]
+        if isinstance(value, list | tuple):
+            return [each for item in value for each in values(f"{place}.{_name_of(item)}", item)]
+        return [] if value is None else [f"{place}={digest(value)}"]
+
+    found = values("", node)
+    for export in node.get("exports") or ():
+        written = {**(node.get("unrendered_config") or {}), **(export.get("unrendered_config") or {})}
+        place = [written.get(key) for key in ("database", "schema", "schema_name", "alias")]
+        found.append(f"{export['name']}={digest(place)}")
+    return sorted(found)
+
+
 def seal(line: Mapping[str, Any], parents: Iterable[str], lock: Mapping[str, Any]) -> str:
     """Ties an entry to those it depends on, since git can merge two valid locks into an unverified one."""
     parts = [line["own"], line["facts"], line["status"], line.get("expires", ""), lock["policy"]]
@@ -116,6 +162,10 @@ def seal(line: Mapping[str, Any], parents: Iterable[str], lock: Mapping[str, Any
 
 def listed(value: Any) -> list[Any]:
     return [] if not value else [value] if isinstance(value, str | dict) else list(value)
+
+
+def _name_of(item: object) -> str:
+    return str(item.get("name", "")) if isinstance(item, Mapping) else ""
 
 
 def _canonical(value: object) -> str:

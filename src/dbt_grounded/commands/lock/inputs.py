@@ -26,7 +26,7 @@ class LockInputs(NamedTuple):
     config: Mapping[str, Any]
     """dbt_project.yml, unrendered."""
     graph: Mapping[str, GraphNode]
-    """Nodes and sources, as Jinja sees them."""
+    """Nodes, sources and semantic definitions, as Jinja sees them."""
     macros: list[MacroSource]
     manifest: Path | None = None
     """The manifest file, when the project was read from one."""
@@ -62,7 +62,7 @@ def _through_dbt(
     if "grounded" in yaml.safe_load(dbt_options.get("--vars", "{}")):
         raise SettingsError("A lock is for the policy in dbt_project.yml, which --vars must not replace.")
     project.warehouse = CatalogJson(target_folder(directory, config) / "catalog.json")
-    graph = {**manifest.flat_graph["nodes"], **manifest.flat_graph["sources"]}
+    graph = _graph(manifest.flat_graph)
     macros = [MacroSource(each.package_name, each.name, each.macro_sql) for each in manifest.macros.values()]
     return LockInputs(project, with_options(settings, options), config, graph, macros)
 
@@ -72,5 +72,10 @@ def _from_manifest(options: ProjectOptions, config: Mapping[str, Any]) -> LockIn
     file = options.manifest or target_folder(options.project_dir, config) / "manifest.json"
     manifest = msgspec.json.decode(file.read_text("utf-8-sig"))
     macros = macros_in(manifest.get("macros", {}))
-    graph = manifest["nodes"] | manifest.get("sources", {})
+    graph = _graph(manifest)
     return LockInputs(project, load_settings(options)[0], config, graph, macros, file)
+
+
+def _graph(sections: Mapping[str, Any]) -> dict[str, GraphNode]:
+    names = ("nodes", "sources", "semantic_models", "metrics", "saved_queries")
+    return {id_: node for name in names for id_, node in sections.get(name, {}).items()}

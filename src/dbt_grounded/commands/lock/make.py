@@ -6,11 +6,17 @@ A node's entry in the lock has its `status` and these fields, which macros/lock/
     facts   a digest of its columns and labels, which its children's verdicts depend on
     uses    the keys of the macros, packages and variables that it may depend on
     seal    a digest of those, of the policy, and of its parents' `facts`
+
+Grants differ by target, so they are listed instead, for macros/lock/grants.sql:
+
+    everyone   the names for everyone, such as `public`, that it is granted to
+    readers    if `allow` limits who may read it, the roles that may
 """
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +32,14 @@ from dbt_grounded.lineage.table import Table
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.access import is_everyone
 from dbt_grounded.project.config import project_vars
 from dbt_grounded.project.manifest.engine import is_our_hook
 from dbt_grounded.project.model import OUR_PACKAGE, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Allow, Declassify, Settings
 from dbt_grounded.reports.outages import refuse_outages
+from dbt_grounded.rules.sensitive_output import holding
 from dbt_grounded.sql.facts import Column
 
 _OUR_TEST = f"test.{OUR_PACKAGE}.grounded_lock"
@@ -59,7 +67,8 @@ def make_lock(
     deadlines = _deadlines(verifier)
     # A seed without hooks needs an entry of its own only if it fails, now or later.
     failing = (id_ for id_ in seeds if verifier.verdict(id_).blocked or id_ in deadlines)
-    nodes = _with_ancestors([*gated, *read, *failing], inputs)
+    granted = (id_ for id_ in seeds if _grant_fields(verifier, id_))
+    nodes = _with_ancestors([*gated, *read, *failing, *granted], inputs)
     unusable: dict[str, str] = {}
     lines: dict[str, dict[str, Any]] = {}
     for node in nodes:
@@ -68,12 +77,15 @@ def make_lock(
         if node.kind != "source":
             verdict = verifier.verdict(node.id)
             line |= _verdict_fields(verdict, verifier.trace(node.id), unusable)
+            line["reads"] = sorted(_read_by(verifier.trace(node.id)) - {*_parents(inputs.graph[node.id])})
             days = filter(None, (_allowed_until(verdict, settings), deadlines.get(node.id)))
             line["expires"] = str(min(days, default=""))
         if node.kind == "seed":
             line["checksums"] = _checksums(project.directory / node.file, inputs.graph[node.id]["checksum"])
         line["uses"] = uses.of(inputs.graph[node.id])
         lines[node.id] = {key: value for key, value in line.items() if value}
+        if node.kind != "source":
+            lines[node.id] |= _grant_fields(verifier, node.id)
 
     used = {*uses.everywhere, *(key for line in lines.values() for key in line.get("uses", ()))}
     lock: Lock = {
@@ -137,12 +149,29 @@ def _verdict_fields(verdict: Verdict, trace: Trace, unusable: dict[str, str]) ->
         "why": why,
         "expires": "",
         "facts": digest(facts),
-        # Models that it reads by their table name, without `ref()`.
-        "reads": sorted(
-            {table.node.id for table in trace.inputs if table.node and table.node.kind != "function"}
-            - {node.id, *node.parents}
-        ),
     }
+
+
+def _read_by(trace: Trace) -> set[str]:
+    """This includes what dbt's graph lacks: models read by their table name, and joined semantic models."""
+    nodes = (table.node for table in trace.inputs if table.node and table.node.kind != "function")
+    return {node.id for node in nodes} - {trace.node.id}
+
+
+def _grant_fields(verifier: Verifier, id_: str) -> dict[str, list[str]]:
+    """A role in `readers` is listed even if this target does not grant to it, since another may."""
+    trace, policy = verifier.trace(id_), verifier.policy
+    node, fields = trace.node, {}
+    if everyone := sorted({each.lower() for each in node.grantees if is_everyone(each)}):
+        fields["everyone"] = everyone
+    named = [entry.readers for entry in policy.entries_for(node).values() if entry.readers is not None]
+    held = [holding(trace, each) for each in trace.arrivals if named and not each.target and not each.use]
+    if held and not node.ephemeral and not node.is_semantic:
+        roles = {each.lower() for each in chain(node.grantees, *named) if not is_everyone(each)}
+        permitted = [role for role in roles if all(policy.may_read(node, each, role) for each in held)]
+        # One that is granted without permission has been judged too, and the verdict says how.
+        fields["readers"] = sorted({*permitted, *roles.intersection(map(str.lower, node.grantees))})
+    return fields
 
 
 def _facts(table: Table) -> list[object]:

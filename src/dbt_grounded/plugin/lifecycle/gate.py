@@ -107,6 +107,9 @@ class Gate:
         node = self.verifier.project.nodes.get(running.unique_id)
         if node and isinstance(self.warehouse, CloneWarehouse):
             self._admit_clone(node, running, checker, self.warehouse)
+        elif node and node.is_semantic:
+            self._enforce(self.verdict(node.id), "refused it")
+            return
         elif node and node.kind == "function":
             if not node.python:
                 self.check(node, partial(checker.returned, running.compiled_code, running.name))

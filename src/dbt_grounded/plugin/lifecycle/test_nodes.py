@@ -4,7 +4,7 @@ The tests are added after parsing and removed as the task ends, so neither parti
 the caller supplied ever holds them.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -41,8 +41,9 @@ def offer_tests(task: Any) -> None:
         task.graph.graph.add_edges_from((test.depends_on.nodes[0], id_) for id_, test in tests.items())
         if task.previous_state and (previous := task.previous_state.manifest):
             # A test is as old as its model, whether or not the gate was there when the state was saved.
+            known = {*previous.nodes, *_semantic_layer(previous)}
             previous.nodes.update(
-                (id_, test) for id_, test in tests.items() if test.depends_on.nodes[0] in previous.nodes
+                (id_, test) for id_, test in tests.items() if test.depends_on.nodes[0] in known
             )
 
     def run(original: Callable[[], Any]) -> Any:
@@ -71,7 +72,7 @@ def hide_from_jinja(manifest: Any) -> None:
 def tests_added(manifest: Any) -> Iterator[dict[str, GateTest]]:
     tests: dict[str, GateTest] = {}
     if not any(map(is_ours, manifest.nodes.values())):
-        tests = {test.unique_id: test for test in _tests(manifest.nodes)}
+        tests = {test.unique_id: test for test in _tests(manifest)}
     manifest.nodes.update(tests)
     try:
         yield tests
@@ -81,14 +82,24 @@ def tests_added(manifest: Any) -> Iterator[dict[str, GateTest]]:
         manifest.build_parent_and_child_maps()
 
 
-def _tests(nodes: Mapping[str, Any]) -> Iterator[GateTest]:
+def _semantic_layer(manifest: Any) -> dict[str, Any]:
+    return {**manifest.semantic_models, **manifest.metrics, **manifest.saved_queries}
+
+
+def _tested(manifest: Any) -> Iterator[tuple[str, Any]]:
+    """Each node that gets a test, with the test's name."""
+    for node in manifest.nodes.values():
+        if node.resource_type in (NodeType.Model, NodeType.Snapshot) and node.raw_code.strip():
+            version = getattr(node, "version", None)
+            yield f"grounded_{node.name}" + ("" if version is None else f"_v{version}"), node
+    for node in _semantic_layer(manifest).values():
+        yield f"grounded_{node.resource_type.value}_{node.name}", node
+
+
+def _tests(manifest: Any) -> Iterator[GateTest]:
     config, checksum = TestConfig(tags=["grounded"], store_failures=False), FileHash("none", "")
-    taken = set(nodes)
-    for model in nodes.values():
-        if model.resource_type not in (NodeType.Model, NodeType.Snapshot) or not model.raw_code.strip():
-            continue
-        version = getattr(model, "version", None)
-        name = f"grounded_{model.name}" + ("" if version is None else f"_v{version}")
+    taken = set(manifest.nodes)
+    for name, model in _tested(manifest):
         id_ = f"test.{model.package_name}.{name}"
         while id_ in taken:
             id_ += "_"
@@ -102,8 +113,8 @@ def _tests(nodes: Mapping[str, Any]) -> Iterator[GateTest]:
             package_name=model.package_name,
             path=model.path,
             original_file_path=model.original_file_path,
-            database=model.database,
-            schema=model.schema,
+            database=getattr(model, "database", None),
+            schema=getattr(model, "schema", ""),
             raw_code=PLUGIN_TEST_CODE,
             checksum=checksum,
             config=config,

@@ -34,6 +34,8 @@ class RunSql:
             self._state = {id_: entry for id_, entry in state.items() if id_ not in selected}
 
     def of(self, node: Node) -> Compiled:
+        if node.is_semantic:
+            return Compiled((node.code,))
         if node.id not in self._known:
             self._known.setdefault(node.id, self._from_state(node) or self._renderer.render(node))
         return self._known[node.id]

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.semantic.definitions import SemanticLayer
 
 
 class Hook(Struct, gc=False):
@@ -144,7 +145,7 @@ class Metadata(Struct):
     project_name: str | None = None
 
 
-class Manifest(Struct):
+class Manifest(SemanticLayer, Struct):
     metadata: Metadata
     nodes: dict[str, ManifestNode]
     sources: dict[str, ManifestNode] = {}

@@ -17,6 +17,7 @@ from dbt_grounded.project.nodes import exposures_from, matters, node_from
 from dbt_grounded.project.project import ANALYSES, Project
 from dbt_grounded.project.relationships import column_tests_in, relationships_in
 from dbt_grounded.project.rendering.renderer import Renderer
+from dbt_grounded.project.semantic.nodes import semantic_nodes
 
 
 def target_folder(directory: Path, config: Mapping[str, Any]) -> Path:
@@ -51,7 +52,7 @@ def project_from(
         dialect=manifest.metadata.adapter_type,
         database=database,
         schema=schema,
-        nodes=nodes,
+        nodes=nodes | semantic_nodes(manifest, nodes, name, config),
         compile=sql.of,
         cache_file=cache_folder / ANALYSES if cache_folder else None,
         relationships=relationships_in(manifest.nodes.values()),
@@ -75,6 +76,8 @@ class _ManifestSql:
         self._renderer = Renderer(engine, cache_folder and cache_folder / "manifest.cache")
 
     def of(self, node: Node) -> Compiled:
+        if node.is_semantic:
+            return Compiled((node.code,))
         entry = self._manifest.nodes[node.id]
         if node.kind == "operation" and entry.compiled_code is not None:
             return Compiled(after=(entry.compiled_code,))

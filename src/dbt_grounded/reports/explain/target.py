@@ -54,6 +54,8 @@ def require_column(table: Table, path: FieldPath) -> None:
 
 
 def _names(node: Node) -> set[str]:
+    if node.is_semantic:
+        return {node.id, node.name, *(str(export.relation) for export in node.exports)}
     names = {node.id, node.title, node.name, str(node.relation), str(node.relation._replace(database=""))}
     return names | {node.id.split(".", 2)[-1] if node.kind == "source" else node.file}
 

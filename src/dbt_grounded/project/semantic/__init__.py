@@ -1,0 +1,1 @@
+"""dbt's semantic layer. Each semantic model, metric and saved query becomes a node with SQL."""
