@@ -149,14 +149,27 @@ same order, with the comments. Changing what either computes needs a new version
 
 {% macro semantic_definition(node) -%}
     {%- set keys = 'agg agg_time_dimension alias base_measure base_metric conversion_measure conversion_metric
-        conversion_type_params cumulative_type_params defaults denominator dimensions entities expr filter
-        group_by measure measures metric metric_aggregation_params metrics name numerator primary_entity
-        query_params semantic_model type type_params where where_filters where_sql_template'.split() -%}
-    {%- set found = [] -%}
-    {%- for place, value in [('', node)] recursive -%}
+        conversion_type_params cumulative_type_params denominator expr filter group_by measure metric
+        metric_aggregation_params metrics name numerator semantic_model type where where_filters where_sql_template'.split() -%}
+    {%- set parent = graph.semantic_models.get(node.depends_on.nodes | first | default('')) or {} -%}
+    {%- set time = (parent.get('defaults') or {}).get('agg_time_dimension') -%}
+    {%- set found, top = [], [] -%}
+    {%- for key in ['defaults', 'dimensions', 'entities', 'filter', 'primary_entity', 'query_params', 'type_params']
+        if node.get(key) is not none -%}
+        {%- do top.append((key, node[key])) -%}
+    {%- endfor -%}
+    {%- for measure in node.get('measures') or [] -%}
+        {%- set metric = (graph.metrics.get('metric.' ~ node.package_name ~ '.' ~ measure.name) or {}).get('type_params', {}) -%}
+        {%- if metric.get('measure') or not metric.get('metric_aggregation_params') -%}
+            {%- do top.append(('measures', [measure])) -%}
+        {%- endif -%}
+    {%- endfor -%}
+    {%- for place, value in top recursive -%}
         {%- set below = [] -%}
         {%- if value is mapping -%}
-            {%- for key in keys if value.get(key) is not none -%}
+            {%- set defaults = {'expr': value.get('name', node.name), 'agg_time_dimension': time} -%}
+            {%- for key in keys if value.get(key) is not none and value[key] != defaults.get(key)
+                and not (key == 'expr' and place.endswith('metric_aggregation_params')) -%}
                 {%- do below.append((place ~ '.' ~ key, value[key])) -%}
             {%- endfor -%}
         {%- elif value is not string and value is iterable -%}

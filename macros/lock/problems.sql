@@ -11,7 +11,7 @@
             {%- do gated.append(id) -%}
         {%- endif -%}
     {%- endfor -%}
-    {%- for id in ids | sort if id in nodes and id != 'test.grounded.grounded_lock' -%}
+    {%- for id in ids | sort if id in nodes and id not in semantic_layer and id != 'test.grounded.grounded_lock' -%}
         {%- set node = nodes[id] -%}
         {%- set stores = node.config.get('store_failures') -%}
         {%- if node.resource_type in ['model', 'snapshot']
@@ -147,7 +147,7 @@ that builds their model publishes them. -#}
             {%- do reasons.update({id: 'its ancestor `' ~ grounded.short_name(below[id]) ~ '` ' ~ stale[below[id]]}) -%}
         {%- elif lock[id].status != 'pass' -%}
             {%- do reasons.update({id: 'it failed: ' ~ lock[id].get('why', '')}) -%}
-        {%- elif id in nodes and nodes[id].config.get('grants') and grounded.unverified_grantees(nodes[id], lock[id]) -%}
+        {%- elif id in nodes and grounded.unverified_grantees(nodes[id], lock[id]) -%}
             {%- set names = grounded.unverified_grantees(nodes[id], lock[id]) | join(', ') -%}
             {%- do reasons.update({id: 'it is granted to ' ~ names ~ ', which the lock has not verified'}) -%}
         {%- elif lock[id].get('expires', today) < today -%}

@@ -31,11 +31,20 @@ _CONFIG = (
     "sql_header",
     "unique_key",
 )
+_DEFINITION = (
+    "defaults",
+    "dimensions",
+    "entities",
+    "filter",
+    "primary_entity",
+    "query_params",
+    "type_params",
+)
 _DEFINING_KEYS = """
     agg agg_time_dimension alias base_measure base_metric conversion_measure conversion_metric
-    conversion_type_params cumulative_type_params defaults denominator dimensions entities expr filter
-    group_by measure measures metric metric_aggregation_params metrics name numerator primary_entity
-    query_params semantic_model type type_params where where_filters where_sql_template
+    conversion_type_params cumulative_type_params denominator expr filter group_by measure metric
+    metric_aggregation_params metrics name numerator semantic_model type where where_filters
+    where_sql_template
 """.split()  # noqa: SIM905
 
 
@@ -56,7 +65,9 @@ def variable_digest(name: str, declared: Mapping[str, Any]) -> str:
     )
 
 
-def node_digest(node: GraphNode, selectors: Collection[str], root: str) -> str:
+def node_digest(
+    node: GraphNode, selectors: Collection[str], root: str, graph: Mapping[str, GraphNode]
+) -> str:
     """`selectors` are the keys used in `allow` entries. Tags and masks count only if they are used."""
     parts: dict[str, Any] = {"labels": column_labels(node)}
     if "masking_policy" in selectors:
@@ -64,7 +75,7 @@ def node_digest(node: GraphNode, selectors: Collection[str], root: str) -> str:
     if node["resource_type"] == "source":
         parts |= {key: node.get(key) for key in ("identifier", "unrendered_database", "unrendered_schema")}
     elif node["resource_type"] in SEMANTIC_KINDS:
-        parts["definition"] = semantic_definition(node)
+        parts["definition"] = semantic_definition(node, graph)
     elif not node.get("test_metadata"):  # A generic test's id holds its arguments.
         parts |= outer_config(node) | {"code": node.get("raw_code")}
     if node["package_name"] == root:
@@ -133,17 +144,30 @@ def column_masks(node: GraphNode) -> dict[str, list[str]]:
     return masks
 
 
-def semantic_definition(node: GraphNode) -> list[str]:
-    """Each value that decides what a semantic model, a metric or a saved query reads, and where it goes."""
+def semantic_definition(node: GraphNode, graph: Mapping[str, GraphNode]) -> list[str]:
+    """Each value that decides what a semantic model, a metric or a saved query reads, and where it goes.
+
+    What only dbt 2 spells out is left out: the defaults, and a measure for each simple metric.
+    """
+    parent = graph.get(next(iter(node["depends_on"]["nodes"]), ""), {})
+    time = (parent.get("defaults") or {}).get("agg_time_dimension")
 
     def values(place: str, value: Any) -> list[str]:
         if isinstance(value, Mapping):
-            return [each for key in _DEFINING_KEYS for each in values(f"{place}.{key}", value.get(key))]
+            defaults = {"expr": value.get("name", node["name"]), "agg_time_dimension": time}
+            is_copy = place.endswith("metric_aggregation_params")
+            keys = (key for key in _DEFINING_KEYS if value.get(key) != defaults.get(key))
+            keys = (key for key in keys if not (is_copy and key == "expr"))
+            return [each for key in keys for each in values(f"{place}.{key}", value.get(key))]
         if isinstance(value, list | tuple):
             return [each for item in value for each in values(f"{place}.{_name_of(item)}", item)]
         return [] if value is None else [f"{place}={digest(value)}"]
 
-    found = values("", node)
+    found = [each for key in _DEFINITION for each in values(key, node.get(key))]
+    for measure in node.get("measures") or ():
+        metric = graph.get(f"metric.{node['package_name']}.{measure['name']}", {}).get("type_params", {})
+        if metric.get("measure") or not metric.get("metric_aggregation_params"):
+            found += values("measures", [measure])
     for export in node.get("exports") or ():
         written = {**(node.get("unrendered_config") or {}), **(export.get("unrendered_config") or {})}
         place = [written.get(key) for key in ("database", "schema", "schema_name", "alias")]

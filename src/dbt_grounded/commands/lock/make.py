@@ -72,7 +72,7 @@ def make_lock(
     unusable: dict[str, str] = {}
     lines: dict[str, dict[str, Any]] = {}
     for node in nodes:
-        own = node_digest(inputs.graph[node.id], selectors, project.name)
+        own = node_digest(inputs.graph[node.id], selectors, project.name, inputs.graph)
         line: dict[str, Any] = {"status": "pass", "own": own, "facts": own}
         if node.kind != "source":
             verdict = verifier.verdict(node.id)

@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dbt_grounded.project.semantic.definitions import Definition, Metric, SemanticLayer, SemanticModel
+from dbt_grounded.project.semantic.definitions import (
+    Definition,
+    Element,
+    Metric,
+    SemanticLayer,
+    SemanticModel,
+)
 
 METRIC_TIME = "metric_time"
 
@@ -54,6 +60,15 @@ class Names:
         found = [model for model in holders if model.unique_id in ids] or holders
         fallback = (*likely, *(model for model, _ in timelines), *self.models.values())
         return [Member(model, name) for model in found or fallback[:1]]
+
+    def own_measures(self, model: SemanticModel) -> list[Element]:
+        """dbt 2 also lists a measure for each simple metric, which answers for it."""
+
+        def is_a_metric(name: str) -> bool:
+            parameters = self.metrics[name].type_params if name in self.metrics else None
+            return bool(parameters and parameters.metric_aggregation_params and not parameters.measure)
+
+        return [each for each in model.measures or () if not is_a_metric(each.name.lower())]
 
     def defines(self, text: str) -> bool:
         return any(part in self._holders or part == METRIC_TIME for part in text.lower().split("__")[-2:])

@@ -43,7 +43,7 @@ class Query:
     def of_semantic_model(self, model: SemanticModel) -> str:
         items = [
             _item(_aggregate(each.agg, _expression(each.expr, each.name)), each.name)
-            for each in (*(model.entities or ()), *(model.dimensions or ()), *(model.measures or ()))
+            for each in (*(model.entities or ()), *(model.dimensions or ()), *self._names.own_measures(model))
         ]
         self.parents |= dict.fromkeys(model.depends_on.nodes)
         return _select(items, [self._model_of(model)])
