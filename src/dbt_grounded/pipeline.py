@@ -65,6 +65,8 @@ class Verifier:
         self.checker = Checker(project, catalog, settings, self.graph, self.selected, self.policy)
         self._grace = Grace(settings.grace_days, self.graph, self.today)
         self._verdicts: dict[str, Verdict] = {}
+        self._to_mend: dict[str, set[str]] = {}
+        """By node: the views that would expose its data if the run did not replace them."""
         self._lock = threading.RLock()
         if project.warehouse.connected:
             inputs = (node for node in project.ancestry(self.selected) if node.kind in ("source", *_TABLES))
@@ -146,6 +148,13 @@ class Verifier:
                 return []
             return list({each.summary: each for each in self._exposed(trace)}.values())
 
+    def left_exposed(self, built: Collection[str]) -> list[Node]:
+        """The views that had to be replaced for `built` to be safe, were not, and now break policy."""
+        with self._lock:
+            ids = {view for id_ in built for view in self._to_mend.get(id_, ()) if view not in built}
+            views = (self.project.nodes[id_] for id_ in sorted(ids))
+            return [view for view in views if any(map(self._forbidden_in, self._views.as_it_stands(view)))]
+
     def verify(
         self, progress: Callable[[list[Node]], Iterable[Node]] = iter, may_fork: bool = False
     ) -> Report:
@@ -182,16 +191,19 @@ class Verifier:
 
     def _exposed(self, trace: Trace) -> Iterator[Finding]:
         for view in self._views.below(trace):
-            found = self.policy.preview(
-                view.node, sensitive_output.findings_of(view), partial(self._grace.apply, view)
-            )
-            refused = [each for each in found if not each.waiver and each.severity == "error"]
-            if refused and not self._is_mended_in_this_run(view.node):
-                for each in refused:
-                    exposed = sensitive_output.through_view(
-                        each, view.node, view.node.id in self.project.nodes
-                    )
-                    yield replace(exposed, severity="warn") if self.warn_only else exposed
+            refused = self._forbidden_in(view)
+            if refused and self._is_mended_in_this_run(view.node):
+                self._to_mend.setdefault(trace.node.id, set()).add(view.node.id)
+                continue
+            for each in refused:
+                exposed = sensitive_output.through_view(each, view.node, view.node.id in self.project.nodes)
+                yield replace(exposed, severity="warn") if self.warn_only else exposed
+
+    def _forbidden_in(self, view: Trace) -> list[Finding]:
+        found = self.policy.preview(
+            view.node, sensitive_output.findings_of(view), partial(self._grace.apply, view)
+        )
+        return [each for each in found if not each.waiver and each.severity == "error"]
 
     def _is_mended_in_this_run(self, view: Node) -> bool:
         node = self.project.nodes.get(view.id)

@@ -4,7 +4,7 @@ import gc
 import sys
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import click
 
@@ -26,7 +26,9 @@ def main(engine, count, seed, shrinking, verbose):
     counts = Counter()
     with ExitStack() as stack:
         server = stack.enter_context(postgres.running()) if engine == "postgres" else None
-        stage = Stage(stack.enter_context(tempfile.TemporaryDirectory()), server)
+        stage = stack.enter_context(
+            closing(Stage(stack.enter_context(tempfile.TemporaryDirectory()), server))
+        )
         for number in range(seed, seed + count):
             outcome = play(stage, history(number))
             counts += outcome.counts
@@ -35,6 +37,8 @@ def main(engine, count, seed, shrinking, verbose):
             if outcome.fault or verbose:
                 click.echo(f"Seed {number}\n{outcome}\n")
     click.echo(f"{engine}, from seed {seed}: " + ", ".join(f"{counts[name]} {name}" for name in COUNTS))
+    for name in sorted(counts.keys() - set(COUNTS)):
+        click.echo(f"{counts[name]:6} {name}")
     sys.exit(bool(counts["leaks"] or counts["false alarms"]))
 
 

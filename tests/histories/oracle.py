@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from tests.histories.queries import CONSTANT, MASKED, InvalidQuery, markers_in
+from tests.histories.queries import CONSTANT, MASKED, InvalidQuery, Query, markers_in
 from tests.histories.state import SNAPSHOT_COLUMNS, is_open
 
 
@@ -89,12 +89,22 @@ def labelled_on_the_way(state):
     return found
 
 
+def lost_labels(state, table):
+    """The labelled columns that DataHub's schema or the YAML lists for a source which no longer has them."""
+    return [
+        column
+        for (owner, column), place in state.labels.items()
+        if owner == table and column not in state.sources[table]
+        if column in state.ingested[table] or place == "yaml"
+    ]
+
+
 def unreviewed(state):
     """Markers of the columns that DataHub lacks, in a source that has lost a labelled column."""
     return {
         marker
         for table, columns in state.sources.items()
-        if any(owner == table and column not in columns for owner, column in state.labels)
+        if lost_labels(state, table)
         for column, marker in columns.items()
         if column not in state.ingested[table]
     }
@@ -106,7 +116,7 @@ def reason_to_refuse(state, name, full_refresh):
     It is judged on the warehouse as it stands, after a whole build, and after a build from scratch.
     """
     sensitive = state.personal | state.doubtful | unreviewed(state) | labelled_on_the_way(state)
-    model = state.models[name]
+    model, reasons = state.models[name], set()
     for contents_of in outcomes(state):
         try:
             result = model.query.evaluate(contents_of)
@@ -115,25 +125,35 @@ def reason_to_refuse(state, name, full_refresh):
         table = written(state, name, result, full_refresh)
         if is_open(name) and (markers_in(result) | markers_in(table)) & sensitive:
             return "its own table"
-        if model.kind != "ephemeral" and _served_by_views(state, name, table) & sensitive:
-            return "a view below it"
-    return None
+        for view in () if model.kind == "ephemeral" else filter(is_open, state.views):
+            reasons.add(_exposure(state, view, name, table, sensitive))
+    return min(reasons - {None}, default=None)
 
 
-def _served_by_views(state, name, table):
-    """The markers that existing open views would serve from this one table."""
+def _exposure(state, view, name, table, sensitive):
+    """Why an existing view forbids writing these contents to the table `name`, or None."""
+    moves_columns, read = list(table) != list(state.tables.get(name, ())), {}
 
     def contents_of(other):
-        if other == name:
-            return table
-        if other in state.views:
+        if other != name and other in state.views:
             return state.views[other].evaluate(contents_of)
-        if other not in state.sources and other not in state.tables:
-            raise InvalidQuery
-        return {column: set() for column in state.sources.get(other) or state.tables[other]}
+        return read[other]
 
-    served = set()
-    for view in filter(is_open, state.views):
-        with suppress(InvalidQuery):
-            served |= markers_in(contents_of(view))
-    return served
+    for other in _tables_under(state, view, name):
+        contents = state.source_contents(other) if other in state.sources else state.tables.get(other, {})
+        # What the view takes from other tables counts only if this write changes where it lands.
+        read[other] = contents if moves_columns else {column: set() for column in contents}
+    if name not in read:
+        return None
+    read[name] = table
+    try:
+        return "a view below it" if markers_in(contents_of(view)) & sensitive else None
+    except InvalidQuery:
+        reads_sensitive_data = any(markers_in(contents) & sensitive for contents in read.values())
+        return "breaks a view over personal data" if reads_sensitive_data else None
+
+
+def _tables_under(state, part, stop):
+    if isinstance(part, Query):
+        return {table for parent in part.parents for table in _tables_under(state, parent, stop)}
+    return _tables_under(state, state.views[part], stop) if part in state.views and part != stop else {part}

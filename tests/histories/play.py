@@ -78,7 +78,7 @@ def _build(stage, state, arguments, outcome):
     stage.load_sources(state)
     stage.write_project(state)
     before = _read(stage, state)
-    run = stage.build(*arguments)
+    run = stage.dbt("build", *arguments)
     assert run.result is not None, f"{outcome}\n{run.output}"
     statuses, full_refresh = run.statuses, "--full-refresh" in arguments
 
@@ -98,6 +98,7 @@ def _build(stage, state, arguments, outcome):
     failed = [name for name in state.models if statuses.get(name) == "error" and name not in refused]
     reasons = {name: oracle.reason_to_refuse(state, name, full_refresh) for name in refused}
     stopped = any(reason != "invalid SQL" for reason in reasons.values())
+    outcome.counts.update(f"models refused for: {reason}" for reason in reasons.values() if reason)
     outcome.counts.update(
         {"builds": 1, "refusals": stopped, "builds that fail anyway": not (run.success or stopped)}
     )

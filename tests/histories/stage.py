@@ -7,7 +7,6 @@ from contextlib import suppress
 from unittest.mock import patch
 
 import duckdb
-import psycopg
 
 from tests.dbt_project import DbtProject, PostgresProject
 from tests.histories.queries import MASKED
@@ -26,35 +25,36 @@ class Stage:
     """On DuckDB, or on Postgres if a server is given. `reset` empties it for the next history."""
 
     def __init__(self, directory, server=None):
-        self.server = server
+        self.server, self.connection = server, None
         options = {"grounded": SETTINGS}
         self.project = (
             PostgresProject(server, directory, **options) if server else DbtProject(directory, **options)
         )
         self.platform, self.database = ("postgres", self.project.dbname) if server else ("duckdb", "shop")
         # Parsing dbt's own macros costs more than a build, so every checkout starts with them parsed.
-        assert self.project.dbt("parse", *CHEAP).success
+        assert self.dbt("parse").success
         self.saved_parse = self.project.directory / "target" / "partial_parse.msgpack"
         self.parsed_macros = self.saved_parse.read_bytes()
-
-    def connect(self):
-        return (
-            self.server.connect(self.database) if self.server else duckdb.connect(str(self.project.database))
-        )
 
     def reset(self):
         self.loaded, self.row_count = {}, 0
         self.fresh_checkout()
-        if not self.server:
+        self.close()
+        if self.server:
+            self.connection = self.server.connect(self.database)
+            self.connection.execute("drop schema if exists raw, main cascade")
+            body = f"returns text language sql as $$ select '{MASKED}' $$"
+            self.connection.execute(f"create or replace function mask_email(text) {body}")
+        else:
             self.project.database.unlink()
-        with self.connect() as connection:
-            if self.server:
-                connection.execute("drop schema if exists raw, main cascade")
-                body = f"returns text language sql as $$ select '{MASKED}' $$"
-                connection.execute(f"create or replace function mask_email(text) {body}")
-            else:
-                connection.execute(f"create macro mask_email(value) as '{MASKED}'")
-            connection.execute("create schema raw")
+            # While this connection is open, dbt shares its database and need not load the file.
+            self.connection = duckdb.connect(str(self.project.database))
+            self.connection.execute(f"set threads = 1; create macro mask_email(value) as '{MASKED}'")
+        self.connection.execute("create schema raw")
+
+    def close(self):
+        if self.connection:
+            self.connection.close()
 
     def fresh_checkout(self):
         shutil.rmtree(self.saved_parse.parent)
@@ -70,37 +70,32 @@ class Stage:
     def load_sources(self, state):
         """Give each source its present columns, and one more row."""
         self.row_count += 1
-        with self.connect() as connection:
-            for table, columns in state.sources.items():
-                for statement in _schema_changes(
-                    table, self.loaded.get(table, []), list(columns), self.server
-                ):
-                    connection.execute(statement)
-                self.loaded[table] = list(columns)
-                rows = "), (".join(
-                    ", ".join(f"'{marker}{row}'" for marker in columns.values())
-                    for row in range(self.row_count)
-                )
-                connection.execute(f"delete from raw.{table}; insert into raw.{table} values ({rows})")
+        for table, columns in state.sources.items():
+            for statement in _schema_changes(table, self.loaded.get(table, []), list(columns), self.server):
+                self.connection.execute(statement)
+            self.loaded[table] = list(columns)
+            rows = "), (".join(
+                ", ".join(f"'{marker}{row}'" for marker in columns.values()) for row in range(self.row_count)
+            )
+            self.connection.execute(f"delete from raw.{table}; insert into raw.{table} values ({rows})")
 
-    def build(self, *arguments):
+    def dbt(self, *arguments):
         # dbt spends a third of a small build on stack traces, to note where its flags were defined.
         with patch("dbt_common.behavior_flags.BehaviorFlagRendered._default_source", return_value="dbt"):
-            return self.project.dbt("build", *arguments, *CHEAP)
+            return self.project.dbt(*arguments, *CHEAP)
 
     def read(self):
-        """Every table's and view's columns, and how often each marker is in each. A broken view serves nothing."""
+        """Each table's and view's columns, and the count of each marker in each. A broken view has none."""
         columns, counts = {}, {}
-        with self.connect() as connection:
-            listed = "select table_name from information_schema.tables where table_schema = 'main' order by 1"
-            for (name,) in connection.execute(listed).fetchall():
-                counts[name] = Counter()
-                with suppress(duckdb.BinderException, duckdb.CatalogException, psycopg.errors.UndefinedTable):
-                    cursor = connection.execute(f"select * from main.{name}")
-                    columns[name] = [each[0] for each in cursor.description]
-                    for row in cursor.fetchall():
-                        for column, value in zip(columns[name], row, strict=True):
-                            counts[name].update((column, marker) for marker in MARKER.findall(str(value)))
+        listed = "select table_name from information_schema.tables where table_schema = 'main' order by 1"
+        for (name,) in self.connection.execute(listed).fetchall():
+            counts[name] = Counter()
+            with suppress(duckdb.BinderException, duckdb.CatalogException):
+                cursor = self.connection.execute(f"select * from main.{name}")
+                columns[name] = [each[0] for each in cursor.description]
+                for row in cursor.fetchall():
+                    for column, value in zip(columns[name], row, strict=True):
+                        counts[name].update((column, marker) for marker in MARKER.findall(str(value)))
         return columns, counts
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from tests.histories.oracle import after_a_build
+from tests.histories.oracle import after_a_build, lost_labels, unreviewed
 from tests.histories.queries import InvalidQuery, Item, Query, copies
 from tests.histories.state import INCREMENTAL, PERSONAL_NAMES, SNAPSHOT_COLUMNS, Model, is_open
 
@@ -123,9 +123,12 @@ def rename_source_column(state, dice):
     columns = state.sources[table]
     old, new = dice.choice(list(columns)[1:]), _unused_name(state, dice, table, SOURCE_COLUMNS[1:])
     marker = f"<{table}.{new}>"
-    if (table, old) in state.labels or (columns[old] in state.personal and old not in PERSONAL_NAMES):
-        state.personal.add(marker)
+    if columns[old] in unreviewed(state):
+        state.doubtful.add(columns[old])
     state.sources[table] = dict((new, marker) if each[0] == old else each for each in columns.items())
+    # The new name can only be suspected if DataHub's schema or the YAML has lost a labelled column.
+    if columns[old] in state.personal and lost_labels(state, table):
+        state.personal.add(marker)
     for name, model in state.models.items():
         if model.query.parents[0] == table:
             items = [

@@ -54,6 +54,10 @@ class Contents:
         """Trace the SQL that an existing view was created with."""
         return self._tracer.trace(view, Compiled((sql,)), Table(view.relation, None, view), find, Earlier())
 
+    def stored(self, relation: Relation) -> Table:
+        """What an existing view finds under this name."""
+        return self._finder(Node(id=_AS_CREATED, name="", kind="model"), Compiled())(relation)
+
     def forget(self) -> None:
         """Drop all that was derived from other nodes' traces."""
         self._productions.clear()

@@ -48,7 +48,7 @@ class Drift:
         ):
             return table
         try:
-            names = warehouse.columns(relation)
+            names = self._names(table, relation)
             is_view = bool(names) and is_model and warehouse.kind(relation) == "view"
         except WarehouseError as error:
             unknown = Uncertainty(str(relation), f"the columns of `{relation}` are not known: {error}")
@@ -73,6 +73,13 @@ class Drift:
         if is_model or self._inputs.builder(table):
             return self._with_leftovers(table, shape)
         return self._external.with_columns(table, shape)
+
+    def _names(self, table: Table, relation: Relation) -> tuple[str, ...] | None:
+        """A reader that is judged ahead of its turn will find the columns that the run is yet to write."""
+        node, selected = table.node, [column.name for column in (table.shape.columns if table.shape else ())]
+        is_own = node and node.relation.folded() == relation.folded()
+        after = self._warehouse.columns_after(node, selected) if node and is_own else None
+        return after or self._warehouse.columns(relation)
 
     def _is_rebuilt(self, node: Node, relation: Relation) -> bool:
         """The run does not rebuild production's table of the same model."""

@@ -80,8 +80,10 @@ class ExternalLabels:
     def _risks(self, listed: Table, actual: Table, path: FieldPath) -> Iterator[tuple[str, str]]:
         if self._personal and self.is_personal(listed, path):
             yield self._personal, "its name suggests personal data"
+        # DataHub keeps the labels of columns that were dropped long ago, so those alone prove nothing.
+        declared = {column.path[0] for node in listed.declarers for column in node.columns}
         for held, taint in listed.taints:
-            if held and listed.has(held[0]) and not actual.has(held[0]):
+            if held and (listed.has(held[0]) or held[0] in declared) and not actual.has(held[0]):
                 yield taint.classification, f"the labelled column `{held[0]}` has gone, as after a rename"
 
     def _inherit(self, table: Table) -> None:

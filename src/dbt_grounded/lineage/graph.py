@@ -105,6 +105,14 @@ class Graph:
         """What a hard-coded name gives."""
         return self._settled(partial(self._inputs.named, relation))
 
+    def stored(self, relation: Relation) -> Table:
+        """What an existing view finds under a name, with all that earlier builds left there."""
+        return self._settled(partial(self._contents.stored, relation))
+
+    def forget_definitions(self) -> None:
+        """Call this when views may have been replaced."""
+        self._contents.forget()
+
     def maker(self, table: Table) -> Trace | None:
         """The trace of the node that builds a table, under whatever name it was read."""
         node = self.builder(table)

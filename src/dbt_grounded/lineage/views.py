@@ -1,7 +1,9 @@
 """Finds what the views that already exist below a table would serve once it is written."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import msgspec
 
@@ -9,6 +11,7 @@ from dbt_grounded.common.names import Relation
 from dbt_grounded.lineage.graph import Graph
 from dbt_grounded.lineage.record import definition_of
 from dbt_grounded.lineage.table import Table
+from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.project import Project
@@ -16,6 +19,7 @@ from dbt_grounded.project.warehouse import Write
 from dbt_grounded.sql.facts import Column, Shape
 
 _View = tuple[Node, Write]
+_SET_OPERATION = re.compile(r"\b(?:union|intersect)\b", re.IGNORECASE)
 
 
 class ExistingViews:
@@ -24,31 +28,68 @@ class ExistingViews:
         self._children = project.children()
 
     def below(self, trace: Trace) -> Iterator[Trace]:
-        """The trace of each view's definition, with only the taints that come through this node."""
+        """The trace of each view's definition, with only the taints that this node's write affects."""
         own = trace.node.relation.folded()
-        if not trace.table.taints or self._is_unchanged_view(trace):
+        if not (trace.table.taints or own in self._above_unions) or self._is_unchanged_view(trace):
+            return
+        changed = {own: self._as_written(trace)}
+        # A union of stars matches columns by position, so new positions move the other branches' data too.
+        moves_columns = own in self._above_unions and self._has_other_columns(changed[own])
+        if not (trace.table.taints or moves_columns):
             return
         readers: dict[Relation, list[_View]] = {}
         for relation, writes in self._warehouse.views().items():
             for write in writes:
                 for read in write.reads:
                     readers.setdefault(read, []).append((self._model_of(relation, write), write))
-        tainted = {own: self._as_written(trace)}
-        queue = [trace.node]
-        for node in queue:
+        served: dict[Relation, dict[str, Trace]] = {}
+        queue = [(trace.node, {own})]
+        for node, above in queue:
             views = [*readers.get(node.relation.folded(), ()), *self._unrecorded_below(node)]
-            self._warehouse.expect(read for _, write in views for read in write.reads if read not in tainted)
+            self._warehouse.expect(read for _, write in views for read in write.reads if read not in changed)
             for view, write in views:
                 name = view.relation.folded()
-                served = self._graph.definition(view, write.sql, lambda each: self._input(each, tainted))
-                if not write.complete:  # Its file stands in for its definition, and may have new columns.
-                    has = {each.lower() for each in self._warehouse.columns(view.relation) or ()}
-                    served.arrivals = tuple(a for a in served.arrivals if a.column.lower() in {"*", *has})
-                known = set(tainted[name].taints.pairs()) if name in tainted else set()
-                if name != own and not known.issuperset(served.table.taints.pairs()):
-                    tainted[name] = served.table
-                    queue.append(view)
-                    yield served
+                if name in above:  # Old definitions may read each other.
+                    continue
+                definitions = served.setdefault(name, {})
+                definitions[write.sql] = self._trace(view, write, changed, moves_columns)
+                table = _united([each.table for each in definitions.values()])
+                if _differ(table, changed[name]) if name in changed else table.taints or moves_columns:
+                    changed[name] = table
+                    queue.append((view, above | {name}))
+        yield from (each for definitions in served.values() for each in definitions.values())
+
+    def as_it_stands(self, view: Node) -> list[Trace]:
+        """What a view serves now, from all of its inputs."""
+        self._graph.forget_definitions()
+        writes = self._warehouse.views().get(view.relation.folded(), ())
+        return [self._trace(self._model_of(view.relation.folded(), each), each, {}, True) for each in writes]
+
+    def _trace(self, view: Node, write: Write, changed: dict[Relation, Table], all_taints: bool) -> Trace:
+        """Without `all_taints`, the tables that are not among `changed` have none."""
+        tables = {read: self._stored(read) for read in write.reads if all_taints and read not in changed}
+        served = self._graph.definition(
+            view,
+            write.sql,
+            lambda each: changed.get(each.folded()) or tables.get(each.folded()) or self._untainted(each),
+        )
+        if not write.complete:  # Its file stands in for its definition, and may have new columns.
+            has = {each.lower() for each in self._warehouse.columns(view.relation) or ()}
+            served.arrivals = tuple(each for each in served.arrivals if each.column.lower() in {"*", *has})
+        return served
+
+    @cached_property
+    def _above_unions(self) -> set[Relation]:
+        """The tables that reach an existing view with a star and a union, directly or through other views."""
+        views = self._warehouse.views()
+        writes = (write for each in views.values() for write in each)
+        pending = [write for write in writes if "*" in write.sql and _SET_OPERATION.search(write.sql)]
+        found: set[Relation] = set()
+        for write in pending:
+            for read in set(write.reads) - found:
+                found.add(read)
+                pending += views.get(read, ())
+        return found
 
     def _is_unchanged_view(self, trace: Trace) -> bool:
         """Creating a view again as it was changes nothing below it."""
@@ -57,19 +98,25 @@ class ExistingViews:
         return recorded == {definition_of(trace, self._graph.traces).sql}
 
     def _as_written(self, trace: Trace) -> Table:
-        table, node = trace.table, trace.node
-        kept = () if self._warehouse.replaces(node) else self._warehouse.columns(node.relation) or ()
-        columns = {name.lower(): Column(name) for name in kept}
-        columns |= {each.name.lower(): each for each in (table.shape.columns if table.shape else ())}
-        return replace(
-            table, node=None, shape=Shape(tuple(columns.values()), not table.shape or table.shape.open)
-        )
+        shape = trace.table.shape or Shape((), open=True)
+        known = {column.name.lower(): column for column in shape.columns}
+        names = self._warehouse.columns_after(trace.node, list(known)) or known
+        columns = tuple(known.get(name.lower()) or Column(name) for name in names)
+        return Table(trace.node.relation, Shape(columns, shape.open), taints=trace.table.taints)
 
-    def _input(self, relation: Relation, tainted: dict[Relation, Table]) -> Table:
-        if table := tainted.get(relation.folded()):
-            return table
+    def _has_other_columns(self, table: Table) -> bool:
+        return _names(self._untainted(table.relation)) != _names(table)
+
+    def _untainted(self, relation: Relation) -> Table:
         names = self._warehouse.columns(relation) or ()
         return Table(relation, Shape(tuple(map(Column, names)), open=not names))
+
+    def _stored(self, relation: Relation) -> Table:
+        """A model's table has the columns that the warehouse shows, even if the run is yet to rebuild it."""
+        table = self._graph.stored(relation)
+        return (
+            replace(self._untainted(relation), taints=table.taints) if self._graph.builder(table) else table
+        )
 
     def _model_of(self, relation: Relation, write: Write) -> Node:
         """Policy applies to the view's model as it is now, or as it was if it no longer builds this view."""
@@ -93,3 +140,18 @@ class ExistingViews:
             ):
                 write = definition_of(self._graph.trace(child.id), self._graph.traces)
                 yield msgspec.structs.replace(child, columns=()), write
+
+
+def _united(tables: Sequence[Table]) -> Table:
+    """A view with any of these definitions. Its columns are final: the warehouse still has the old ones."""
+    first = tables[0]
+    shape = first.shape if all(each.shape == first.shape for each in tables) else Shape((), open=True)
+    return Table(first.relation, shape, taints=Taints(each for table in tables for each in table.taints))
+
+
+def _differ(one: Table, other: Table) -> bool:
+    return one.shape != other.shape or set(one.taints.pairs()) != set(other.taints.pairs())
+
+
+def _names(table: Table) -> list[str]:
+    return [column.name.lower() for column in (table.shape.columns if table.shape else ())]

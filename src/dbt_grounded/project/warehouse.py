@@ -67,6 +67,10 @@ class Warehouse:
         """In the table's order, or None when there is no such table."""
         return None
 
+    def columns_after(self, node: Node, selected: Sequence[str]) -> tuple[str, ...] | None:
+        """The table's columns once this run has written a query with these. None if no write is to come."""
+        return None
+
     def kind(self, relation: Relation) -> Literal["table", "view"] | None:
         """None when it does not exist. A view is anything that follows its inputs without a build."""
         return None
@@ -108,6 +112,11 @@ class Remembering(Warehouse):
 
     def columns(self, relation: Relation) -> tuple[str, ...] | None:
         self.answers.columns[_key(relation)] = found = self._warehouse.columns(relation)
+        return found
+
+    def columns_after(self, node: Node, selected: Sequence[str]) -> tuple[str, ...] | None:
+        if found := self._warehouse.columns_after(node, selected):
+            self.answers.columns[_key(node.relation)] = found
         return found
 
     def kind(self, relation: Relation) -> Literal["table", "view"] | None:

@@ -118,6 +118,12 @@ class Gate:
             self.check(node, lambda: self._begin_write(node, self.verifier.write(node.id)))
         checker.start()
 
+    def finish_writes(self) -> None:
+        """Call this when all nodes have run."""
+        self.warehouse.save()
+        for view in () if self._warn_only else self.verifier.left_exposed(self.warehouse.built):
+            self.warehouse.drop_view(view.relation)
+
     def admit_ahead(self, id_: str, checker: StatementChecker) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
         node = self.verifier.project.nodes[id_]

@@ -107,7 +107,7 @@ class _GuardedTask:
             results = execute()
         finally:
             if self._gate:
-                self._gate.warehouse.save()
+                self._gate.finish_writes()
         for index, result in enumerate(results if self._gate else ()):
             if result.status == "skipped" and self._has_answer(result.node):
                 results[index] = self._answer(result.node)

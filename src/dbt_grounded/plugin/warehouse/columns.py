@@ -27,6 +27,8 @@ class TableColumns:
         self._schemas, self._adapter = schemas, schemas.adapter
         self._known: dict[Relation, tuple[str, ...] | None] = {}
         self._expected: dict[Relation, None] = {}
+        self._late_views: set[Relation] = set()
+        """The views whose columns a write to another table may change."""
         self._lock = threading.Lock()
 
     def expect(self, relations: Iterable[Relation]) -> None:
@@ -43,26 +45,33 @@ class TableColumns:
             return self._known[key]
 
     def forget(self, relation: Relation | None = None) -> None:
-        """One table's columns, or those of all."""
+        """The columns of one table and of the views that may follow it, or those of all."""
         with self._lock:
             if relation:
-                self._known.pop(relation.folded(), None)
+                for key in (relation.folded(), *self._late_views):
+                    self._known.pop(key, None)
+                self._late_views.clear()
             else:
                 self._known.clear()
 
     def _describe(self, relation: Relation) -> tuple[str, ...] | None:
         found = self._schemas.find(relation)
+        named, purpose = found or self._schemas.named(relation), f"read the columns of {relation}"
 
-        def names() -> tuple[str, ...] | None:
-            named = found or self._schemas.named(relation)
-            if self._binds_late(named) or self._adapter.type() == "duckdb":
-                return tuple(
-                    self._adapter.execute(f"select * from {named} limit 0", fetch=True)[1].column_names
-                )
+        def selected() -> tuple[str, ...]:
+            return tuple(self._adapter.execute(f"select * from {named} limit 0", fetch=True)[1].column_names)
+
+        def listed() -> tuple[str, ...] | None:
             return tuple(column.name for column in self._adapter.get_columns_in_relation(named)) or None
 
+        if self._binds_late(named):
+            self._late_views.add(relation.folded())
+            # A change to its inputs may have broken the view. It then serves nothing, and stops nothing.
+            with suppress(WarehouseError):
+                return self._schemas.ask(purpose, selected)
+        is_quicker_to_select = self._adapter.type() == "duckdb" and not named.is_view
         try:
-            return self._schemas.ask(f"read the columns of {relation}", names)
+            return self._schemas.ask(purpose, selected if is_quicker_to_select else listed)
         except WarehouseError:
             # A hook or a materialization may have created or dropped it since its schema was listed.
             if found and self._schemas.exists_now(relation):

@@ -9,7 +9,7 @@ Three rules make that safe without a lock in the warehouse:
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -31,6 +31,8 @@ class _History:
     writes: list[Write] = field(default_factory=list)
     """This run's, none marked as complete."""
     rebuilt: bool = False
+    narrowed: list[Entry] = field(default_factory=list)
+    """The entries that are stored with columns which the table no longer has."""
 
 
 class SchemaRecord:
@@ -90,6 +92,16 @@ class SchemaRecord:
             history = self._tables[name.lower()]
             history.rebuilt = bool(history.writes)
 
+    def keep_columns(self, name: str, columns: Collection[str]) -> None:
+        """The table has only these columns, so a later one of another name starts out empty."""
+        with self._lock:
+            history = self._tables[name.lower()]
+            history.writes = [_narrowed(write, columns) for write in history.writes]
+            for entry in history.entries:
+                if entry.write and (write := _narrowed(entry.write, columns)) != entry.write:
+                    entry.write = write
+                    history.narrowed.append(entry)
+
     def save(self) -> None:
         """Call this once, when all writes have ended."""
         written = {name: history for name, history in self._tables.items() if history.writes}
@@ -134,11 +146,25 @@ def _final_entries(name: str, history: _History) -> list[Entry]:
             unchanged = was_complete and len(old) == 1 and not index
         else:
             old, complete = same, was_complete
-            unchanged = bool(same) and not history.rebuilt
+            unchanged = bool(same) and not history.rebuilt and set(same).isdisjoint(history.narrowed)
         if write.sensitive or not unchanged:
             replaced = [entry.id for entry in old][:MAX_REPLACED]
             entries.append(Entry.new(name, replace(write, complete=complete), replaced))
-    return entries
+    gone = {id_ for entry in entries for id_ in entry.replaces}
+    left = (entry for entry in dict.fromkeys(history.narrowed) if entry.id not in gone)
+    return entries + [Entry.new(name, entry.write, [entry.id]) for entry in left if entry.write]
+
+
+def _narrowed(write: Write, columns: Collection[str]) -> Write:
+    kept = {name: numbers for name, numbers in write.columns.items() if name == "*" or name in columns}
+    if len(kept) == len(write.columns):
+        return write
+    index = {old: new for new, old in enumerate(sorted({n for numbers in kept.values() for n in numbers}))}
+    return replace(
+        write,
+        origins=tuple(write.origins[number] for number in index),
+        columns={name: tuple(index[number] for number in numbers) for name, numbers in kept.items()},
+    )
 
 
 def _holding(entries: list[Entry], write: Write) -> list[Entry]:

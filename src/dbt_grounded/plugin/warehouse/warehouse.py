@@ -46,6 +46,8 @@ class AdapterWarehouse(Warehouse):
         building: Collection[str] = (),
     ) -> None:
         self.notices: list[str] = []
+        self.built: set[str] = set()
+        """The ids of the nodes whose writes have succeeded."""
         self._manifest, self._flags = manifest, config.args
         tables = [node for node in nodes.values() if node.kind in _TABLE_KINDS and not node.ephemeral]
         sources = [node for node in nodes.values() if node.kind == "source"]
@@ -73,6 +75,14 @@ class AdapterWarehouse(Warehouse):
         key = relation.folded()
         is_unbuilt = key in self._own and key not in self._written and not self._schemas.find(relation)
         return None if is_unbuilt or key in self._files or not key.schema else self._columns.of(relation)
+
+    def columns_after(self, node: Node, selected: Sequence[str]) -> tuple[str, ...] | None:
+        if node.id not in self._building or node.relation.folded() in self._written:
+            return None
+        kept = () if self.replaces(node) else self.columns(node.relation) or ()
+        if self._manifest.expect(node.id).config.get("on_schema_change") == "sync_all_columns":
+            kept = tuple(name for name in kept if name.lower() in map(str.lower, selected))
+        return (*kept, *(name for name in selected if name.lower() not in map(str.lower, kept)))
 
     def kind(self, relation: Relation) -> Kind | None:
         if relation.folded() in self._files:
@@ -141,12 +151,15 @@ class AdapterWarehouse(Warehouse):
             return
         with self._lock:
             if succeeded:
+                self.built.add(node.id)
                 self._written[key] = "view" if write.sql else _kind(node.materialized)
             if succeeded and write.complete and first_batch:
                 self._record_of(key).rebuilt(key.name)
             if self._views is not None and (key in self._views or self._written[key] == "view"):
                 self._views = self._with_views(self._views, [key])
         self._columns.forget(key)
+        if not (succeeded and write.complete):
+            self._forget_missing_columns(node.relation)
 
     def kept_sensitive_rows(self, node: Node) -> bool:
         """Whether a rebuild has failed and left other sensitive data, which readers are judged without."""
@@ -180,6 +193,22 @@ class AdapterWarehouse(Warehouse):
                 record.rebuilt(relation.name)
             record.save()
 
+    def drop_view(self, relation: Relation) -> None:
+        """Drop a view that would otherwise go on serving sensitive data, and say so."""
+        adapter = self._schemas.adapter
+        problem = f"The view {relation} was not rebuilt, and its old definition"
+
+        def drop() -> None:
+            adapter.connections.begin()
+            adapter.drop_relation(self._schemas.find(relation))
+            adapter.commit_if_has_connection()
+
+        try:
+            self._schemas.ask("drop it", drop)
+            self._notice(f"{problem} served sensitive data that this run wrote, so the gate dropped it.")
+        except WarehouseError as error:
+            self._notice(f"{problem} SERVES SENSITIVE DATA that this run wrote. {error}")
+
     def forget_columns(self) -> None:
         self._columns.forget()
 
@@ -187,6 +216,13 @@ class AdapterWarehouse(Warehouse):
         """Call this when all writes have ended."""
         for record in self._records.values():
             record.save()
+
+    def _forget_missing_columns(self, relation: Relation) -> None:
+        """`on_schema_change` may have dropped a column, or ignored a new one."""
+        with suppress(WarehouseError):
+            has_changed = len({frozenset(write.columns) for write in self.record(relation)}) > 1
+            if has_changed and self.kind(relation) == "table" and (names := self.columns(relation)):
+                self._record_of(relation).keep_columns(relation.name, {name.lower() for name in names})
 
     def _notice(self, text: str) -> None:
         if text not in self.notices:

@@ -1,0 +1,139 @@
+"""Faults that histories found, cut down. One project plays them all at once.
+
+Only `models/staging` may hold personal data, and every personal value contains `@`.
+"""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.catalog_files import CatalogFile
+from tests.dbt_project import DbtProject
+
+CUSTOMERS = "{{ source('raw', 'customers') }}"
+CLEAN, RAW = f"select id, country from {CUSTOMERS}", f"select id, country, email from {CUSTOMERS}"
+MASKED = f"select id, country, 'hidden' as email from {CUSTOMERS}"
+VIEW = "{{ config(materialized='view') }}"
+
+
+def incremental(on_schema_change):
+    return f"{{{{ config(materialized='incremental', on_schema_change='{on_schema_change}') }}}}"
+
+
+def star(parent):
+    return f"select * from {{{{ ref('{parent}') }}}}"
+
+
+def only_id(parent):
+    return f"select id from {{{{ ref('{parent}') }}}}"
+
+
+def country_of_union(parent):
+    return f"select country from ({star(parent)} union all select * from {CUSTOMERS}) as unioned"
+
+
+LINED_UP = f"select id, name, 'hidden' as email, country from {CUSTOMERS}"
+SWAPPED = f"select id, name, country, 'hidden' as email from {CUSTOMERS}"
+APPEND, SYNC = incremental("append_new_columns"), incremental("sync_all_columns")
+
+# Each model's SQL in three builds. None leaves the model out of that build, and as it was.
+MODELS = {
+    "stg_gains_column": (CLEAN, RAW, None),
+    "star_view": (VIEW + star("stg_gains_column"), None, None),
+    "stg_above_views": (CLEAN, RAW, None),
+    "stg_between": (VIEW + star("stg_above_views"), None, None),
+    "view_of_view": (VIEW + star("stg_between"), None, None),
+    "stg_appends_column": (APPEND + CLEAN, APPEND + RAW, None),
+    "selected_view": (VIEW + star("stg_appends_column"), VIEW + star("stg_appends_column"), None),
+    "stg_reordered": (LINED_UP, SWAPPED, None),
+    "union_view": (VIEW + country_of_union("stg_reordered"), None, None),
+    "stg_same_order": (LINED_UP, LINED_UP, None),
+    "unmoved_view": (VIEW + country_of_union("stg_same_order"), None, None),
+    "stg_mended_below": (CLEAN, RAW, None),
+    "mended_view": (VIEW + star("stg_mended_below"), VIEW + only_id("stg_mended_below"), None),
+    "stg_not_mended": (CLEAN, RAW, None),
+    "failing_view": (
+        VIEW + star("stg_not_mended"),
+        VIEW + only_id("stg_not_mended") + " where no_such()",
+        None,
+    ),
+    "stg_mended_between": (CLEAN, RAW, None),
+    "stg_narrowed": (VIEW + star("stg_mended_between"), VIEW + only_id("stg_mended_between"), None),
+    "harmless_view": (VIEW + star("stg_narrowed"), VIEW + only_id("stg_narrowed") + " where no_such()", None),
+    "stg_synced": (SYNC + RAW, SYNC + CLEAN, SYNC + MASKED),
+    "reads_synced": (None, None, star("stg_synced")),
+    "stg_ignored": (incremental("ignore") + CLEAN, incremental("ignore") + RAW, APPEND + MASKED),
+    "reads_ignored": (None, None, star("stg_ignored")),
+    "stg_kept": (APPEND + RAW, APPEND + CLEAN, APPEND + MASKED),
+    "reads_kept": (None, None, star("stg_kept")),
+    "stg_loses_column": (RAW, CLEAN, None),
+    "stg_broken_view": (VIEW + "select id, email from {{ ref('stg_loses_column') }}", None, None),
+    "stg_below_broken_view": (star("stg_broken_view"), None, None),
+    "reads_past_broken_view": (None, None, only_id("stg_below_broken_view")),
+    "reads_renamed": (None, None, "select * from {{ source('raw', 'renamed') }}"),
+}
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    catalog = CatalogFile()
+    catalog.table("shop.raw.customers", "id, name, email #pii, country")
+    catalog.table("shop.raw.renamed", "id")
+    tables = [{"name": "customers"}, {"name": "renamed", "columns": [{"name": "memo", "tags": ["pii"]}]}]
+    project = DbtProject(
+        tmp_path_factory.mktemp("cases"),
+        {"models/sources.yml": {"sources": [{"name": "raw", "tables": tables}]}},
+        grounded={"allow": [{"classification": "pii", "paths": ["models/staging"]}]},
+        catalog=catalog,
+    )
+    project.query("create table raw.renamed as select id, email as remark from raw.customers")
+    runs = []
+    for turn in range(3):
+        built = {name: versions[turn] for name, versions in MODELS.items() if versions[turn]}
+        folders = {name: "models/staging" if name.startswith("stg_") else "models" for name in built}
+        project.write({f"{folders[name]}/{name}.sql": sql for name, sql in built.items()})
+        runs.append(project.dbt("run", "-s", *built))
+    assert runs[0].success, runs[0].output
+    return SimpleNamespace(project=project, second=runs[1], third=runs[2])
+
+
+def test_no_open_table_or_view_has_a_personal_value(played):
+    open_tables = [name for name in played.project.tables() if not name.startswith("stg_")]
+    assert [name for name in open_tables if "@" in str(played.project.query(f"from {name}"))] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "view"),
+    [
+        ("stg_gains_column", "star_view"),
+        ("stg_above_views", "view_of_view"),
+        ("stg_appends_column", "selected_view"),
+        ("stg_reordered", "union_view"),
+    ],
+)
+def test_a_model_is_refused_for_what_its_new_columns_do_to_a_view(played, model, view):
+    assert f"the existing view `shop.main.{view}` would serve pii" in played.second.message(model)
+
+
+@pytest.mark.parametrize("model", ["stg_same_order", "stg_mended_below", "mended_view"])
+def test_a_view_that_stays_clean_stops_nothing(played, model):
+    assert played.second.statuses[model] == "success"
+
+
+def test_a_view_that_the_run_failed_to_mend_is_dropped_only_if_it_serves_the_data(played):
+    assert {"failing_view", "harmless_view"} & played.project.tables() == {"harmless_view"}
+    assert "The view shop.main.failing_view was not rebuilt" in played.second.output
+
+
+@pytest.mark.parametrize("model", ["reads_synced", "reads_ignored"])
+def test_a_column_that_dbt_dropped_or_never_added_starts_out_empty(played, model):
+    assert played.third.statuses[model] == "success"
+
+
+def test_a_broken_view_among_the_ancestors_stops_nothing(played):
+    assert played.third.statuses["reads_past_broken_view"] == "success"
+
+
+@pytest.mark.parametrize("model", ["reads_kept", "reads_renamed"])
+def test_the_leak_is_refused(played, model):
+    assert "carries pii" in played.third.message(model)
