@@ -36,10 +36,15 @@ def main(engine, count, seed, shrinking, verbose):
                 outcome = shrink(stage, history(number))
             if outcome.fault or verbose:
                 click.echo(f"Seed {number}\n{outcome}\n")
-    click.echo(f"{engine}, from seed {seed}: " + ", ".join(f"{counts[name]} {name}" for name in COUNTS))
-    for name in sorted(counts.keys() - set(COUNTS)):
-        click.echo(f"{counts[name]:6} {name}")
+            if counts["histories"] % 25 == 0 and counts["histories"] < count:
+                click.echo(_summary(engine, seed, counts), err=True)
+    click.echo(_summary(engine, seed, counts))
     sys.exit(bool(counts["leaks"] or counts["false alarms"]))
+
+
+def _summary(engine, seed, counts):
+    totals = f"{engine}, from seed {seed}: " + ", ".join(f"{counts[name]} {name}" for name in COUNTS)
+    return "\n".join([totals, *(f"{counts[name]:6} {name}" for name in sorted(counts.keys() - set(COUNTS)))])
 
 
 if __name__ == "__main__":

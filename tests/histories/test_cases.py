@@ -131,7 +131,7 @@ def test_a_column_that_dbt_dropped_or_never_added_starts_out_empty(played, model
 
 
 def test_a_broken_view_among_the_ancestors_stops_nothing(played):
-    assert played.third.statuses["reads_past_broken_view"] == "success"
+    assert played.third.statuses["reads_past_broken_view"] == "success", played.third.output
 
 
 @pytest.mark.parametrize("model", ["reads_kept", "reads_renamed"])

@@ -64,14 +64,16 @@ class TableColumns:
         def listed() -> tuple[str, ...] | None:
             return tuple(column.name for column in self._adapter.get_columns_in_relation(named)) or None
 
+        is_duckdb = self._adapter.type() == "duckdb"
         if self._binds_late(named):
             self._late_views.add(relation.folded())
-            # A change to its inputs may have broken the view. It then serves nothing, and stops nothing.
             with suppress(WarehouseError):
                 return self._schemas.ask(purpose, selected)
-        is_quicker_to_select = self._adapter.type() == "duckdb" and not named.is_view
+            # A change to its inputs has broken the view, so it serves nothing. DuckDB cannot describe it.
+            if is_duckdb:
+                return None
         try:
-            return self._schemas.ask(purpose, selected if is_quicker_to_select else listed)
+            return self._schemas.ask(purpose, selected if is_duckdb else listed)
         except WarehouseError:
             # A hook or a materialization may have created or dropped it since its schema was listed.
             if found and self._schemas.exists_now(relation):
