@@ -56,6 +56,7 @@ def rows(database, schema):
                 " ".join(map(str, row)) for row in adapter.execute(f"select * from {relation}", fetch=True)[1]
             ]
             for relation in adapter.list_relations_without_caching(home)
+            if relation.schema  # Spark also lists the session's temporary views.
         }
 
 

@@ -38,7 +38,11 @@ class Drift:
         is_model = node is not None and node.kind != "source"
         if not (table.reads or table.datasets):  # A scratch table, or one that was described by its columns.
             return table
-        if table.shape is None or not relation.schema or (node and node.kind not in _TABLES):
+        if (
+            table.shape is None
+            or not relation.schema
+            or (node and (node.ephemeral or node.kind not in _TABLES))
+        ):
             return table
         # Without a connection, a model is described by its SQL unless it keeps its old columns.
         if (

@@ -57,7 +57,7 @@ def _translated(sql, cursor):
             _translated(each, cursor) for each in (delete, f"insert into {table} select * from {rows}")
         )
     sql = _MAINTAINED.sub(r"create or replace table \1 as", sql)
-    sql = re.sub(r"\bstream\((\S+)\)", r"\1", sql)
+    sql = re.sub(r"\bstream\(([\w.`]+)\)", r"\1", sql)
     sql = re.sub(r"(`?\w+`?\.)?`?information_schema`?\.", "unity.catalog.", sql, flags=_FLAGS)
     return _in_duckdb(sqlglot.parse_one(sql, "databricks"))
 
