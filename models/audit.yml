@@ -8,4 +8,6 @@ models:
   - name: grounded_waivers
     description: One row for each finding that an `allow` entry or the baseline accepted in a run.
   - name: grounded_sensitive_columns
-    description: One row for each sensitive column of a model, as that model was last built.
+    description: One row for each sensitive column of a model as last built, with who can read it and who approved it.
+  - name: grounded_declassified_columns
+    description: One row for each column that a `declassify` entry cleared, as its model was last built.

@@ -13,7 +13,7 @@
         {%- do built.update({result.node.unique_id: true}) -%}
     {%- endfor -%}
 
-    {%- set findings, waivers, sensitive, replaced = [], [], [], [] -%}
+    {%- set findings, waivers, replaced = [], [], {} -%}
     {%- for model in report.models -%}
         {%- set about = {'model_id': model.id, 'model_name': model.name, 'relation_name': model.relation} -%}
         {%- for finding in model.findings -%}
@@ -24,21 +24,25 @@
             {%- do waivers.append(dict(waived, rule_name=waived.rule, waived_by=waived.by, reason=entry.get('reason'),
                 owner=entry.get('owner'), expires=entry.get('expires'), **about)) -%}
         {%- endfor -%}
-        {#- A model that was refused still holds what it held before. -#}
-        {%- if model.id in built -%}
-            {%- do replaced.append(model.id) -%}
-            {%- for column in model.sensitive_columns -%}
-                {%- do sensitive.append(dict(column, column_name=column.name, **about)) -%}
-            {%- endfor -%}
+        {#- A model that was refused still holds what it held before. dbt builds no semantic model or metric. -#}
+        {%- if model.id in built or model.id.split('.')[0] in ['semantic_model', 'metric']
+            or (model.id.startswith('saved_query.') and model.status in ['pass', 'warn']) -%}
+            {%- do replaced.update({model.id: true}) -%}
         {%- endif -%}
     {%- endfor -%}
 
+    {%- set run = dict(grounded_plugin.provenance(), run_id=invocation_id,
+        started_at=run_started_at.strftime('%Y-%m-%d %H:%M:%S.%f')) -%}
+    {%- set columns = grounded_plugin.columns() | selectattr('model_id', 'in', replaced) | list -%}
     {%- set statuses = report.models | map(attribute='status') | list -%}
-    {%- do grounded.store_audit('grounded_findings', findings) -%}
-    {%- do grounded.store_audit('grounded_waivers', waivers) -%}
-    {%- do grounded.store_audit('grounded_sensitive_columns', sensitive, replaced) -%}
+    {%- do grounded.store_audit('grounded_findings', run, findings) -%}
+    {%- do grounded.store_audit('grounded_waivers', run, waivers) -%}
+    {%- do grounded.store_audit('grounded_sensitive_columns', run,
+        columns | rejectattr('standing', 'eq', 'declassified'), replaced) -%}
+    {%- do grounded.store_audit('grounded_declassified_columns', run,
+        columns | selectattr('standing', 'eq', 'declassified'), replaced) -%}
     {#- Last, so that a run which is listed is complete. -#}
-    {%- do grounded.store_audit('grounded_runs', [{
+    {%- do grounded.store_audit('grounded_runs', run, [{
         'command': flags.WHICH, 'target_name': target.name, 'mode': grounded_plugin.mode, 'status': report.status,
         'models': statuses | length, 'passed': statuses.count('pass'), 'warned': statuses.count('warn'),
         'failed': statuses.count('fail'), 'unverified': statuses.count('unverified'),
@@ -48,8 +52,9 @@
 {%- endmacro %}
 
 
-{#- Adds rows to an audit table. Older rows about the models in `replaced` then go. -#}
-{% macro store_audit(table, rows, replaced=[]) -%}
+{#- Adds rows to an audit table, each with the values in `run`. Then it deletes the older rows of the models in
+`replaced`. -#}
+{% macro store_audit(table, run, rows, replaced=[]) -%}
     {%- set node = graph.nodes.get('model.grounded.' ~ table) -%}
     {%- if not node -%}
         {{ return('') }}
@@ -63,9 +68,15 @@
             {%- do create_schema(relation) -%}
         {%- endif -%}
         {%- do statements.append('create table ' ~ relation ~ ' (' ~ columns.items() | map('join', ' ') | join(', ') ~ ')') -%}
+    {%- else -%}
+        {#- A table that an earlier release created lacks the newer columns. -#}
+        {%- set present = adapter.get_columns_in_relation(relation) | map(attribute='name') | map('lower') | list -%}
+        {%- set add = ' add ' if target.type in ['fabric', 'sqlserver'] else ' add column ' -%}
+        {%- for name, type in columns.items() if name not in present -%}
+            {%- do statements.append('alter table ' ~ relation ~ add ~ name ~ ' ' ~ type) -%}
+        {%- endfor -%}
     {%- endif -%}
 
-    {%- set run = {'run_id': invocation_id, 'started_at': run_started_at.strftime('%Y-%m-%d %H:%M:%S.%f')} -%}
     {%- for batch in rows | batch(200) -%}
         {%- set sql -%}
             insert into {{ relation }} ({{ columns | join(', ') }}) values

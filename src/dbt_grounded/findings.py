@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from dbt_grounded.catalog.model import Label
 from dbt_grounded.common.names import Relation
+from dbt_grounded.project.model import Exposure
 from dbt_grounded.project.settings import RuleName
 from dbt_grounded.sql.facts import Reference
 
@@ -161,6 +162,44 @@ class SensitiveColumn(Struct, frozen=True):
     paths: Paths
 
 
+class DeclassifiedColumn(SensitiveColumn, frozen=True):
+    entry: str
+    """Such as `declassify[0]`."""
+
+
+class Approval(Struct, frozen=True):
+    """An `allow` or a `declassify` entry."""
+
+    entry: str
+    reason: str
+    owner: str
+    expires: date | None
+    origins: tuple[str, ...] | None = None
+    readers: tuple[str, ...] | None = None
+
+
+class Grantee(Struct, frozen=True):
+    name: str
+    columns: tuple[str, ...] = ()
+    """Empty for the whole table."""
+
+
+class Custody(Struct, frozen=True, kw_only=True):
+    """Who can read a node's sensitive columns, and who approved them."""
+
+    approvals: dict[str, Approval] = {}
+    """All of the policy's entries, by name."""
+    entries: dict[tuple[str, str, str], tuple[str, ...]] = {}
+    """Where several may apply: every `allow` entry for a column, its classification and its target."""
+    declassified: tuple[DeclassifiedColumn, ...] = ()
+    grantees: dict[str, tuple[Grantee, ...]] = {}
+    """By target, which is empty for the node's own table."""
+    access: str = ""
+    exposures: tuple[Exposure, ...] = ()
+    masked_columns: frozenset[str] = frozenset()
+    restates: bool = False
+
+
 class Verdict(Struct, frozen=True, kw_only=True):
     id: str
     name: str
@@ -184,6 +223,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """The SQL that was checked."""
     mentions: tuple[tuple[Reference, ...], ...] = ()
     """The references in each of those scripts."""
+    custody: Custody | None = None
+    """It is added when the verdict goes into a report."""
 
     @property
     def blocked(self) -> bool:

@@ -20,6 +20,7 @@ from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.lineage.views import ExistingViews
 from dbt_grounded.lineage.vocabulary import misspellings
 from dbt_grounded.policy.baseline import Baseline
+from dbt_grounded.policy.custody import Custodian
 from dbt_grounded.policy.grace import Grace
 from dbt_grounded.policy.policy import Policy
 from dbt_grounded.policy.verdicts import verdict_of
@@ -180,7 +181,20 @@ class Verifier:
                 *(self._misspellings if whole_project else ()),
                 *self.catalog.notices(),
             )
-            return Report(tuple(filter(self._is_worth_a_line, verdicts)), notices, self.catalog.description)
+            return Report(
+                self.with_custody(filter(self._is_worth_a_line, verdicts)), notices, self.catalog.description
+            )
+
+    def with_custody(self, verdicts: Iterable[Verdict]) -> tuple[Verdict, ...]:
+        """Add who can read each one's sensitive columns, as far as the nodes traced so far show."""
+        with self._lock:
+            judged, custodian = (
+                list(verdicts),
+                Custodian(self.project, self.settings, self.graph, self.policy),
+            )
+            return tuple(
+                replace(each, custody=custody) if (custody := custodian.of(each)) else each for each in judged
+            )
 
     def _judge(self, trace: Trace, findings: list[Finding]) -> Verdict:
         return verdict_of(

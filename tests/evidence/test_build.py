@@ -38,7 +38,7 @@ def test_builds_are_sealed_and_datahub_vouches_for_them(project, datahub, tmp_pa
     def evidence(action, path, *options):
         return command(["evidence", action, str(path), *options]), capsys.readouterr().out
 
-    output = project.dbt("build").output
+    output = project.dbt("build", env={"GITHUB_TRIGGERING_ACTOR": "ada", "DBT_CLOUD_GIT_SHA": "1a2b"}).output
     assert "Sealed" in output, output
     (first,) = (inspect(path).run for path in folder.iterdir())
     assert first.sha256 in output
@@ -49,6 +49,7 @@ def test_builds_are_sealed_and_datahub_vouches_for_them(project, datahub, tmp_pa
     assert not any(datahub.token.encode() in f.read_bytes() for f in folder.rglob("*") if f.is_file())
     status, said = evidence("replay", first.path)
     assert (status, "4 verdicts, with 1 finding from while dbt ran" in said) == (0, True)
+    assert "(commit 1a2b, run by ada)" in said
 
     assert project.dbt("run", "-s", "clean").success
     (second,) = (inspect(path).run for path in folder.iterdir() if path != first.path)

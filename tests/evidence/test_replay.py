@@ -70,7 +70,6 @@ def test_every_field_of_a_project_is_sealed_or_is_of_no_consequence():
         "compile",
         "cache_file",
         "column_tests",
-        "exposures",
         "warehouse",
     }  # The last has its own file.
 

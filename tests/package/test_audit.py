@@ -8,6 +8,7 @@ from tests.package.install import install_package
 from tests.postgres import postgres  # noqa: F401
 
 HOSTILE = "it's \\' {{ 1 + 1 }} %s; --"
+OF_MODEL = "model_id text, model_name text, relation_name text"
 CUSTOMERS = "{{ source('raw', 'customers') }}"
 FILES = {
     "models/contacts.sql": f"select id, email from {CUSTOMERS}",
@@ -81,3 +82,44 @@ def test_every_run_is_recorded_and_history_is_never_lost(project):
     assert rows("name", "findings") == [(HOSTILE,)]
     assert len(rows("*", "waivers")) == 2
     assert not rows("*", "sensitive_columns")
+
+
+FIRST_RELEASE = {
+    "runs": "command text, target_name text, mode text, status text, models int, passed int, warned int, "
+    "failed int, unverified int, catalog_name text, notices text",
+    "findings": f"{OF_MODEL}, rule_name text, severity text, name text, classification text, origins text, "
+    "file_path text, line int, message text",
+    "waivers": f"{OF_MODEL}, rule_name text, name text, origins text, waived_by text, reason text, "
+    "owner text, expires text",
+    "sensitive_columns": f"{OF_MODEL}, column_name text, classification text, origins text",
+}
+
+
+def test_the_tables_of_the_first_release_keep_their_rows_and_gain_who_did_what(project):
+    project.query("create schema if not exists main")
+    for table, columns in FIRST_RELEASE.items():
+        project.query(f"create table main.grounded_{table} (run_id text, started_at timestamp, {columns})")
+        project.query(f"insert into main.grounded_{table} (run_id, started_at) values ('old', '2020-01-01')")
+    entry = {"classification": "pii", "models": ["domains"], "columns": ["domain"], "owner": "privacy"}
+    project.write({"models/domains.sql": f"select split_part(email, '@', 2) as domain from {CUSTOMERS}"})
+    # One table is migrated by its model, as a table, and the others by the hook alone.
+    project.configure(SETTINGS | {"declassify": [entry]}, models={"+materialized": "table"})
+    ci = {"GITHUB_TRIGGERING_ACTOR": "o'neil", "DBT_CLOUD_GIT_SHA": "1a2b3c"}
+    run = project.dbt("run", "--select", "contacts", "domains", "grounded_waivers", env=ci)
+    assert run.success, run.output
+
+    def rows(columns, table):
+        return project.query(f"select {columns} from main.grounded_{table} order by started_at")
+
+    assert rows("run_id", "findings") == [("old",)]
+    for table in ("runs", "waivers", "sensitive_columns"):
+        assert rows("run_id = 'old', commit_sha, actor", table) == [
+            (True, None, None),
+            (False, "1a2b3c", "o'neil"),
+        ]
+    assert rows("column_name, standing, approved_by, owner, is_masked", "sensitive_columns")[1:] == [
+        ("email", "allowed", "allow[0]", "care", 0)
+    ]
+    assert rows("model_name, column_name, approved_by, owner, actor", "declassified_columns") == [
+        ("domains", "domain", "declassify[0]", "privacy", "o'neil")
+    ]

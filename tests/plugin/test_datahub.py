@@ -12,7 +12,7 @@ from dbt_grounded.findings import Report, Verdict
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.plugin.lifecycle.gate import Gate
 from dbt_grounded.project.settings import Settings, WriteBack
-from dbt_grounded.reports import publish
+from dbt_grounded.reports import provenance, publish
 from tests.dbt_project import DbtProject, raw_catalog
 from tests.standin.fixtures import datahub  # noqa: F401
 
@@ -142,7 +142,7 @@ def test_the_link_is_the_setting_then_the_ci_run_then_the_file_then_the_dataset(
         "remote add origin https://a:secret@github.com/o/r.git",
     ):
         subprocess.run([*git, *command.split()], check=True)
-    commit = publish.current_commit(folder)
+    commit = provenance.current_commit(folder)
     assert link() == f"https://github.com/o/r/blob/{commit}/dbt/models/clean.sql"
     assert publish.label(verdict, commit) == f"dbt-grounded: pass, score 0.99, commit {commit[:7]}"
     monkeypatch.setenv("A_CI_RUN", "https://ci.example.com/7")

@@ -66,6 +66,9 @@ def replay(folder: Path) -> int:
             problems = (*result.differences, f"It was sealed by {versions}.") if result.differences else ()
             observed = f", with {count(result.observed, 'finding')} from while dbt ran taken as sealed"
             outcome = f"the same {count(result.verdicts, 'verdict')}{observed if result.observed else ''}"
+            run_by = {"commit ": result.commit[:12], "run by ": result.actor}
+            if known := ", ".join(words + value for words, value in run_by.items() if value):
+                outcome += f" ({known})"
             passed.append(_say(each, problems, outcome))
     if not passed:
         raise GroundedError(f"There is no run of the gate in {folder}.")

@@ -10,7 +10,9 @@ from dbt_grounded.commands.options import emit, project_options
 @click.command()
 @click.argument("name")
 @project_options
-@click.option("--downstream", is_flag=True, help="Show all that it reaches, not where it comes from.")
+@click.option(
+    "--downstream", is_flag=True, help="Show every copy of it, who can read each, and who approved it."
+)
 def command(name: str, downstream: bool, **options: Any) -> None:
     """Explain NAME, which is one of:
 

@@ -56,13 +56,7 @@ class AllowList:
 
     def may_read(self, node: Node, finding: Finding, grantee: str) -> bool:
         """Whether the entries that let a table hold this also let the grantee read it."""
-        entries = [
-            entry
-            for entry in self.entries_for(node).values()
-            if _concerns(entry, finding)
-            and (finding.masked or not entry.masking_policy)
-            and _uncovered(entry, finding) is not finding
-        ]
+        entries = list(self.covering(node, finding).values())
         # An entry that names readers is narrower than one that does not, so it decides.
         named = [entry for entry in entries if entry.readers is not None]
         if not named:
@@ -74,6 +68,16 @@ class AllowList:
         ]:
             rest = rest and _uncovered(entry, rest)
         return rest is None
+
+    def covering(self, node: Node, finding: Finding) -> dict[str, Allow]:
+        """The entries in force that cover the finding or some of its origins, by name."""
+        return {
+            name: entry
+            for name, entry in self.entries_for(node).items()
+            if _concerns(entry, finding)
+            and (finding.masked or not entry.masking_policy)
+            and _uncovered(entry, finding) is not finding
+        }
 
     def entries_for(self, node: Node) -> dict[str, Allow]:
         """The entries that are in force for a node, by name."""

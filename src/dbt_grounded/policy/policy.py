@@ -28,7 +28,7 @@ class Policy:
         self._declassify, self._today = settings.declassify, today
         self._allow = AllowList(settings.allow, project.name, today)
         self.may_read = self._allow.may_read
-        self.entries_for = self._allow.entries_for
+        self.entries_for, self.covering = self._allow.entries_for, self._allow.covering
         self.unallowed: dict[str, list[Finding]] = {}
         """By node: the findings that a baseline would have to hold for it to pass."""
         self.sent: dict[str, set[Entry]] = {}

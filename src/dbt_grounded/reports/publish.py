@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
@@ -15,6 +14,7 @@ from dbt_grounded.errors import CatalogError
 from dbt_grounded.findings import Report, Status, Verdict
 from dbt_grounded.lineage.classify import Classifier
 from dbt_grounded.project.settings import Settings
+from dbt_grounded.reports.provenance import current_commit, git
 from dbt_grounded.reports.wording import count
 
 _RUN_PAGES = (
@@ -26,7 +26,6 @@ _RUN_PAGES = (
     "https://bitbucket.org/{BITBUCKET_REPO_FULL_NAME}/pipelines/results/{BITBUCKET_BUILD_NUMBER}",
     "{BUILD_URL}",  # Jenkins
 )
-_COMMIT_VARIABLES = ("GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT")
 _FILE_PAGES = {"github": "blob", "gitlab": "-/blob", "bitbucket.org": "src"}
 _RESULTS: dict[Status, Literal["SUCCESS", "FAILURE", "ERROR"]] = {
     "pass": "SUCCESS",
@@ -59,7 +58,7 @@ def publish(
     url = wanted.url or url or _run_page()
     files = "" if url else _files_page(directory, commit)
     # An installed package's files are not in the repository.
-    tracked = set(_git(directory, "ls-files", "-z").split("\0")) if files else set()
+    tracked = set(git(directory, "ls-files", "-z").split("\0")) if files else set()
     urls = {v.id: files + quote(v.file) if v.file in tracked else url for v in tables}
     entries = [LinkEntry(v.relation, label(v, commit, evidence), urls[v.id]) for v in tables]
     receipts = writeback.write_back(catalog, entries, proposals_dir)
@@ -99,12 +98,6 @@ def warnings(receipts: Iterable[Receipt]) -> list[str]:
     ]
 
 
-def current_commit(directory: Path) -> str:
-    """From git, or else from the CI system's variables. Empty if neither has it."""
-    from_ci = (os.environ[name] for name in _COMMIT_VARIABLES if name in os.environ)
-    return _git(directory, "rev-parse", "HEAD") or next(from_ci, "")
-
-
 def _run_page() -> str:
     for page in _RUN_PAGES:
         if all(os.environ.get(name) for name in re.findall(r"{(\w+)}", page)):
@@ -114,7 +107,7 @@ def _run_page() -> str:
 
 def _files_page(directory: Path, commit: str) -> str:
     """The project's folder on the git host, without any password that the remote's URL holds."""
-    remote = _git(directory, "remote", "get-url", "origin") if commit else ""
+    remote = git(directory, "remote", "get-url", "origin") if commit else ""
     try:
         parts = urlsplit(remote if "://" in remote else "ssh://" + remote.replace(":", "/", 1))
     except ValueError:
@@ -123,17 +116,9 @@ def _files_page(directory: Path, commit: str) -> str:
     for known, route in _FILE_PAGES.items():
         if known in host:
             repository = parts.path.strip("/").removesuffix(".git")
-            folder = quote(_git(directory, "rev-parse", "--show-prefix"))
+            folder = quote(git(directory, "rev-parse", "--show-prefix"))
             return f"https://{host}/{repository}/{route}/{commit}/{folder}"
     return ""
-
-
-def _git(directory: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=directory, capture_output=True, timeout=5, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    return done.stdout.decode("utf-8", "replace").strip()
 
 
 def _label_changes(tables: Iterable[Verdict], catalog: Catalog, settings: Settings) -> Iterator[ColumnLabel]:

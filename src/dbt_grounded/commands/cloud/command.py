@@ -60,7 +60,7 @@ def command(
     from dbt_grounded.commands.cloud.verify import verify_steps
     from dbt_grounded.loading import ARTIFACTS, ProjectOptions, catalog_for, load_settings
     from dbt_grounded.project.manifest.reader import target_folder
-    from dbt_grounded.reports import publish
+    from dbt_grounded.reports import provenance, publish
 
     if bool(job) == bool(run_id) or (latest and not job):
         raise click.UsageError("Give either --job, with or without --latest, or --run.")
@@ -77,7 +77,7 @@ def command(
         raise GroundedError(
             f"Run {run.id} is of {run.git_sha} on {run.git_branch}, not of what was asked for."
         )
-    if (here := publish.current_commit(project_dir)) and run.git_sha and here != run.git_sha:
+    if (here := provenance.current_commit(project_dir)) and run.git_sha and here != run.git_sha:
         _say(f"The policy is that of this checkout, {here[:7]}; the run is of {run.git_sha[:7]}.")
 
     datahub = catalog_for(settings, project_dir, steps[0].manifest.metadata.adapter_type or "")

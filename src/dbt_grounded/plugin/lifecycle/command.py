@@ -61,9 +61,11 @@ class _Command:
         construct(task, *arguments, **options)
         self._lists_tests = True
         if isinstance(task, RunTask | CloneTask):
+            from dbt_grounded.plugin.folders import project_home
             from dbt_grounded.plugin.lifecycle.task import guard
 
-            self._view = JinjaView(self._mode, guard(task, self._mode, retry=self._which == "retry"))
+            report = guard(task, self._mode, retry=self._which == "retry")
+            self._view = JinjaView(self._mode, report, project_home(task.config))
         elif isinstance(task, RunOperationTask):
             from dbt_grounded.plugin.lifecycle.operation import guard_operation
 

@@ -1,4 +1,4 @@
-"""The gate's run as files: all that its verdicts depend on, and the verdicts."""
+"""Stores a run of the gate as files: its verdicts, and everything that they depend on."""
 
 import csv
 import io
@@ -20,14 +20,14 @@ from dbt_grounded.lineage.taints import Edges
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.policy.baseline import Entry
 from dbt_grounded.project.files.embedded import Embedded
-from dbt_grounded.project.model import Node, Relationship
+from dbt_grounded.project.model import Exposure, Node, Relationship
 from dbt_grounded.project.seeds import seed_header
 from dbt_grounded.project.settings import RuleName
 from dbt_grounded.reports import json
 from dbt_grounded.reports.evidence import seal
 from dbt_grounded.reports.evidence.seal import Run, stays_inside, to_json
 from dbt_grounded.reports.evidence.stamps import Stamp, read_stamps
-from dbt_grounded.reports.publish import current_commit
+from dbt_grounded.reports.provenance import current_actor, current_commit
 
 KIND = "gate"
 RUN, PROJECT, SQL, POLICY = "run.json", "project.json", "sql.json", "policy.json"
@@ -56,8 +56,9 @@ class StoredFinding(Struct, frozen=True):
 
 class Circumstances(Struct, frozen=True, kw_only=True):
     version: int = 1
-    """From version 2 on, a run has the warehouse's answers, and a table's own labels count against it."""
+    """Version 2 adds the actor and the warehouse's answers, and counts a model's own labels against it."""
     commit: str
+    actor: str = ""
     versions: dict[str, str]
     today: date
     """The day against which `allow` entries expired."""
@@ -78,6 +79,7 @@ class StoredProject(Struct, frozen=True):
     schema: str
     nodes: tuple[Node, ...]
     relationships: dict[str, list[Relationship]]
+    exposures: dict[str, Exposure] = {}
 
 
 class StoredPolicy(Struct, frozen=True):
@@ -94,13 +96,14 @@ class StoredReceipt(Struct, frozen=True):
 
 
 def begin(folder: Path, verifier: Verifier, report: Report, checkout: Path | None = None) -> Run:
-    """Call it before the write-back, which carries the run's `stamp`. `checkout` is where git is asked."""
+    """Call this before the write-back, which publishes the run's `stamp`. git is run in `checkout`."""
     project = verifier.project
     traces = list(verifier.graph.traces.values())
     sql = {trace.node.id: trace.compiled for trace in traces}
     circumstances = Circumstances(
         version=2,
         commit=current_commit(checkout or project.directory),
+        actor=current_actor(checkout or project.directory),
         versions=_versions(project.dialect),
         today=verifier.today,
         warn_only=verifier.warn_only,
@@ -117,6 +120,7 @@ def begin(folder: Path, verifier: Verifier, report: Report, checkout: Path | Non
         project.schema,
         (*nodes.values(),),
         project.relationships,
+        project.exposures,
     )
     files = {
         RUN: to_json(circumstances),
@@ -178,7 +182,7 @@ def _earlier_runs(verifier: Verifier, report: Report) -> tuple[Stamp, ...]:
 
 
 def _stored(node: Node, judged: bool) -> Node:
-    """A node that the run never came to matters only by its name and its columns."""
+    """For a node that the run did not judge, only the name and the columns matter."""
     if node.kind == "seed" and not stays_inside(node.file):
         return replace(node, file=f"outside/{node.id}.csv")
     if isinstance(node, Embedded):  # Its code is a whole program, and sql.json has all that was read of it.

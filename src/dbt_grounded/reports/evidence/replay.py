@@ -1,4 +1,4 @@
-"""Reaches a sealed run's verdicts again, from its files alone."""
+"""Runs the pipeline again on a sealed run's files, and compares the verdicts."""
 
 from collections.abc import Iterator
 from typing import TypeVar
@@ -33,7 +33,9 @@ class Replay(Struct, frozen=True):
     observed: int
     """How many findings were made while dbt ran. They are taken from the record."""
     versions: dict[str, str]
-    """Those that sealed it."""
+    """The versions of the packages that sealed the run."""
+    commit: str
+    actor: str
 
 
 class _Finding(Struct, frozen=True):
@@ -90,7 +92,8 @@ def replay(run: Run) -> Replay:
         for classification, edges in lineage_of(Report(tuple(verdicts.values()))).items():
             was = sealed.lineage.get(classification, {})
             differences += [f"{name}: now has other inputs" for name in edges if edges[name] != was.get(name)]
-    return Replay(len(models), tuple(differences), sum(map(len, then.observed.values())), then.versions)
+    taken = sum(map(len, then.observed.values()))
+    return Replay(len(models), tuple(differences), taken, then.versions, then.commit, then.actor)
 
 
 def read(run: Run, name: str, type_: type[Stored]) -> Stored:
@@ -142,7 +145,7 @@ def _restored(stored: bundle.StoredFinding) -> Finding:
 
 
 def _confined(node: Node) -> Node:
-    """A seed's file is read, and a run may come from anyone."""
+    """A run may come from anyone, so a seed's path must not lead outside its folder."""
     return replace(node, file="") if node.kind == "seed" and not stays_inside(node.file) else node
 
 

@@ -1,7 +1,7 @@
 """Seals named files as a run: a folder whose every byte can be checked later.
 
-`manifest.json` lists the files. Its hash can then be published, so what comes back from publishing cannot be
-in it: `seal.json` lists those late files and the manifest.
+`manifest.json` lists the files. Its hash is then published, so it cannot list the receipts of publishing.
+`seal.json` lists those and the manifest.
 """
 
 import os
@@ -49,7 +49,7 @@ class Run(Struct, frozen=True):
 
     @property
     def stamp(self) -> str:
-        """What to publish, so that a run which is rewritten as a whole shows."""
+        """The text to publish. It reveals a run that was rewritten together with its manifest."""
         return f"evidence {self.id} sha256:{self.sha256}"
 
     @property

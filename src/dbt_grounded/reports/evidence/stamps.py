@@ -15,7 +15,7 @@ _STAMP = re.compile(rf"{PREFIX}.* evidence ({RUN_ID}) sha256:([0-9a-f]{{64}})")
 
 
 def read_stamps(catalog: Catalog, urns: Collection[str]) -> dict[str, set[Stamp] | CatalogError]:
-    """By URN. A catalog file is no witness, and has none."""
+    """By URN. A catalog file has no stamps."""
     return {
         urn: labels
         if isinstance(labels, CatalogError)

@@ -1,6 +1,6 @@
-"""Compares runs with the hashes that DataHub holds, which whoever rewrites a folder cannot reach.
+"""Compares runs with their hashes in DataHub, which rewriting the folder does not change.
 
-A dataset shows only its latest run. That run has sealed the entry which it replaced, and so on back.
+A dataset shows only its latest run. Each run records the entry that it replaced, which forms a chain.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""A column's way back to its origins."""
+"""Explains where a column comes from."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -28,7 +28,7 @@ def upstream(verifier: Verifier, start: Place) -> Iterator[str]:
         made_from = list(reads(stepped(trace.node.id), place.path)) if trace else []
         lines = [*(_making(trace, made_from) if trace else _origin(place)), *_labels(verifier, place)]
         yield block(with_kinds(place), lines)
-        # The last on the stack is told first: the way to a label.
+        # Sensitive inputs go on top of the stack, so they are explained first.
         sources = (read.place for read in reversed(made_from))
         stack += sorted(sources, key=lambda source: bool(kinds_of(source)))
 

@@ -24,7 +24,7 @@ def explain_rule(name: str) -> str:
 def explain(
     project: Project, catalog: Catalog, settings: Settings, name: str, *, onward: bool = False
 ) -> str:
-    """A table or a column. With `onward`, what it reaches and not where it comes from."""
+    """Explain where a table or a column comes from, or with `onward` where it goes."""
     subject = find_target(project, catalog, name).table
     ids = [] if isinstance(subject, Relation) else [subject.id]
     selected = None if onward else {node.id for node in project.ancestry(ids)}
@@ -51,7 +51,7 @@ def explain_with(verifier: Verifier, name: str, *, onward: bool = False) -> str:
 
 
 def _findings(verifier: Verifier, place: Place, onward: bool) -> list[str]:
-    """Those about the column, and any that put the explanation itself in doubt."""
+    """The findings about the column, and any that may make the explanation incomplete."""
     node = verifier.graph.builder(place.table)
     if onward:
         verdicts = (verifier.verdict(id_) for id_, each in verifier.project.nodes.items() if each.runs_sql)

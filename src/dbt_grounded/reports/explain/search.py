@@ -9,7 +9,7 @@ from dbt_grounded.reports.wording import count
 
 
 def describe_search(text: str, result: SearchResult, limit: int) -> Iterator[str]:
-    """With no match it says how much was searched, so that absence means something."""
+    """The last line says how much was searched, so that an empty result can be trusted."""
     yield from map(_line, result.matches[:limit])
     found = len(result.matches)
     searched = f"`{text}` in {count(result.datasets, 'dataset')} and {count(result.columns, 'column')}"

@@ -19,7 +19,7 @@ class Target(NamedTuple):
 
 
 def find_target(project: Project, catalog: Catalog, text: str) -> Target:
-    """The longest start of the text that names a table does, and the rest is a column."""
+    """The longest prefix that names a table is the table, and the rest is a column."""
     parts = [part.strip('"`') for part in text.strip().replace("\\", "/").lower().split(".")]
     by_name: dict[str, list[Node]] = {}
     for node in project.nodes.values():
@@ -40,7 +40,7 @@ def find_target(project: Project, catalog: Catalog, text: str) -> Target:
 
 
 def require_column(table: Table, path: FieldPath) -> None:
-    """A field is taken on trust where its struct's members are not known."""
+    """Any field is accepted in a struct whose fields are not known."""
     if table.shape is None:
         raise GroundedError(f"`{table.title}` is not in the catalog. `dbt-grounded check` helps to find it.")
     columns = table.shape.columns
@@ -61,7 +61,7 @@ def _names(node: Node) -> set[str]:
 
 
 def _only(name: str, nodes: list[Node]) -> Node:
-    """A model comes before a source of its name."""
+    """A model is preferred to a source with the same name."""
     built = [node for node in nodes if node.kind != "source"] or nodes
     built = [node for node in built if node.title.lower() == name] or built
     if len({node.relation for node in built}) > 1:

@@ -1,4 +1,4 @@
-"""What the explanations say alike."""
+"""Wording that the explanations share."""
 
 from collections.abc import Iterable, Iterator
 

@@ -5,19 +5,23 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from dbt_grounded.findings import ColumnPath, Report
+from dbt_grounded.reports.copies import Copy, copies_in
+from dbt_grounded.reports.html.custody import CustodyRow, rows_of
 
 _MOST_ENDS = 80
 _MOST_PICTURES = 500
+_MOST_ROWS = 3000
+"""In the tables of all pictures together. Each model's own page always has its rows."""
 _WIDEST = 1000
 _LONGEST_LABEL = 60
 # In pixels.
 _LETTER, _PADDING, _GAP, _SPACE = 7.3, 24, 44, 8
 _TWO_LINES, _ONE_LINE = 40, 24
-_GRAVITY = ("error", "warn", "allowed")
+_GRAVITY = ("error", "warn", "allowed", "declassified")
 
 
 class Box(Struct):
-    """A column on the way. `state` is `origin`, a severity, `allowed`, or `passing` if it is not reported."""
+    """A column. `state` is `origin`, one of `_GRAVITY`, or `passing` if the report does not have it."""
 
     table: str
     column: str
@@ -47,12 +51,14 @@ class Picture(Struct):
     boxes: list[Box]
     width: int
     height: int
+    rows: list[CustodyRow] = []
 
 
 class _End(Struct):
     state: str
     model: str
     column_path: ColumnPath
+    copy: Copy | None = None
 
 
 def pictures(report: Report) -> list[Picture]:
@@ -66,22 +72,41 @@ def pictures(report: Report) -> list[Picture]:
         by_origin.items(),
         key=lambda each: (min(_GRAVITY.index(end.state) for end in each[1].values()), -len(each[1]), each[0]),
     )
-    return [_picture(*key, list(ends.values())) for key, ends in gravest[:_MOST_PICTURES]]
+    drawn, rows = [], 0
+    for key, by_hops in gravest[:_MOST_PICTURES]:
+        ends = sorted(by_hops.values(), key=_order)
+        drawn.append(picture := _picture(*key, ends))
+        if rows < _MOST_ROWS:
+            picture.rows = rows_of(end.copy for end in ends[:_MOST_ENDS] if end.copy)
+            rows += len(picture.rows)
+    return drawn
+
+
+def _order(end: _End) -> tuple[object, ...]:
+    return _GRAVITY.index(end.state), len(end.column_path.hops), end.column_path.hops
 
 
 def _ends(report: Report) -> Iterator[tuple[str, _End]]:
     for model in report.models:
+        for copy in copies_in(model):
+            is_declassified = copy.standing == "declassified"
+            state = "warn" if copy.standing == "grace" else copy.standing
+            # An abridged report has shortened all paths but those of the declassified columns.
+            for path in (
+                copy.paths.first(1 if report.abridged else _MOST_ENDS) if is_declassified else copy.paths
+            ):
+                yield (
+                    copy.classification,
+                    _End(state if state in _GRAVITY else "allowed", model.id, path, copy),
+                )
+        # What is left are the uses of a strict classification, which make no copy.
         for finding in (*model.findings, *model.implied, *model.waived):
             state = "allowed" if finding.waiver else finding.severity
             for column_path in finding.paths if finding.rule == "sensitive-output" else ():
                 yield finding.classification, _End(state, model.id, column_path)
-        for sensitive in model.sensitive_columns:
-            for column_path in sensitive.paths:
-                yield sensitive.classification, _End("allowed", model.id, column_path)
 
 
 def _picture(origin: str, classification: str, ends: list[_End]) -> Picture:
-    ends.sort(key=lambda end: (_GRAVITY.index(end.state), len(end.column_path.hops), end.column_path.hops))
     by_hops = {end.column_path.hops: end for end in ends}
     root = _box(origin, None)
     root.state = "origin"
@@ -99,7 +124,7 @@ def _picture(origin: str, classification: str, ends: list[_End]) -> Picture:
         classification,
         ends[0].state,
         reached=len(ends),
-        refused=sum(end.state != "allowed" for end in ends),
+        refused=sum(end.state in ("error", "warn") for end in ends),
         left_out=max(0, len(ends) - sum(bool(box.model) for box in boxes) - (() in by_hops)),
         boxes=boxes,
         width=max(box.x + box.width for box in boxes) + 2,

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from dbt_grounded.reports.html.custody import model_rows
 from dbt_grounded.reports.html.sql import underlined
 from dbt_grounded.reports.wording import MOST_SHOWN_PATHS, QUOTED_NAME, STATUS_WORDS, count, tally
 
@@ -36,6 +37,7 @@ def _jinja() -> Environment:
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         underlined=underlined,
+        model_rows=model_rows,
         count=count,
         tally=tally,
         status_words=STATUS_WORDS,

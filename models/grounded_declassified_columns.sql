@@ -1,0 +1,1 @@
+{{ grounded.audit_model() }}
