@@ -179,6 +179,8 @@ class Verifier:
             notices = (
                 *self.policy.notices(whole_project, self.graph.declassifier.used),
                 *(self._misspellings if whole_project else ()),
+                *self._uncompiled(),
+                *self.graph.declassifier.refusals(),
                 *self.catalog.notices(),
             )
             return Report(
@@ -228,6 +230,16 @@ class Verifier:
         return self.project.warehouse.replaces(node) and not any(
             self.verdict(id_).status == "fail" for id_ in reversed(list(above))
         )
+
+    def _uncompiled(self) -> Iterator[str]:
+        traces = (each for id_, each in self.graph.traces.items() if id_ not in self.selected)
+        names = [each.node.title for each in traces if each.compiled.missing and each.table.taints]
+        if names and not self.project.warehouse.connected:
+            others = f" and {len(names) - 1} other ancestors have" if names[1:] else " has"
+            yield (
+                f"`{names[0]}`{others} no compiled SQL, so every label is assumed to reach every column. "
+                "Run `dbt compile` without a selection."
+            )
 
     def _is_worth_a_line(self, verdict: Verdict) -> bool:
         """A run hook or a plain seed is left out unless there is something to say about it."""

@@ -186,6 +186,6 @@ class TestImpact:
         shop.model("tiers", f"select tier as level from {STG}")
         shop.model("ids", f"select id from {STG}")
         assert shop.command("impact", "--label", "raw.customers.tier") == 2
-        assert "New errors: tiers (sensitive-output)." in capsys.readouterr().out
+        assert "1 model would fail: tiers." in capsys.readouterr().out
         assert shop.command("impact", "--label", "raw.customers.teir") == 1
         assert "Did you mean `tier`?" in capsys.readouterr().err

@@ -193,3 +193,33 @@ def test_a_tag_that_names_a_subject_area_is_no_label_on_a_table(shop):
     shop.source("people", "id, opened", tags=["email"], entry={"tags": ["email"]})
     shop.model("mart", f"select * from {PEOPLE}")
     assert shop.verify().status == "pass"
+
+
+def test_a_declassify_entry_that_does_nothing_is_reported(shop):
+    shop.settings["declassify"] = [
+        {"classification": "pii", "models": ["stg"], "columns": ["email"]},
+        {"classification": "pii", "sources": ["raw.nothing"], "columns": ["phone"]},
+    ]
+    assert sorted(shop.verify().notices) == [
+        "declassify[0] does not clear `stg.email`, which is a plain copy of a labelled column.",
+        "declassify[1] matches nothing, and can be removed.",
+    ]
+
+
+def test_a_seed_is_declassified_by_the_name_of_its_source(shop):
+    shop.model("leads", "phone\n1\n", kind="seed")
+    shop.source("sites", entry={"schema": "main", "identifier": "leads"})
+    shop.catalog.table("shop.main.leads", "phone")
+    shop.model("mart", "select phone from {{ source('raw', 'sites') }}")
+    assert findings(shop.verify()) == {("mart", SUSPECTED, "phone")}
+    shop.settings["declassify"] = [{"classification": "pii", "sources": ["raw.sites"], "columns": ["phone"]}]
+    assert shop.verify().status == "pass"
+
+
+def test_a_label_assumed_through_an_uncompiled_ancestor_says_so(shop):
+    shop.model("middle", f"select id from {STG}", compiled_code=None)
+    shop.catalog.table("shop.main.middle", "id")
+    shop.model("mart", "select id from {{ ref('middle') }}")
+    report = shop.verify("mart")
+    assert "assumed, because `middle` could not be analysed" in report.models[0].findings[0].message
+    assert "Run `dbt compile` without a selection." in report.notices[0]

@@ -1,4 +1,4 @@
-"""A copy that policy allows keeps its labels for the models that read it."""
+"""What the record keeps besides the project's own tables."""
 
 from tests.dbt_project import DbtProject, raw_catalog
 
@@ -23,3 +23,15 @@ def test_what_a_hook_or_an_operation_copied_is_on_record(tmp_path):
     assert project.dbt("run-operation", "archive").success
     assert project.dbt("run", "-s", "readers").statuses == {"a": "error", "b": "error", "ids": "success"}
     assert project.tables() == {"copier", "ids"}
+
+
+def test_an_installed_packages_view_is_recorded_after_a_full_parse(tmp_path):
+    files = {
+        "dbt_packages/vendor/dbt_project.yml": {"name": "vendor"},
+        "dbt_packages/vendor/models/theirs.sql": "select email from raw.customers",
+    }
+    settings = {"allow": [{"classification": "pii", "packages": ["vendor"]}], "evidence": "evidence"}
+    project = DbtProject(tmp_path, files, grounded=settings, models={"+materialized": "view"})
+    run = project.dbt("build", "--no-partial-parse")
+    assert run.success, run.output
+    assert project.query("select table_name from grounded_record") == [("theirs",)]

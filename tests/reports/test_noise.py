@@ -32,7 +32,7 @@ def test_the_decisions_come_first(shop, capsys):
         shop.model(f"mart_{number}", "select contact from {{ ref('contacts') }}")
     assert text(shop, capsys).splitlines()[1:3] == [
         "  12 errors in 3 models: if they may hold it, add to `allow`: "
-        "{classification: pii, paths: [models/staging]}",
+        "{classification: pii, paths: [models/staging], reason: ...}",
         "  4 errors in 4 models: drop, mask or declassify `contacts.contact`",
     ]
 

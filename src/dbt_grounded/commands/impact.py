@@ -40,7 +40,7 @@ def command(
     The decision is AUTO_PR, REVIEW_REQUIRED or BLOCK_AUTO_MERGE. The last exits with 2.
     """
     from dbt_grounded.impact.label import with_labels
-    from dbt_grounded.impact.render import as_json, as_text
+    from dbt_grounded.impact.render import as_json, as_preview, as_text
     from dbt_grounded.impact.state import against_state
     from dbt_grounded.loading import ProjectOptions, open_project
 
@@ -50,5 +50,5 @@ def command(
         impact = against_state(ProjectOptions(**options), state)
     else:
         raise click.UsageError("Give --state with production's manifest, or --label.")
-    emit(as_json(impact) if format_ == "json" else as_text(impact), output)
+    emit(as_json(impact) if format_ == "json" else as_preview(impact) if labels else as_text(impact), output)
     return impact.exit_status(strict)

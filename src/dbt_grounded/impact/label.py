@@ -11,7 +11,7 @@ from dbt_grounded.impact.model import Impact
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.project.model import DeclaredColumn, Node
 from dbt_grounded.project.project import Project
-from dbt_grounded.project.settings import Settings
+from dbt_grounded.project.settings import RuleName, Settings, Severity
 from dbt_grounded.reports.explain.target import find_target, require_column
 
 
@@ -29,6 +29,11 @@ def with_labels(
             classification: replace(wanted, tags=(*wanted.tags, tag))
         }
         settings = replace(settings, classifications=classifications)
+    # The label is not in DataHub yet, so what the warnings say of DataHub would be wrong.
+    quiet: dict[RuleName, Severity] = dict.fromkeys(
+        ("unlabelled-output", "stale-label", "suspected-pii"), "off"
+    )
+    settings = replace(settings, rules=settings.rules | quiet)
     before = Verifier(project, catalog, settings)
     before.prefetch()
     nodes = dict(project.nodes)

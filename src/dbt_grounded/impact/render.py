@@ -10,7 +10,7 @@ from dbt_grounded.impact.model import Affected, Change, Impact
 from dbt_grounded.reports.abridge import abridged
 from dbt_grounded.reports.json import model_data
 from dbt_grounded.reports.text import block, described, plain
-from dbt_grounded.reports.wording import listed
+from dbt_grounded.reports.wording import count, listed
 
 _MOST_ROUTINE = 15
 _COLOURS = {"AUTO_PR": "green", "REVIEW_REQUIRED": "yellow", "BLOCK_AUTO_MERGE": "red"}
@@ -26,6 +26,20 @@ def as_text(impact: Impact) -> str:
     blocks += map(plain, impact.report.notices)
     decision = block(impact.decision, (reason.text for reason in impact.reasons))
     return "\n\n".join([*blocks, click.style(decision, fg=_COLOURS[impact.decision])]) + "\n"
+
+
+def as_preview(impact: Impact) -> str:
+    """For `--label`, where nothing is edited and nothing is to be merged."""
+    failing = [model.name for model in impact.new.models if model.blocked]
+    reached = [f"{change.name}.{each.column}" for change in impact.changes for each in change.sensitive]
+    lines = [
+        f"It would reach {count(len(reached), 'column')}: {listed(reached, _MOST_ROUTINE)}.",
+        f"{count(len(failing), 'model')} would fail: {', '.join(failing)}."
+        if failing
+        else "No model would fail.",
+        *(f"The answer is incomplete: {gap}" for gap in impact.gaps),
+    ]
+    return "\n\n".join([*described(impact.new), block("With this label", lines)]) + "\n"
 
 
 def as_json(impact: Impact) -> str:

@@ -3,30 +3,47 @@
 from collections.abc import Iterable, Iterator
 from datetime import date
 
-from dbt_grounded.common.names import FieldPath, matches_any
+from dbt_grounded.common.names import FieldPath, Relation, matches_any
 from dbt_grounded.lineage.taints import Taint
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.settings import Declassify
 
 
 class Declassifier:
-    def __init__(self, entries: Iterable[Declassify], today: date) -> None:
+    def __init__(self, entries: Iterable[Declassify], today: date, nodes: Iterable[Node]) -> None:
         self._entries = {
             f"declassify[{index}]": entry
             for index, entry in enumerate(entries)
             if not entry.expires or today <= entry.expires
         }
         self.used: set[str] = set()
-        """The entries that have applied so far."""
+        """The entries that have matched something so far."""
+        self._latest: dict[str, Declassification] = {}
+        self._names_in_yaml: dict[Relation, list[str]] = {}
+        for node in nodes if self._entries else ():
+            if node.kind in ("source", "seed"):
+                self._names_in_yaml.setdefault(node.relation.folded(), []).append(node.id.split(".", 2)[-1])
+
+    def refusals(self) -> Iterator[str]:
+        """A notice for each column that an entry names in vain."""
+        for model, declassification in self._latest.items():
+            for (column, _), name in declassification.refused.items():
+                yield f"{name} does not clear `{model}.{column}`, which is a plain copy of a labelled column."
 
     def of_model(self, node: Node) -> "Declassification":
         names = (node.name, node.title)
         entries = {name: each for name, each in self._entries.items() if matches_any(each.models, names)}
-        return Declassification(entries, self.used)
+        found = Declassification(entries, self.used)
+        if entries and node.kind != "operation":
+            self._latest[node.title] = found
+        return found
 
-    def of_source(self, names: Iterable[str]) -> "Declassification":
-        names = list(names)
+    def of_source(self, relation: Relation) -> "Declassification":
+        in_yaml = self._names_in_yaml.get(relation.folded(), ())
+        names = (str(relation), f"{relation.schema}.{relation.name}", *in_yaml)
         entries = {name: each for name, each in self._entries.items() if matches_any(each.sources, names)}
+        # Its columns may be in the warehouse only, so an entry is in use once its table is.
+        self.used.update(entries)
         return Declassification(entries, self.used)
 
 

@@ -8,7 +8,7 @@ from dbt_grounded.common.names import FieldPath
 from dbt_grounded.errors import CatalogError
 from dbt_grounded.findings import ColumnPath
 from dbt_grounded.lineage.classify import Classifier
-from dbt_grounded.lineage.declassify import Declassification, Declassifier
+from dbt_grounded.lineage.declassify import Declassifier
 from dbt_grounded.lineage.origins import Origins
 from dbt_grounded.lineage.personal_names import PersonalNames
 from dbt_grounded.lineage.table import Table, Uncertainty
@@ -40,7 +40,7 @@ class ExternalLabels:
             return
         if not table.node or table.node.kind == "source":
             self._inherit(table)
-        declassified = self._declassified(table)
+        declassified = self._declassifier.of_source(table.relation)
         table.suspects = Taints()
         unlabelled = [path for path in table.paths() if not table.taints.around(path)]
         personal = [path for path in unlabelled if self.is_personal(table, path)]
@@ -67,7 +67,7 @@ class ExternalLabels:
         )
         new = [(each.name.lower(),) for each in shape.columns if not table.has(each.name)]
         actual.uncatalogued = frozenset(path[0] for path in new)
-        declassified = self._declassified(table)
+        declassified = self._declassifier.of_source(table.relation)
         for path in new:
             for classification, reason in (
                 () if table.taints.around(path) else self._risks(table, actual, path)
@@ -100,8 +100,3 @@ class ExternalLabels:
                 here = ".".join((str(table.relation), *each.path))
                 origin = ColumnPath(name, name.lower(), (*hops, here), tuple(each.labels))
                 table.taints.add(each.path, Taint.of(each.classification, origin))
-
-    def _declassified(self, table: Table) -> Declassification:
-        relation = table.relation
-        in_yaml = (node.id.split(".", 2)[2] for node in table.declarers)
-        return self._declassifier.of_source((str(relation), f"{relation.schema}.{relation.name}", *in_yaml))

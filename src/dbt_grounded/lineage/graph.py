@@ -45,7 +45,7 @@ class Graph:
         self.traces: dict[str, Trace] = {}
         """The nodes that have been traced so far, each after its inputs."""
         self.classifier = classifier = Classifier(settings, as_version_1)
-        self.declassifier = Declassifier(settings.declassify, today)
+        self.declassifier = Declassifier(settings.declassify, today, project.nodes.values())
         functions = (node.relation.folded() for node in project.nodes.values() if node.kind == "function")
         self.context = Context(
             dialect_named(settings.dialect or project.dialect),

@@ -55,7 +55,8 @@ class Propagation:
 
     def presume(self, inputs: Iterable[Table]) -> None:
         """With no flows to follow, everything may reach every column."""
-        read = [(taint, True) for table in inputs for _, taint in self._taints_of(table)]
+        taints = (taint for table in inputs for _, taint in self._taints_of(table))
+        read = [(replace(taint, assumed_in=taint.assumed_in or self._node), True) for taint in taints]
         self._arrive(read, (), "*", self._home(), None)
 
     def hold(self, path: FieldPath, taint: Taint, spot: Spot | None = None) -> None:

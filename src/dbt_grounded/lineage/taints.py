@@ -41,6 +41,8 @@ class Taint(Struct, frozen=True, eq=False, gc=False):
     """Some origin's value arrives unchanged."""
     left_in: Node | None = None
     """Set when it is here only because an earlier build left it in this node's table."""
+    assumed_in: Node | None = None
+    """Set when it is here only because this node could not be analysed."""
 
     @classmethod
     def of(cls, classification: str, origin: ColumnPath) -> "Taint":
@@ -51,15 +53,27 @@ class Taint(Struct, frozen=True, eq=False, gc=False):
         """All of `inputs` have one classification."""
         if len(inputs) == 1:
             first = inputs[0]
-            left_in, few = first.left_in, first.few
+            left_in, assumed_in, few = first.left_in, first.assumed_in, first.few
         else:
             first = min(inputs, key=_BY_DEPTH)
             left_in = first.left_in if all(each.left_in for each in inputs) else None
+            assumed_in = first.assumed_in if all(each.assumed_in for each in inputs) else None
             few = _few_origins(inputs)
         if copied is None:
             copied = any(each.copied for each in inputs)
         depth = first.depth + bool(hop)
-        return cls(first.classification, first.nearest, few, None, hop, tuple(inputs), depth, copied, left_in)
+        return cls(
+            first.classification,
+            first.nearest,
+            few,
+            None,
+            hop,
+            tuple(inputs),
+            depth,
+            copied,
+            left_in,
+            assumed_in,
+        )
 
     def origins(self) -> Sequence[ColumnPath]:
         return self.few or list(self.nearest_paths())

@@ -175,12 +175,12 @@ class Tracer:
         declassified = self._declassifier.of_model(node)
         labelled = Propagation(node, self._classifier, attrgetter("taints"), declassified.clears)
         suspected = Propagation(node, self._classifier, attrgetter("suspects"), declassified.clears_suspect)
-        for propagation in (labelled, suspected):
-            for index, (script, result) in enumerate(zip(scripts, results, strict=True)):
-                propagation.follow(index, script, result)
-                if script.analysis.failure:
-                    propagation.presume(script.inputs)
-            propagation.presume(presumed)
+        for index, (script, result) in enumerate(zip(scripts, results, strict=True)):
+            labelled.follow(index, script, result)
+            suspected.follow(index, script, result)
+            if script.analysis.failure:
+                labelled.presume(script.inputs)
+        labelled.presume(presumed)
         _add_key_taints(node, labelled.taints)
         for export in node.exports:
             labelled.export(str(export.relation))

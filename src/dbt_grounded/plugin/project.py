@@ -39,7 +39,7 @@ def project_of(task: Any, compile_: Callable[[Node], Compiled]) -> Project:
         if matters(entry)
     }
     return Project(
-        name=config.project_name,
+        name=str(config.project_name),
         directory=directory,
         dialect=config.credentials.type,
         database=config.credentials.database or "",
@@ -104,9 +104,10 @@ def _entry(node: Any, production: Any) -> artifact.ManifestNode:
         unique_id=node.unique_id,
         resource_type=node.resource_type.value,
         name=node.name,
-        package_name=node.package_name,
+        # After a full parse a package's name is of a subclass of str, which msgspec cannot encode.
+        package_name=str(node.package_name),
         original_file_path=node.original_file_path,
-        fqn=node.fqn,
+        fqn=list(map(str, node.fqn)),
         database=node.database,
         schema=node.schema,
         alias=fields.get("alias"),

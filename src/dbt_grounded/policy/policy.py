@@ -110,10 +110,7 @@ class Policy:
         yield from self._allow.notices(saw_all)
         for index, entry in enumerate(self._declassify):
             name = f"declassify[{index}]"
-            # One for a source may be about a column that the warehouse has only in production.
-            yield from entry_notices(
-                name, entry, self._today, saw_all and bool(entry.models) and name not in declassified
-            )
+            yield from entry_notices(name, entry, self._today, saw_all and name not in declassified)
         # A build can render Jinja that `verify` cannot, so `verify` still needs those entries.
         fixed = [entry for entry in self.fixed() if (entry.rule, entry.name) not in _ONLY_WITHOUT_A_BUILD]
         if self._project.name and fixed:

@@ -1,5 +1,6 @@
 """Finds the few decisions that would clear the most errors."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from dbt_grounded.reports.wording import count
 DECISIONS = "These decisions would clear the most"
 _MOST_DECISIONS = 5
 _FEWEST_CLEARED = 3
-_DEEPEST_FOLDER = 3
+_WORKING_LAYER = re.compile(r"staging|stg|base|raw|sources?|intermediate|int|prep|seeds|snapshots|restricted")
 _FARTHEST_COLUMN = 50
 
 
@@ -28,7 +29,10 @@ def decisions(report: Report) -> list[str]:
         (model, finding)
         for model in report.models
         for finding in model.findings
-        if finding.rule == "sensitive-output" and finding.severity == "error" and not finding.target
+        if finding.rule == "sensitive-output"
+        and finding.severity == "error"
+        and not finding.target
+        and not _is_assumed(finding)
     ]
     editable = {model.name for model in report.models if not model.package}
     gates = _Gates()
@@ -49,16 +53,21 @@ def decisions(report: Report) -> list[str]:
     return lines
 
 
+def _is_assumed(finding: Finding) -> bool:
+    return isinstance(finding.paths, TaintPaths) and finding.paths.taint.assumed_in is not None
+
+
 def _permissions(model: Verdict, finding: Finding) -> Iterator[_Decision]:
-    """Allowing a whole project would clear everything and protect nothing, so it is never suggested."""
+    """Allowing the marts would clear everything and protect nothing, so only working layers are suggested."""
     path = model.file.partition(f"/{model.package}/")[2] if model.package else model.file
     folders = () if model.kind in SEMANTIC_KINDS else PurePosixPath(path).parts[:-1]
     package = f"packages: [{model.package}], " if model.package else ""
     selectors = [f"models: [{model.name}]"]
-    for depth in range(min(len(folders), _DEEPEST_FOLDER), 1 if model.kind == "model" else 0, -1):
-        selectors.append(f"{package}paths: [{'/'.join(folders[:depth])}]")
+    for depth, folder in enumerate(folders, 1):
+        if _WORKING_LAYER.fullmatch(folder.lower()):
+            selectors.append(f"{package}paths: [{'/'.join(folders[:depth])}]")
     for selector in selectors if model.kind != "file" else ():
-        entry = f"{{classification: {finding.classification}, {selector}}}"
+        entry = f"{{classification: {finding.classification}, {selector}, reason: ...}}"
         yield _Decision(f"if they may hold it, add to `allow`: {entry}")
 
 

@@ -31,7 +31,7 @@ def grouped(model: Verdict) -> list[Finding]:
     return [
         each
         for group in groups.values()
-        for each in ([_merged(model, group)] if len(group) >= _FEWEST_MERGED else group)
+        for each in ([_merged(model, group)] if len(group) >= _fewest(group[0]) else group)
     ]
 
 
@@ -52,6 +52,10 @@ def for_people(report: Report) -> Report:
     return replace(report, models=tuple(models))
 
 
+def _fewest(finding: Finding) -> int:
+    return 2 if finding.rule == "unlabelled-output" else _FEWEST_MERGED
+
+
 def _is_about_labels(finding: Finding) -> bool:
     return finding.rule in _ABOUT_LABELS and finding.severity == "warn"
 
@@ -59,7 +63,10 @@ def _is_about_labels(finding: Finding) -> bool:
 def _merged(model: Verdict, findings: Sequence[Finding]) -> Finding:
     first = findings[0]
     if _is_about_labels(first):
-        return _about_labels([(model, each) for each in findings])
+        names = listed((f"`{each.name}`" for each in findings), _MOST_NAMES)
+        summary = f"{len(findings)} columns are {_ABOUT_LABELS[first.rule]}: {names}"
+        fix = first.fix_for_many or first.fix
+        return Finding(rule=first.rule, name=first.name, severity="warn", summary=summary, fix=fix)
     by_table: dict[str, list[str]] = {}
     for finding in findings:
         for path in finding.paths.first(_MOST_LINES):

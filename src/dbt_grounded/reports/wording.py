@@ -27,7 +27,7 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 def first_lines(lines: Sequence[str], most: int) -> list[str]:
     """With a last line that counts the rest."""
-    return [*lines[:most], f"and {len(lines) - most:,} more"] if len(lines) > most else list(lines)
+    return [*lines[:most], f"and {len(lines) - most:,} more"] if len(lines) > most + 1 else list(lines)
 
 
 def tally(report: Report) -> str:

@@ -101,6 +101,11 @@ def through_view(finding: Finding, view: Node, has_model: bool) -> Finding:
 
 
 def _notes(trace: Trace, arrival: Arrival) -> Iterator[str]:
+    if (unread := arrival.taint.assumed_in) and unread.id != trace.node.id:
+        yield (
+            f"This is assumed, because `{unread.title}` could not be analysed. "
+            "Compile and select that model too, to see why."
+        )
     if entry := trace.not_declassified.get((arrival.column.lower(), arrival.classification)):
         yield f"{entry} does not clear it, because it is a plain copy of a labelled column."
     for label in arrival.taint.origin.labels[:1] if arrival.taint.origin else ():

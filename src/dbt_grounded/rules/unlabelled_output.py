@@ -14,11 +14,16 @@ from dbt_grounded.lineage.taints import TaintPaths
 from dbt_grounded.lineage.trace import Arrival
 from dbt_grounded.rules.subject import Subject
 
+_FIX = "Add the label in DataHub, or set `write_back: {labels: true}` to have builds add it."
+_LEFT_TO_BUILD = "The next build that writes this model adds the label."
+
 
 def check(subject: Subject) -> Iterator[Finding]:
     table = subject.trace.table
     if not table.taints or not table.datasets or subject.trace.node.ephemeral:
         return
+    write_back = subject.settings.writes_back()
+    fix = _LEFT_TO_BUILD if write_back and write_back.labels else _FIX
     listed = {field.path for dataset in table.datasets for field in dataset.fields}
     for path, taint in table.taints:
         kind = taint.classification
@@ -30,7 +35,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             rule="unlabelled-output",
             name=name,
             summary=f"column `{name}` carries {kind}, but has no such label in DataHub",
-            fix="Label it there, or set `write_back: {labels: true}`.",
+            fix=fix,
             severity="warn",
             classification=kind,
             paths=TaintPaths(taint),

@@ -47,7 +47,7 @@ class Entry:
 
     @classmethod
     def new(cls, table: str, write: Write, replaces: Sequence[str] = ()) -> "Entry":
-        content = _escape(msgspec.json.encode(write).decode())
+        content = _escape(msgspec.json.encode(write, enc_hook=str.__str__).decode())
         entry = cls(RECORD_VERSION, secrets.token_hex(_ID_BYTES), table.lower(), replaces, content)
         entry.write = write
         return entry
