@@ -10,9 +10,9 @@ from msgspec.structs import force_setattr, replace
 from dbt_grounded.catalog.catalog import Catalog, open_catalog
 from dbt_grounded.catalog.source import CatalogSource, platform_of
 from dbt_grounded.errors import GroundedError, SettingsError
+from dbt_grounded.project.artifact import Manifest, read_manifest
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
 from dbt_grounded.project.files.files import compile_file, read_files
-from dbt_grounded.project.manifest.artifact import Manifest, read_manifest
 from dbt_grounded.project.manifest.batches import add_batch_sql
 from dbt_grounded.project.manifest.catalog_json import CatalogJson
 from dbt_grounded.project.manifest.reader import project_from, target_folder

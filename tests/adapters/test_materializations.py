@@ -5,7 +5,7 @@ import os
 import jinja2
 import pytest
 
-from dbt_grounded.project.manifest.artifact import read_manifest
+from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.manifest.drafts import Drafts
 from tests.catalog_files import CatalogFile
 from tests.manifests import Shop, findings, verdict

@@ -2,8 +2,8 @@
 
 import pytest
 
+from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.config import read_project_file
-from dbt_grounded.project.manifest.artifact import read_manifest
 from dbt_grounded.project.manifest.jinja import ManifestJinja
 from dbt_grounded.project.rendering.engine import RenderError
 from tests.adapters.harness import Shop

@@ -5,7 +5,7 @@ from itertools import combinations, product
 import pytest
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.plugin.warehouse.entries import MAX_TEXT, Entry, entries_in
+from dbt_grounded.plugin.warehouse.entries import MAX_TEXT, RecordEntry, entries_in
 from dbt_grounded.plugin.warehouse.record import SchemaRecord
 from dbt_grounded.project.warehouse import WarehouseError, Write
 from tests.catalog_files import CatalogFile
@@ -79,7 +79,7 @@ def test_a_run_that_is_killed_after_writing_has_recorded_it():
 
 def test_an_entry_counts_once_all_its_parts_are_there():
     write = Write(node="t", sql="x" * 2 * MAX_TEXT)
-    rows = list(Entry.new("t", write).rows())
+    rows = list(RecordEntry.new("t", write).rows())
     assert [entry.write for entry in entries_in(rows[::-1] + rows[:1])] == [write]
     assert not list(entries_in(rows[1:]))
 

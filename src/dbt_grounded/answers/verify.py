@@ -17,9 +17,9 @@ from dbt_grounded.answers.data.find import find_tables
 from dbt_grounded.answers.data.table import ResultTable, by_sql_name
 from dbt_grounded.answers.model.remarks import judge_remarks
 from dbt_grounded.answers.model.translate import Translation
+from dbt_grounded.answers.names import NamesInAnswer
 from dbt_grounded.answers.plain.decide import decide_sentences
 from dbt_grounded.answers.plain.no_data import decide_after_failure
-from dbt_grounded.answers.reading.names import NamesInAnswer
 from dbt_grounded.answers.reading.sentences import AnswerText, Sentence, overlap
 from dbt_grounded.answers.result import STATEMENT, AnswerVerdict, Claim, TableSummary, Verification
 from dbt_grounded.errors import GroundedError

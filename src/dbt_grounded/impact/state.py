@@ -7,7 +7,7 @@ from dbt_grounded.impact.assess import assess
 from dbt_grounded.impact.edits import edits_between
 from dbt_grounded.impact.model import Impact
 from dbt_grounded.loading import ProjectOptions, catalog_for, load_project, load_settings
-from dbt_grounded.project.manifest.artifact import read_manifest
+from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.manifest.reader import project_from, target_folder
 
 

@@ -8,8 +8,8 @@ import msgspec
 
 from dbt_grounded.plugin.folders import lasting_folder
 from dbt_grounded.plugin.variables import variables
+from dbt_grounded.project import artifact
 from dbt_grounded.project.config import parse_settings, read_project_file
-from dbt_grounded.project.manifest import artifact
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import exposures_from, matters, node_from
 from dbt_grounded.project.project import ANALYSES, Project

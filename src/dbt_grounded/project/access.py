@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dbt_grounded.project.manifest.artifact import Hook, ManifestColumn, ManifestNode
+from dbt_grounded.project.artifact import Hook, ManifestColumn, ManifestNode
 
 _READS = re.compile(r"select|all|owner|read|viewer|editor|admin|control", re.IGNORECASE)
 _EVERYONE = re.compile(

@@ -5,14 +5,14 @@ from typing import Any, cast
 
 from dbt_grounded.common.names import Relation
 from dbt_grounded.project.access import grantees_of, masked_columns, with_grants
-from dbt_grounded.project.config import package_folder
-from dbt_grounded.project.manifest.artifact import (
+from dbt_grounded.project.artifact import (
     Config,
     DeferRelation,
     ManifestColumn,
     ManifestExposure,
     ManifestNode,
 )
+from dbt_grounded.project.config import package_folder
 from dbt_grounded.project.materializations.known import materialization_named
 from dbt_grounded.project.model import EPHEMERAL_PREFIX, DeclaredColumn, Exposure, Kind, Node, Placement
 

@@ -144,7 +144,7 @@ class WriteBack(Section, frozen=True):
     assertions: Annotated[bool, Meta(description="Also report each verdict on the Quality tab.")] = False
 
 
-class Impact(Section, frozen=True):
+class ImpactSettings(Section, frozen=True):
     """How `dbt-grounded impact` weighs what a change reaches."""
 
     critical: Annotated[Labels, Meta(description="The labels that make an asset critical.")] = Labels(
@@ -152,7 +152,7 @@ class Impact(Section, frozen=True):
     )
 
 
-class Lock(Section, frozen=True):
+class LockSettings(Section, frozen=True):
     """The lock that gates dbt where no plugin runs."""
 
     max_age_days: Annotated[int, Meta(ge=1, description="How old the catalog's facts may be.")] | None = None
@@ -188,8 +188,8 @@ class Settings(Section, frozen=True):
     write_back: WriteBack | bool = WriteBack()
     evidence: Annotated[str, Meta(description="A folder to seal each build in.")] = ""
     audit: Annotated[bool, Meta(description="Build the package's audit models.")] = False
-    impact: Impact = Impact()
-    lock: Lock = Lock()
+    impact: ImpactSettings = ImpactSettings()
+    lock: LockSettings = LockSettings()
 
     def __post_init__(self) -> None:
         known = self.all_classifications()

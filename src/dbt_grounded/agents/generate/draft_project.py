@@ -15,7 +15,7 @@ from dbt_grounded.lineage.prefetch import prefetch
 from dbt_grounded.lineage.table import Table
 from dbt_grounded.lineage.trace import AnalysedScript, Trace
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode, read_manifest
+from dbt_grounded.project.artifact import Manifest, ManifestNode, read_manifest
 from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.manifest.reader import target_folder
 from dbt_grounded.project.model import Compiled, Node

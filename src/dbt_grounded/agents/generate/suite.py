@@ -25,8 +25,8 @@ from dbt_grounded.agents.generate.runtime import OnDuckDB
 from dbt_grounded.agents.generate.yaml_file import Strict, read_as
 from dbt_grounded.common.files import as_text
 from dbt_grounded.errors import SettingsError
+from dbt_grounded.project.artifact import Manifest, Metadata
 from dbt_grounded.project.config import parse_settings
-from dbt_grounded.project.manifest.artifact import Manifest, Metadata
 from dbt_grounded.project.manifest.reader import project_from
 from dbt_grounded.reports.evidence import seal
 

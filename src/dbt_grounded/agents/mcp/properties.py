@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from dbt_grounded.agents.mcp import property_file
 from dbt_grounded.agents.mcp.property_file import Properties
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.artifact import Manifest, ManifestNode
 from dbt_grounded.project.config import render
-from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode
 from dbt_grounded.project.model import Node, Relationship
 from dbt_grounded.project.nodes import node_from, relation_of
 from dbt_grounded.project.project import Project

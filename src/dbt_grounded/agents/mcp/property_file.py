@@ -9,7 +9,7 @@ import yaml
 
 from dbt_grounded.common.files import as_text
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.manifest.artifact import ManifestColumn
+from dbt_grounded.project.artifact import ManifestColumn
 from dbt_grounded.project.relationships import tested_column
 
 Properties = dict[str, Any]

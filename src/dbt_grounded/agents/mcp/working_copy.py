@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.agents.mcp.properties import PropertyFiles
 from dbt_grounded.fixes.template import Template, with_line_feeds
-from dbt_grounded.project.manifest.artifact import Manifest
+from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project

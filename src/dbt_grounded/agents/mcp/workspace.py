@@ -17,8 +17,8 @@ from dbt_grounded.impact.spread import Readers, affected_by, readers_of
 from dbt_grounded.lineage.prefetch import prefetch
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.files.files import compile_file, sql_node
-from dbt_grounded.project.manifest.artifact import read_manifest
 from dbt_grounded.project.manifest.drafts import Drafts
 from dbt_grounded.project.manifest.reader import target_folder
 from dbt_grounded.project.model import Compiled, Node

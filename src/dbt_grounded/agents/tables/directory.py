@@ -12,7 +12,7 @@ from dbt_grounded.errors import GroundedError
 from dbt_grounded.lineage.classify import declared_labels
 from dbt_grounded.lineage.table import Place, Table
 from dbt_grounded.pipeline import Verifier
-from dbt_grounded.project.manifest.artifact import Manifest, ManifestColumn, ManifestNode
+from dbt_grounded.project.artifact import Manifest, ManifestColumn, ManifestNode
 from dbt_grounded.project.model import Node
 from dbt_grounded.reports.explain.target import find_target
 from dbt_grounded.sql.facts import Column

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from dbt_grounded.answers.checks.run import CheckResult
 from dbt_grounded.answers.data.table import ResultTable
+from dbt_grounded.answers.names import NamesInAnswer
 from dbt_grounded.answers.reading.figures import Figure
-from dbt_grounded.answers.reading.names import NamesInAnswer
 from dbt_grounded.answers.reading.sentences import AnswerText, Sentence, Span, overlap
 from dbt_grounded.answers.reading.words import name_words, phrase
 from dbt_grounded.answers.result import STATEMENT, Claim

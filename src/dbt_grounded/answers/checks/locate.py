@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from dbt_grounded.answers.checks.check import AnswerCheck
 from dbt_grounded.answers.checks.database import CheckError
+from dbt_grounded.answers.names import NamesInAnswer
 from dbt_grounded.answers.reading.figures import Figure, find_figures
-from dbt_grounded.answers.reading.names import NamesInAnswer
 from dbt_grounded.answers.reading.sentences import AnswerText, Span, overlap
 from dbt_grounded.answers.reading.words import phrase
 

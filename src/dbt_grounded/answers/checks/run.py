@@ -15,8 +15,8 @@ from dbt_grounded.answers.checks.locate import CheckLocator
 from dbt_grounded.answers.checks.query import ParsedQuery
 from dbt_grounded.answers.data.column import ResultColumn
 from dbt_grounded.answers.data.table import cite
+from dbt_grounded.answers.names import NamesInAnswer
 from dbt_grounded.answers.reading.figures import Figure, show
-from dbt_grounded.answers.reading.names import NamesInAnswer
 from dbt_grounded.answers.reading.sentences import AnswerText, Span, overlap
 from dbt_grounded.answers.result import MAX_CITED_CELLS, Claim
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from dbt_grounded.answers.data.column import ResultColumn
 from dbt_grounded.answers.data.table import ResultTable
-from dbt_grounded.answers.reading.names import NamesInAnswer
+from dbt_grounded.answers.names import NamesInAnswer
 
 MOST_CATEGORIES = 50
 _FEW_VALUES = 12

@@ -9,8 +9,8 @@ from dbt_grounded.commands.build.arguments import DbtArguments
 from dbt_grounded.commands.build.dbt import Dbt
 from dbt_grounded.loading import ProjectOptions, catalog_for, load_project
 from dbt_grounded.pipeline import Verifier
+from dbt_grounded.project.artifact import DeferRelation, Manifest, ManifestNode, read_manifest
 from dbt_grounded.project.config import emergency_switch
-from dbt_grounded.project.manifest.artifact import DeferRelation, Manifest, ManifestNode, read_manifest
 from dbt_grounded.project.settings import Settings
 
 

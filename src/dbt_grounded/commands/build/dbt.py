@@ -15,7 +15,7 @@ import msgspec
 
 from dbt_grounded.commands.build.arguments import DbtArguments
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.manifest.artifact import Manifest, read_manifest
+from dbt_grounded.project.artifact import Manifest, read_manifest
 
 RunResults = dict[str, Any]
 """The content of run_results.json."""

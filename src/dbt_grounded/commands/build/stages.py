@@ -15,8 +15,8 @@ from dbt_grounded.commands.build.schedule import LONGEST_SELECTION, Schedule
 from dbt_grounded.commands.build.watch import ProjectFiles
 from dbt_grounded.commands.lock.uses import macros_in
 from dbt_grounded.common.files import write_whole
+from dbt_grounded.project.artifact import read_manifest
 from dbt_grounded.project.config import emergency_switch
-from dbt_grounded.project.manifest.artifact import read_manifest
 from dbt_grounded.project.nodes import matters
 from dbt_grounded.reports.wording import count
 

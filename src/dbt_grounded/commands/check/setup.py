@@ -14,8 +14,8 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.commands.check.outcome import SkippedError
 from dbt_grounded.errors import CatalogError, GroundedError, SettingsError
 from dbt_grounded.loading import ProjectOptions, catalog_for, with_options
+from dbt_grounded.project.artifact import Manifest, read_manifest
 from dbt_grounded.project.config import parse_settings, project_vars, read_project_file
-from dbt_grounded.project.manifest.artifact import Manifest, read_manifest
 from dbt_grounded.project.manifest.reader import project_from, target_folder
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dbt_grounded.commands.cloud.api import ERROR, SUCCESS, CloudClient, CloudRun
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.manifest.artifact import Manifest, decode_manifest
+from dbt_grounded.project.artifact import Manifest, decode_manifest
 from dbt_grounded.reports.text import plain
 
 _SET_UP = ("Clone git repository", "Create profile from connection", "Invoke dbt with `dbt deps`")

@@ -17,7 +17,7 @@ from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.intercept.adapter import Listener, listening
 from dbt_grounded.plugin.jinja_view import JinjaView
 from dbt_grounded.project.config import emergency_switch
-from dbt_grounded.project.rendering.engine import Access, RenderError
+from dbt_grounded.project.rendering.engine import RenderError, WarehouseAccess
 
 _NEEDS_NO_WAREHOUSE = re.compile(r"quote|convert_type$|escape_|behavior$|render_|valid_incremental")
 _LOOKS_UP = re.compile(r"get_|list_|check_|is_|already_exists$|catalog_|location_exists$")
@@ -45,7 +45,7 @@ class DryRender(Listener):
         self._inputs: set[str] = set()
         self._asked_warehouse, self._caches_columns = False, caches_columns
         self._texts: list[str] = []
-        self._dialect, self._connection, self._access = dialect, connection, Access.NOTHING
+        self._dialect, self._connection, self._access = dialect, connection, WarehouseAccess.NOTHING
         self._node = _copy_for_rendering(node)
         with listening(self):
             self._context = context = generate_runtime_model_context(self._node, config, manifest)
@@ -83,10 +83,10 @@ class DryRender(Listener):
         return not self._asked_warehouse and not any(map(_READS_THE_RUN.search, texts))
 
     def is_incremental(self) -> bool:
-        self._access = Access.METADATA
+        self._access = WarehouseAccess.METADATA
         return bool(self._guarded(self._is_incremental))
 
-    def render(self, template: str, incremental: bool, access: Access) -> tuple[str]:
+    def render(self, template: str, incremental: bool, access: WarehouseAccess) -> tuple[str]:
         self._texts.append(template)
         self._access = access
         self._incremental = incremental
@@ -95,21 +95,21 @@ class DryRender(Listener):
     def sending(self, sql: str) -> None:
         from dbt_grounded.sql.effects import only_reads
 
-        self._permit(Access.QUERIES)
+        self._permit(WarehouseAccess.QUERIES)
         if not only_reads(sql, self._dialect):
             raise _ForbiddenError(f"it sends `{' '.join(sql.split())[:60]}`, which may write")
 
-    def _permit(self, access: Access) -> None:
+    def _permit(self, access: WarehouseAccess) -> None:
         self._asked_warehouse = True
         if access > self._access:
             raise _ForbiddenError("it asks the warehouse")
 
     def _permit_columns(self, relation: Any) -> None:
         parts = [getattr(relation, part, None) or "" for part in ("database", "schema", "identifier")]
-        if self._caches_columns and self._access >= Access.METADATA and all(parts[1:]):
+        if self._caches_columns and self._access >= WarehouseAccess.METADATA and all(parts[1:]):
             self._inputs.add("columns:" + "\n".join(parts))
         else:
-            self._permit(Access.METADATA)
+            self._permit(WarehouseAccess.METADATA)
 
     def _guarded(self, work: Callable[[], object]) -> object:
         def listened() -> object:
@@ -139,7 +139,7 @@ class _ReadOnlyAdapter:
     """Some adapter methods write without sending SQL, so only those that are known to read are allowed."""
 
     def __init__(
-        self, adapter: Any, permit: Callable[[Access], None], permit_columns: Callable[[Any], None]
+        self, adapter: Any, permit: Callable[[WarehouseAccess], None], permit_columns: Callable[[Any], None]
     ) -> None:
         self._adapter, self._permit, self._permit_columns = adapter, permit, permit_columns
 
@@ -147,7 +147,7 @@ class _ReadOnlyAdapter:
         if name in self._adapter._available_ and name != "execute" and not _NEEDS_NO_WAREHOUSE.match(name):
             if not _LOOKS_UP.match(name):
                 raise _ForbiddenError(f"it calls `adapter.{name}`, which may write")
-            self._permit(Access.METADATA)
+            self._permit(WarehouseAccess.METADATA)
         return getattr(self._adapter, name)
 
     def get_columns_in_relation(self, relation: Any) -> Any:

@@ -33,7 +33,7 @@ MAX_REPLACED = MAX_TEXT // (2 * _ID_BYTES + 1)
 Row = tuple[Any, ...]
 
 
-class Entry:
+class RecordEntry:
     """One write of one table. `replaces` are the ids of the entries that it makes obsolete."""
 
     def __init__(self, version: int, id_: str, table: str, replaces: Sequence[str], content: str) -> None:
@@ -46,7 +46,7 @@ class Entry:
         )
 
     @classmethod
-    def new(cls, table: str, write: Write, replaces: Sequence[str] = ()) -> "Entry":
+    def new(cls, table: str, write: Write, replaces: Sequence[str] = ()) -> "RecordEntry":
         content = _escape(msgspec.json.encode(write, enc_hook=str.__str__).decode())
         entry = cls(RECORD_VERSION, secrets.token_hex(_ID_BYTES), table.lower(), replaces, content)
         entry.write = write
@@ -69,7 +69,7 @@ class Entry:
             yield (*about, number, len(starts), self._content[start : start + MAX_TEXT])
 
 
-def entries_in(rows: Iterable[Row]) -> Iterator[Entry]:
+def entries_in(rows: Iterable[Row]) -> Iterator[RecordEntry]:
     """An entry that lacks parts is skipped: it is still being inserted, so its table is not written yet."""
     by_id: dict[str, dict[int, Row]] = {}
     for row in rows:
@@ -78,7 +78,7 @@ def entries_in(rows: Iterable[Row]) -> Iterator[Entry]:
         version, _, table, _, replaces, _, count, _ = next(iter(parts.values()))
         if len(parts) == count or version != RECORD_VERSION:
             content = "".join(parts[number][7] or "" for number in sorted(parts))
-            yield Entry(int(version), id_, _unescape(table), (replaces or "").split(), content)
+            yield RecordEntry(int(version), id_, _unescape(table), (replaces or "").split(), content)
 
 
 def literal(value: int | str) -> str:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from dbt_grounded.plugin.warehouse.entries import MAX_REPLACED, Entry
+from dbt_grounded.plugin.warehouse.entries import MAX_REPLACED, RecordEntry
 from dbt_grounded.plugin.warehouse.record_table import RecordTable
 from dbt_grounded.project.warehouse import RECORD_VERSION, WarehouseError, Write
 
@@ -24,14 +24,14 @@ from dbt_grounded.project.warehouse import RECORD_VERSION, WarehouseError, Write
 class _History:
     """One table's part of the record."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[RecordEntry] = field(default_factory=list)
     """Those in force before this run, and those that it inserted ahead of its writes."""
     obsolete: list[str] = field(default_factory=list)
     """The ids of entries that have been replaced and not yet deleted."""
     writes: list[Write] = field(default_factory=list)
     """This run's, none marked as complete."""
     rebuilt: bool = False
-    narrowed: list[Entry] = field(default_factory=list)
+    narrowed: list[RecordEntry] = field(default_factory=list)
     """The entries that are stored with columns which the table no longer has."""
 
 
@@ -42,7 +42,7 @@ class SchemaRecord:
         self._table, self._warn = table, warn
         self._tables: dict[str, _History] = {}
         self._lock, self._inserting = threading.Lock(), threading.Lock()
-        self._queue: list[Entry] = []
+        self._queue: list[RecordEntry] = []
         self._writable = True
         try:
             entries = table.read()
@@ -77,7 +77,7 @@ class SchemaRecord:
             if write not in history.writes:
                 history.writes.append(write)
             if write.sensitive and not _holding(history.entries, write):
-                history.entries.append(entry := Entry.new(name, write))
+                history.entries.append(entry := RecordEntry.new(name, write))
                 self._queue.append(entry)
         if write.sensitive:
             # Whoever gets the lock inserts for all the threads that are waiting.
@@ -115,7 +115,7 @@ class SchemaRecord:
                     if entries
                 )
 
-    def _insert(self, entries: list[Entry]) -> bool:
+    def _insert(self, entries: list[RecordEntry]) -> bool:
         try:
             if self._writable:
                 self._table.insert(entries)
@@ -124,7 +124,7 @@ class SchemaRecord:
             self._warn(f"{error}. What this run wrote to that schema is NOT RECORDED for later builds.")
         return self._writable
 
-    def _decoded(self, entry: Entry) -> Write:
+    def _decoded(self, entry: RecordEntry) -> Write:
         if entry.write:
             return entry.write
         where = f"The record of `{entry.table}` in {self._table.relation}"
@@ -135,8 +135,8 @@ class SchemaRecord:
         )
 
 
-def _final_entries(name: str, history: _History) -> list[Entry]:
-    entries: list[Entry] = []
+def _final_entries(name: str, history: _History) -> list[RecordEntry]:
+    entries: list[RecordEntry] = []
     for index, write in enumerate(history.writes):
         same = _holding(history.entries, write)
         was_complete = any(entry.write and entry.write.complete for entry in same)
@@ -149,10 +149,10 @@ def _final_entries(name: str, history: _History) -> list[Entry]:
             unchanged = bool(same) and not history.rebuilt and set(same).isdisjoint(history.narrowed)
         if write.sensitive or not unchanged:
             replaced = [entry.id for entry in old][:MAX_REPLACED]
-            entries.append(Entry.new(name, replace(write, complete=complete), replaced))
+            entries.append(RecordEntry.new(name, replace(write, complete=complete), replaced))
     gone = {id_ for entry in entries for id_ in entry.replaces}
     left = (entry for entry in dict.fromkeys(history.narrowed) if entry.id not in gone)
-    return entries + [Entry.new(name, entry.write, [entry.id]) for entry in left if entry.write]
+    return entries + [RecordEntry.new(name, entry.write, [entry.id]) for entry in left if entry.write]
 
 
 def _narrowed(write: Write, columns: Collection[str]) -> Write:
@@ -167,7 +167,7 @@ def _narrowed(write: Write, columns: Collection[str]) -> Write:
     )
 
 
-def _holding(entries: list[Entry], write: Write) -> list[Entry]:
+def _holding(entries: list[RecordEntry], write: Write) -> list[RecordEntry]:
     return [entry for entry in entries if entry.write and _partial(entry.write) == write]
 
 

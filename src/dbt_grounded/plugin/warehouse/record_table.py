@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import agate  # type: ignore[import-untyped]
 
 from dbt_grounded.common.names import Relation
-from dbt_grounded.plugin.warehouse.entries import COLUMNS, MAX_TEXT, Entry, entries_in, is_id, literal
+from dbt_grounded.plugin.warehouse.entries import COLUMNS, MAX_TEXT, RecordEntry, entries_in, is_id, literal
 from dbt_grounded.plugin.warehouse.schemas import Schemas
 from dbt_grounded.project.warehouse import WarehouseError
 
@@ -25,14 +25,14 @@ class RecordTable:
         self._schemas, self._adapter = schemas, schemas.adapter
         self._found = schemas.find(self.relation)
 
-    def read(self) -> list[Entry]:
-        def select() -> list[Entry]:
+    def read(self) -> list[RecordEntry]:
+        def select() -> list[RecordEntry]:
             table = self._adapter.execute(f"select {', '.join(COLUMNS)} from {self._found}", fetch=True)[1]
             return list(entries_in(row.values() for row in table.rows))
 
         return self._twice("read", select) if self._found else []
 
-    def insert(self, entries: Iterable[Entry]) -> None:
+    def insert(self, entries: Iterable[RecordEntry]) -> None:
         rows = [f"({', '.join(map(literal, row))})" for entry in entries for row in entry.rows()]
         if rows and not self._found:
             self._found = self._twice("create", self._create)

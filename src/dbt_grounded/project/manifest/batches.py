@@ -2,7 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
-from dbt_grounded.project.manifest.artifact import Manifest
+from dbt_grounded.project.artifact import Manifest
 
 
 def add_batch_sql(manifest: Manifest, target_folder: Path) -> None:

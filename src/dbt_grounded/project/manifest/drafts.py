@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.project.access import with_grants
-from dbt_grounded.project.manifest.artifact import (
+from dbt_grounded.project.artifact import (
     Config,
     DependsOn,
     Manifest,

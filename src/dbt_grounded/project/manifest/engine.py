@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from dbt_grounded.project.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.config import package_folder
 from dbt_grounded.project.manifest import watermarks
-from dbt_grounded.project.manifest.artifact import Hook, Manifest, ManifestNode
 from dbt_grounded.project.manifest.macros import ManifestMacros
 from dbt_grounded.project.materializations.model import MaterializedModel
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.nodes import own_query, relation_of
 from dbt_grounded.project.rendering.cache import source_of
-from dbt_grounded.project.rendering.engine import Access, RenderError, Templates
+from dbt_grounded.project.rendering.engine import RenderError, Templates, WarehouseAccess
 
 if TYPE_CHECKING:
     from dbt_grounded.project.manifest.jinja import ManifestJinja
@@ -95,7 +95,7 @@ class _ManifestContext:
     def is_incremental(self) -> None:
         return None
 
-    def render(self, template: str, incremental: bool, access: Access) -> Sequence[str]:
+    def render(self, template: str, incremental: bool, access: WarehouseAccess) -> Sequence[str]:
         if self._node.resource_type != "operation" and template == self._node.raw_code:
             sql = self._jinja.render(template, self._node, incremental, **watermarks.QUERY_FUNCTIONS).text
             if not watermarks.only_fills_strings(sql):

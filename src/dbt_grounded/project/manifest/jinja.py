@@ -16,8 +16,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from msgspec import Struct
 
 from dbt_grounded.common.names import nearest
+from dbt_grounded.project.artifact import Manifest, ManifestNode
 from dbt_grounded.project.config import DBT_FILTERS, env_var, package_folder, read_project_file
-from dbt_grounded.project.manifest.artifact import Manifest, ManifestNode
 from dbt_grounded.project.manifest.context import (
     BASE_CONTEXT,
     BehaviorFlags,

@@ -6,7 +6,7 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
-from dbt_grounded.project.manifest.artifact import Manifest
+from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.materializations.macros import MacroAuthors
 
 _MATERIALIZATION = re.compile(rb'"macro\.([^".]+)\.materialization_')

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_grounded.errors import GroundedError
+from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.config import render
-from dbt_grounded.project.manifest.artifact import Manifest
 from dbt_grounded.project.manifest.engine import ManifestEngine
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.nodes import exposures_from, matters, node_from

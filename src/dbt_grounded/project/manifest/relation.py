@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from dbt_grounded.project.manifest.artifact import ManifestNode
+from dbt_grounded.project.artifact import ManifestNode
 from dbt_grounded.project.model import EPHEMERAL_PREFIX
 from dbt_grounded.project.nodes import relation_of
 

@@ -15,7 +15,7 @@ class RenderError(GroundedError):
     """A template cannot be rendered without running the node. The message follows "it" or "the hook"."""
 
 
-class Access(IntEnum):
+class WarehouseAccess(IntEnum):
     """What a template may ask of the warehouse while it is rendered."""
 
     NOTHING = 0
@@ -55,7 +55,7 @@ class NodeContext(Protocol):
     def is_incremental(self) -> bool | None:
         """Which branch dbt takes now, or None if the engine cannot tell."""
 
-    def render(self, template: str, incremental: bool, access: Access) -> Sequence[str]:
+    def render(self, template: str, incremental: bool, access: WarehouseAccess) -> Sequence[str]:
         """Each text that the template can give. Raises `RenderError`."""
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dbt_grounded.project.materializations.known import as_materialized
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.rendering.cache import RenderCache
-from dbt_grounded.project.rendering.engine import Access, Engine, NodeContext, RenderError, Templates
+from dbt_grounded.project.rendering.engine import Engine, NodeContext, RenderError, Templates, WarehouseAccess
 
 _FILTER_ONLY_BRANCH = re.compile(
     r"{%-?\s*if\s+is_incremental\(\)[^%]*%}(\s|--[^\n]*\n)*(where|and|or)\b"
@@ -71,9 +71,9 @@ class _Job:
     def _queries(self) -> tuple[str, ...]:
         if not self._templates.query:
             return ()
-        queries = self._render(self._templates.query, [False], Access.QUERIES)
+        queries = self._render(self._templates.query, [False], WarehouseAccess.QUERIES)
         try:
-            queries += self._render(self._templates.query, self._branches[1:], Access.QUERIES)
+            queries += self._render(self._templates.query, self._branches[1:], WarehouseAccess.QUERIES)
         except RenderError as error:
             self._unread.append(f"its incremental branch {error}")
         return tuple(dict.fromkeys(queries))
@@ -85,7 +85,7 @@ class _Job:
         try:
             taken = self._context().is_incremental()
             wanted = self._branches if taken is None else [not taken]
-            rendered = self._render(self._templates.query, wanted, Access.METADATA)
+            rendered = self._render(self._templates.query, wanted, WarehouseAccess.METADATA)
             others = [sql for sql in rendered if sql.split() != compiled.split()]
             if taken is None and others == rendered:
                 raise RenderError("needs dbt to render it")  # Neither branch is what dbt made of it.
@@ -97,7 +97,7 @@ class _Job:
 
     def _hooks(self, hooks: Iterable[str]) -> tuple[str, ...]:
         # In a build, the warehouse will have changed by the time that a hook runs.
-        access = Access.NOTHING if self._building else Access.QUERIES
+        access = WarehouseAccess.NOTHING if self._building else WarehouseAccess.QUERIES
         rendered: list[str] = []
         for hook in hooks:
             try:
@@ -108,7 +108,7 @@ class _Job:
                 rendered += dict.fromkeys(filter(None, map(str.strip, forms)))
         return tuple(rendered)
 
-    def _render(self, template: str, branches: Iterable[bool], access: Access) -> list[str]:
+    def _render(self, template: str, branches: Iterable[bool], access: WarehouseAccess) -> list[str]:
         texts = (text for branch in branches for text in self._context().render(template, branch, access))
         return list(dict.fromkeys(texts))
 

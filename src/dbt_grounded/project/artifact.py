@@ -127,14 +127,14 @@ class ManifestNode(Struct, kw_only=True, gc=False):
     """When dbt last parsed it."""
 
 
-class Owner(Struct, gc=False):
+class ExposureOwner(Struct, gc=False):
     name: str | None = None
     email: str | list[str] | None = None
 
 
 class ManifestExposure(Struct, gc=False):
     name: str
-    owner: Owner = field(default_factory=Owner)
+    owner: ExposureOwner = field(default_factory=ExposureOwner)
     depends_on: DependsOn = field(default_factory=DependsOn)
 
 
