@@ -24,6 +24,7 @@ from dbt_grounded.policy.custody import Custodian
 from dbt_grounded.policy.grace import Grace
 from dbt_grounded.policy.policy import Policy
 from dbt_grounded.policy.verdicts import verdict_of
+from dbt_grounded.project.materializations.feeders import fed_model
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
@@ -147,7 +148,11 @@ class Verifier:
             trace = self.graph.trace(id_)
             if trace.node.kind not in _TABLES or trace.node.ephemeral:
                 return []
-            return list({each.summary: each for each in self._exposed(trace)}.values())
+            fed = fed_model(self.project, trace.node, trace.compiled)
+            tables = (trace, *([self.graph.trace(fed.id)] if fed else ()))
+            return list(
+                {each.summary: each for table in tables for each in self._exposed(id_, table)}.values()
+            )
 
     def left_exposed(self, built: Collection[str]) -> list[Node]:
         """The views that had to be replaced for `built` to be safe, were not, and now break policy."""
@@ -205,11 +210,11 @@ class Verifier:
             self.project.directory,
         )
 
-    def _exposed(self, trace: Trace) -> Iterator[Finding]:
+    def _exposed(self, writer: str, trace: Trace) -> Iterator[Finding]:
         for view in self._views.below(trace):
             refused = self._forbidden_in(view)
             if refused and self._is_mended_in_this_run(view.node):
-                self._to_mend.setdefault(trace.node.id, set()).add(view.node.id)
+                self._to_mend.setdefault(writer, set()).add(view.node.id)
                 continue
             for each in refused:
                 exposed = sensitive_output.through_view(each, view.node, view.node.id in self.project.nodes)

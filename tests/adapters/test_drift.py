@@ -118,3 +118,24 @@ def test_clickhouse_views_keep_inserting_and_their_tables_keep_the_rows(worker, 
 
     shop.build("--full-refresh", "--select", "fed+").assert_green()
     assert "fed_mart" not in shop.personal_tables()
+
+
+def test_a_clickhouse_feeder_is_judged_with_its_target(worker, tmp_path):
+    if worker.adapter != "clickhouse":
+        pytest.skip("Only ClickHouse's materialized views insert into a table.")
+    shop = Shop(worker, tmp_path, "feeder", {"customers": SOURCES["customers"]})
+    view = "{{ config(materialized='materialized_view') }}"
+    feeder = view + "{{ materialization_target_table(ref('fed')) }}\nselect %s from " + CUSTOMERS
+    reader = "{{ config(materialized='%s') }} select * from {{ ref('fed') }}"
+    fed = "select toInt32(0) as id, now() as seen, '' as email where false"
+    shop.write({"models/staging/fed.sql": fed, "models/staging/feeder.sql": feeder % MASKED})
+    shop.write({"models/over_fed.sql": reader % "view"})
+    shop.build().assert_green()
+
+    shop.write({"models/staging/feeder.sql": feeder % PLAIN})
+    assert shop.build("--select", "feeder", "--full-refresh").failed == {"feeder"}
+
+    shop.build("--select", "feeder", "--full-refresh", env={"DBT_GROUNDED": "warn"})
+    shop.write({"models/staging/feeder.sql": feeder % MASKED, "models/copy_of_fed.sql": reader % "table"})
+    shop.build("--select", "fed", "--full-refresh", env={"DBT_GROUNDED": "warn"})
+    assert shop.build("--select", "copy_of_fed").failed == {"copy_of_fed"}

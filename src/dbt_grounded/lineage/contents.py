@@ -46,7 +46,9 @@ class Contents:
         trace = self._traced(node, compiled, self._own_earlier(node, compiled))
         # A view that feeds the table answers for its rows, but the table's readers see them.
         for view, queries in self._feeders.of(node):
-            for path, taint in self._traced(view, Compiled(queries), Earlier()).table.taints:
+            # Until the view is replaced, its old definition goes on inserting.
+            earlier = self._own_earlier(self._project.nodes[view.id.partition(" ")[0]], Compiled(queries))
+            for path, taint in self._traced(view, Compiled(queries), earlier).table.taints:
                 trace.table.taints.add(path, taint)
         return trace
 
