@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 
-class _Named(msgspec.Struct):
+class _LineId(msgspec.Struct):
     id: Any = None
 
 
@@ -42,7 +42,7 @@ def verify_batch(lines: Iterable[str], model: "Model | None" = None) -> Iterator
             continue
         name = None
         try:
-            name = msgspec.json.decode(line, type=_Named).id
+            name = msgspec.json.decode(line, type=_LineId).id
             case = msgspec.json.decode(line, type=_BatchLine)
             data = {"columns": case.columns, "rows": case.rows}
             result = verify_data_grounding(
