@@ -71,9 +71,10 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
         add_from(from_.this, scope, conditions)
     if dialect.has("aliases in from"):
         scope.later_aliases = partial(_later_alias, node.expressions)
-    for part in _in_written_order(args):
+    parts = _in_written_order(args)
+    for at, part in enumerate(parts):
         if type(part) is exp.MatchRecognize:
-            _recognise(part, args.get("joins") or [], scope)
+            _recognise(part, parts[at - 1] if at else None, scope)
         else:
             (add_join if type(part) is exp.Join else add_source)(part, scope, conditions)
     scope.later_aliases = None
@@ -105,9 +106,9 @@ def _select(node: exp.Select, outer: Scope, named: bool) -> Rows:
     return Rows(rows.columns, rows.rest, rows.orphaned, is_value=True)
 
 
-def _recognise(match: exp.Expr, joins: list[exp.Expr], scope: Scope) -> None:
+def _recognise(match: exp.Expr, before: exp.Expr | None, scope: Scope) -> None:
     """After a comma or a CROSS JOIN, MATCH_RECOGNIZE takes only the last table. Otherwise it takes all."""
-    if len(scope.sources) < 2 or not joins or joins[-1].args.get("on") or joins[-1].args.get("using"):
+    if type(before) is not exp.Join or before.args.get("on") or before.args.get("using") or not scope.sources:
         scope.hold_only(recognised(match, scope))
         return
     last = scope.sources.pop()
