@@ -52,7 +52,8 @@ _MISREAD: dict[str, Rewrite] = {
 _REFUSED: list[Rewrite] = [
     ("", r"^ (replace) (?!table )", "INSERT"),
     ("databricks", r"^ (replace) table ", "CREATE OR REPLACE"),
-    ("databricks", r"^ insert (with schema evolution) ", ""),
+    ("databricks", r"^ (?:insert|merge) (with schema evolution) ", ""),
+    ("databricks", r"^ insert .*? (replace using \([^()]*\)) ", ""),
     ("databricks", r"^ insert .*? replace (on) ", "WHERE"),
     ("databricks", r"^ (create flow .*? as) insert ", ""),
     ("", r" (deep) clone ", ""),
@@ -66,7 +67,7 @@ _REFUSED: list[Rewrite] = [
     ("", r" \d+ (_[\d_]+) ", ""),
     ("", r" (with (?:cascaded |local )?check option) $", ""),
     ("", r" (where current of \S+) $", ""),
-    ("", rf" (?:clone|copy) {_PATH} ((?:for_\w+|for system_time|version|timestamp) as of .*) $", ""),
+    ("", rf" (?:clone|copy) {_PATH} ((?:for_\w+|for system_time|version|timestamp)[ _]as[ _]of .*) $", ""),
     ("bigquery", r" as (replica of) ", "SELECT * FROM"),
     ("bigquery", r"(?<=\w) \( (?!select |from |with |\( select )" + rf"{_ARGUMENT} (group_by) ", "ORDER BY"),
     ("bigquery", r"^ create (snapshot) table ", ""),

@@ -94,7 +94,11 @@ def _assignments(assignments: list[exp.Expr], target: TableSource, scope: Scope)
     own = scope.isolated([target], scope.named)
     for assignment in assignments:
         left, right = assignment.this, assignment.expression
-        if type(left) is exp.Parameter and type(right) is exp.EQ:  # T-SQL's `@v = a = b` sets both.
+        # T-SQL's `@v = a = b` sets both. Releases of sqlglot differ in how they nest it.
+        if type(left) is exp.EQ:
+            scope.script.assign(left.this.name, evaluate(right, scope))
+            left = left.expression
+        elif type(left) is exp.Parameter and type(right) is exp.EQ:
             scope.script.assign(left.name, evaluate(right.expression, scope))
             left, right = right.this, right.expression
         value = evaluate(right, scope)
