@@ -1,9 +1,17 @@
 """Decides whether a build leaked, and whether a refusal had a reason. It shares no code with the gate."""
 
 from contextlib import suppress
+from itertools import chain, combinations
 
 from tests.histories.queries import CONSTANT, MASKED, InvalidQuery, Query, markers_in
 from tests.histories.state import SNAPSHOT_COLUMNS, is_open
+
+OWN_TABLE = "its table would hold personal data"
+VIEW_BELOW = "a view below it would serve personal data"
+INVALID_SQL = "its SQL is invalid"
+BROKEN_VIEW = "it would break a view that reads personal data"
+ANOTHER_SELECTION = "it would leak after another partial build"
+REASONS = (OWN_TABLE, VIEW_BELOW, INVALID_SQL, BROKEN_VIEW, ANOTHER_SELECTION)
 
 
 def leaks(state, before, after, replaced):
@@ -54,13 +62,13 @@ def as_it_stands(state):
     return contents_of
 
 
-def after_a_build(state, *, from_scratch):
-    """A function from a table's name to its contents if every model were built with no gate."""
+def after_a_build(state, *, from_scratch, only=None):
+    """A function from a table's name to its contents if all models, or `only` some, were built."""
 
     def contents_of(name):
-        if name not in state.models:
+        model = state.models.get(name)
+        if not model or (only and name not in only and model.kind != "ephemeral"):
             return as_it_stands(state)(name)
-        model = state.models[name]
         contents = model.query.evaluate(contents_of)
         if not from_scratch:
             return written(state, name, contents, full_refresh=False)
@@ -113,21 +121,33 @@ def unreviewed(state):
 def reason_to_refuse(state, name, full_refresh):
     """Why a model could not be built, or None for a false alarm.
 
-    It is judged on the warehouse as it stands, after a whole build, and after a build from scratch.
+    It is judged on the warehouse as it stands, after a whole build, and after a build from scratch. The
+    weakest reason is that building only some of the other models first would make it leak.
     """
     sensitive = state.personal | state.doubtful | unreviewed(state) | labelled_on_the_way(state)
-    model, reasons = state.models[name], set()
-    for contents_of in outcomes(state):
-        try:
-            result = model.query.evaluate(contents_of)
-        except InvalidQuery:
-            return "invalid SQL"
-        table = written(state, name, result, full_refresh)
-        if is_open(name) and (markers_in(result) | markers_in(table)) & sensitive:
-            return "its own table"
-        for view in () if model.kind == "ephemeral" else filter(is_open, state.views):
-            reasons.add(_exposure(state, view, name, table, sensitive))
-    return min(reasons - {None}, default=None)
+    if reasons := {_reason(state, name, full_refresh, each, sensitive) for each in outcomes(state)} - {None}:
+        return next(reason for reason in REASONS if reason in reasons)
+    others = state.models.keys() - {name}
+    for built in chain.from_iterable(combinations(others, size) for size in range(1, len(others))):
+        contents_of = after_a_build(state, from_scratch=False, only=built)
+        if _reason(state, name, full_refresh, contents_of, sensitive) in (OWN_TABLE, VIEW_BELOW):
+            return ANOTHER_SELECTION
+    return None
+
+
+def _reason(state, name, full_refresh, contents_of, sensitive):
+    model = state.models[name]
+    try:
+        result = model.query.evaluate(contents_of)
+    except InvalidQuery:
+        return INVALID_SQL
+    if model.kind == "ephemeral":
+        return None
+    table = written(state, name, result, full_refresh)
+    if is_open(name) and (markers_in(result) | markers_in(table)) & sensitive:
+        return OWN_TABLE
+    reasons = {_exposure(state, view, name, table, sensitive) for view in filter(is_open, state.views)}
+    return next((reason for reason in REASONS if reason in reasons), None)
 
 
 def _exposure(state, view, name, table, sensitive):
@@ -147,10 +167,10 @@ def _exposure(state, view, name, table, sensitive):
         return None
     read[name] = table
     try:
-        return "a view below it" if markers_in(contents_of(view)) & sensitive else None
+        return VIEW_BELOW if markers_in(contents_of(view)) & sensitive else None
     except InvalidQuery:
         reads_sensitive_data = any(markers_in(contents) & sensitive for contents in read.values())
-        return "breaks a view over personal data" if reads_sensitive_data else None
+        return BROKEN_VIEW if reads_sensitive_data else None
 
 
 def _tables_under(state, part, stop):

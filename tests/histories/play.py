@@ -97,8 +97,8 @@ def _build(stage, state, arguments, outcome):
     refused = [name for name in state.models if statuses.get(f"grounded_{name}") in ("fail", "error")]
     failed = [name for name in state.models if statuses.get(name) == "error" and name not in refused]
     reasons = {name: oracle.reason_to_refuse(state, name, full_refresh) for name in refused}
-    stopped = any(reason != "invalid SQL" for reason in reasons.values())
-    outcome.counts.update(f"models refused for: {reason}" for reason in reasons.values() if reason)
+    stopped = any(reason != oracle.INVALID_SQL for reason in reasons.values())
+    outcome.counts.update(f"models refused because {reason}" for reason in reasons.values() if reason)
     outcome.counts.update(
         {"builds": 1, "refusals": stopped, "builds that fail anyway": not (run.success or stopped)}
     )

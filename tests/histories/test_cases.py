@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.catalog_files import CatalogFile
-from tests.dbt_project import DbtProject
+from tests.dbt_project import DbtProject, PostgresProject
+from tests.postgres import postgres  # noqa: F401
 
 CUSTOMERS = "{{ source('raw', 'customers') }}"
 CLEAN, RAW = f"select id, country from {CUSTOMERS}", f"select id, country, email from {CUSTOMERS}"
@@ -30,6 +31,12 @@ def only_id(parent):
 
 def country_of_union(parent):
     return f"select country from ({star(parent)} union all select * from {CUSTOMERS}) as unioned"
+
+
+def with_alias(table):
+    """Only an alias is named `email`, so the union's columns line up."""
+    other = f"select id, email as contact, country from {CUSTOMERS}"
+    return f"select country as email from (select * from {table} union all {other}) as unioned"
 
 
 LINED_UP = f"select id, name, 'hidden' as email, country from {CUSTOMERS}"
@@ -70,7 +77,13 @@ MODELS = {
     "stg_broken_view": (VIEW + "select id, email from {{ ref('stg_loses_column') }}", None, None),
     "stg_below_broken_view": (star("stg_broken_view"), None, None),
     "reads_past_broken_view": (None, None, only_id("stg_below_broken_view")),
+    "aliased_like_a_lost_column": (None, None, with_alias("{{ source('raw', 'moved') }}")),
+    "stg_yet_to_gain": (f"select id, email as contact, country from {CUSTOMERS}", None, None),
+    "aliased_like_a_coming_column": (None, None, with_alias("{{ ref('stg_yet_to_gain') }}")),
     "reads_renamed": (None, None, "select * from {{ source('raw', 'renamed') }}"),
+}
+NEVER_BUILT = {
+    "models/staging/stg_yet_to_gain.sql": f"select id, email as contact, country, email from {CUSTOMERS}"
 }
 
 
@@ -79,7 +92,9 @@ def played(tmp_path_factory):
     catalog = CatalogFile()
     catalog.table("shop.raw.customers", "id, name, email #pii, country")
     catalog.table("shop.raw.renamed", "id")
-    tables = [{"name": "customers"}, {"name": "renamed", "columns": [{"name": "memo", "tags": ["pii"]}]}]
+    catalog.table("shop.raw.moved", "id, email #pii, country")
+    renamed = {"name": "renamed", "columns": [{"name": "memo", "tags": ["pii"]}]}
+    tables = [{"name": "customers"}, {"name": "moved"}, renamed]
     project = DbtProject(
         tmp_path_factory.mktemp("cases"),
         {"models/sources.yml": {"sources": [{"name": "raw", "tables": tables}]}},
@@ -87,12 +102,14 @@ def played(tmp_path_factory):
         catalog=catalog,
     )
     project.query("create table raw.renamed as select id, email as remark from raw.customers")
+    project.query("create table raw.moved as select id, email as remark, country from raw.customers")
     runs = []
     for turn in range(3):
         built = {name: versions[turn] for name, versions in MODELS.items() if versions[turn]}
         folders = {name: "models/staging" if name.startswith("stg_") else "models" for name in built}
         project.write({f"{folders[name]}/{name}.sql": sql for name, sql in built.items()})
         runs.append(project.dbt("run", "-s", *built))
+        project.write(NEVER_BUILT)
     assert runs[0].success, runs[0].output
     return SimpleNamespace(project=project, second=runs[1], third=runs[2])
 
@@ -130,6 +147,11 @@ def test_a_column_that_dbt_dropped_or_never_added_starts_out_empty(played, model
     assert played.third.statuses[model] == "success"
 
 
+@pytest.mark.parametrize("model", ["aliased_like_a_lost_column", "aliased_like_a_coming_column"])
+def test_an_alias_adds_no_column_to_a_table(played, model):
+    assert played.third.statuses[model] == "success", played.third.message(model)
+
+
 def test_a_broken_view_among_the_ancestors_stops_nothing(played):
     assert played.third.statuses["reads_past_broken_view"] == "success", played.third.output
 
@@ -137,3 +159,21 @@ def test_a_broken_view_among_the_ancestors_stops_nothing(played):
 @pytest.mark.parametrize("model", ["reads_kept", "reads_renamed"])
 def test_the_leak_is_refused(played, model):
     assert "carries pii" in played.third.message(model)
+
+
+def test_on_postgres_a_view_that_the_run_failed_to_mend_is_dropped(tmp_path, postgres):  # noqa: F811
+    allow = {"allow": [{"classification": "pii", "models": ["stg"]}]}
+    files = {
+        "models/stg.sql": APPEND + MASKED.replace("'hidden'", "''::text"),
+        "models/mart.sql": VIEW + star("stg"),
+    }
+    project = PostgresProject(postgres, tmp_path, files, grounded=allow)
+    catalog = CatalogFile(platform="postgres")
+    catalog.table(f"{project.dbname}.raw.customers", "id, name, email #pii, country")
+    catalog.write(tmp_path / "catalog.json")
+    assert project.dbt("run").success
+    project.write(
+        {"models/stg.sql": APPEND + RAW, "models/mart.sql": VIEW + only_id("stg") + " where no_such()"}
+    )
+    assert project.dbt("run").statuses == {"stg": "success", "mart": "error"}
+    assert project.tables() == {"stg"}

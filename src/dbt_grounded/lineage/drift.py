@@ -11,6 +11,7 @@ from dbt_grounded.lineage.inputs import Inputs
 from dbt_grounded.lineage.record import left_by_earlier_build
 from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.taints import Taints
+from dbt_grounded.lineage.trace import AnalysedScript
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.warehouse import Warehouse, WarehouseError
 from dbt_grounded.sql.facts import Analysis, Column, Shape
@@ -32,8 +33,11 @@ class Drift:
         self._warehouse, self._inputs, self._external = warehouse, inputs, external
         self._personal = classifier.personal
 
-    def actual(self, table: Table, relation: Relation, sql: str) -> Table:
-        """The table as `sql` finds it under this name. It is the same object when nothing differs."""
+    def actual(self, table: Table, relation: Relation, awaited: str) -> Table:
+        """The table as a query finds it under this name. It is the same object when nothing differs.
+
+        A model's table also gets those columns of its SQL that the text `awaited` names.
+        """
         node, warehouse = table.node, self._warehouse
         is_model = node is not None and node.kind != "source"
         if not (table.reads or table.datasets):  # A scratch table, or one that was described by its columns.
@@ -63,9 +67,8 @@ class Drift:
         columns = {name.lower(): known.get(name.lower()) or Column(name) for name in names}
         # A view's star may follow its input, and a file may be older than the column.
         keeps_all = is_view or not warehouse.connected
-        # `dbt test` judges SQL that names a column which its parent has yet to get.
         columns |= {
-            name: each for name, each in known.items() if keeps_all or (is_model and _mentions(sql, name))
+            name: each for name, each in known.items() if keeps_all or (is_model and _mentions(awaited, name))
         }
         shape = Shape(
             tuple(columns.values()),
@@ -89,13 +92,17 @@ class Drift:
         """The run does not rebuild production's table of the same model."""
         return relation.folded() == node.relation.folded() and self._warehouse.replaces(node)
 
-    def with_labelled_columns(self, table: Table, relation: Relation, sql: str) -> Table:
+    def with_labelled_columns(self, table: Table, relation: Relation, script: AnalysedScript) -> Table:
         """With no word from the warehouse, a labelled column that the catalog's schema lacks may exist."""
         if not table.shape or table.reads or not table.taints or self._external.as_version_1:
             return table
         unlisted = dict.fromkeys(path[0] for path, _ in table.taints if path and not table.has(path[0]))
+        sql = script.sql
         if not unlisted or table.uncertainties or self._warehouse.columns(relation):
             unlisted = {name: None for name in unlisted if _mentions(sql, name)}
+            # The name may be only an alias, and a column that does not exist would misalign a union.
+            if self._warehouse.connected and not table.uncertainties and not script.analysis.mistakes:
+                return table
         if not unlisted:
             return table
         declared = {c.path[0] for node in table.declarers for c in node.columns if any(declared_labels(c))}

@@ -115,15 +115,13 @@ class Tracer:
         self, place: tuple[object, ...], sql: str, body: int | None, table_of: Callable[[Relation], Table]
     ) -> AnalysedScript:
         """The warehouse is asked only about the tables whose real columns could change the verdict."""
-        script = AnalysedScript(sql, body, *self._cache.analyse(place, sql, self._context, table_of))
-        asked: dict[Relation, Table] = {}
-        while names := [name for name in in_question(script.analysis) if name not in asked]:
-            asked |= {name: self._drift.actual(table_of(name), name, sql) for name in names}
-            if all(asked[name] is table_of(name) for name in names):
-                break
-            script = self._again(script, (*place, "actual"), asked, table_of)
+        first = AnalysedScript(sql, body, *self._cache.analyse(place, sql, self._context, table_of))
+        script, asked = self._with_real_columns(first, (*place, "actual"), table_of, "")
+        if script.analysis.mistakes and self._project.warehouse.connected:
+            # `dbt test` judges SQL that names a column which its parent has yet to get.
+            script, asked = self._with_real_columns(first, (*place, "awaited"), table_of, sql)
         labelled = {
-            name: self._drift.with_labelled_columns(table, name, sql) for name, table in asked.items()
+            name: self._drift.with_labelled_columns(table, name, script) for name, table in asked.items()
         }
         if labelled == asked:
             return script
@@ -133,6 +131,21 @@ class Tracer:
         return msgspec.structs.replace(
             again, analysis=msgspec.structs.replace(again.analysis, **names_as_before)
         )
+
+    def _with_real_columns(
+        self,
+        script: AnalysedScript,
+        place: tuple[object, ...],
+        table_of: Callable[[Relation], Table],
+        awaited: str,
+    ) -> tuple[AnalysedScript, dict[Relation, Table]]:
+        asked: dict[Relation, Table] = {}
+        while names := [name for name in in_question(script.analysis) if name not in asked]:
+            asked |= {name: self._drift.actual(table_of(name), name, awaited) for name in names}
+            if all(asked[name] is table_of(name) for name in names):
+                break
+            script = self._again(script, place, asked, table_of)
+        return script, asked
 
     def _again(
         self,

@@ -121,8 +121,11 @@ class Gate:
     def finish_writes(self) -> None:
         """Call this when all nodes have run."""
         self.warehouse.save()
-        for view in () if self._warn_only else self.verifier.left_exposed(self.warehouse.built):
-            self.warehouse.drop_view(view.relation)
+        try:
+            for view in () if self._warn_only else self.verifier.left_exposed(self.warehouse.built):
+                self.warehouse.drop_view(view.relation)
+        except GroundedError as error:
+            self.warehouse.notices.append(f"The views that this run did not rebuild are NOT CHECKED. {error}")
 
     def admit_ahead(self, id_: str, checker: StatementChecker) -> None:
         """dbt compiles a microbatch model only batch by batch. Each of those is judged too."""
