@@ -62,7 +62,9 @@ class Verifier:
         }
         self.baseline = Baseline.read(project.directory / settings.baseline) if baseline is None else baseline
         self.today, self.warn_only = today or date.today(), warn_only
-        self.graph = Graph(project, catalog, settings, self.today, as_version_1)
+        # Evidence has to hold the SQL of every ancestor.
+        needs_sql = project.nodes if settings.evidence else self.selected
+        self.graph = Graph(project, catalog, settings, self.today, as_version_1, needs_sql)
         self.policy = Policy(settings, project, self.baseline, self.today, warn_only)
         self.checker = Checker(project, catalog, settings, self.graph, self.selected, self.policy)
         self._grace = Grace(settings.grace_days, self.graph, self.today)
@@ -133,8 +135,9 @@ class Verifier:
             node = self.project.nodes[id_]
             if node.kind not in _TABLES or node.ephemeral:
                 return None
-            write = write_of(self.graph.trace(id_), self.graph.traces, self.project.warehouse.replaces(node))
-            return self._grace.dated(node, write)
+            trace, traces = self.graph.trace(id_), self.graph.traces
+            write = write_of(trace, traces, self.project.warehouse.replaces(node))
+            return self._grace.dated(node, self.graph.clean_tables.marked(write, trace, traces))
 
     def copies(self, trace: Trace) -> dict[Relation, Write]:
         """What a node's hooks, or a statement that it sent, put into other tables, for the record."""

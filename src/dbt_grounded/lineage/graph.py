@@ -1,6 +1,6 @@
 """The traced graph of a project: which labels reach which columns. It knows nothing of rules or policy."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from datetime import date
 from functools import partial
 from typing import TypeVar
@@ -10,6 +10,7 @@ from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import REPORT_IT, GroundedError, crash_message
 from dbt_grounded.lineage.cache import AnalysisCache
 from dbt_grounded.lineage.classify import Classifier
+from dbt_grounded.lineage.clean_tables import CleanTables
 from dbt_grounded.lineage.contents import Contents
 from dbt_grounded.lineage.declassify import Declassifier
 from dbt_grounded.lineage.drift import Drift
@@ -37,9 +38,18 @@ class Graph:
     """Traces each node once, on demand and after all that it reads. One thread uses it at a time."""
 
     def __init__(
-        self, project: Project, catalog: Catalog, settings: Settings, today: date, as_version_1: bool
+        self,
+        project: Project,
+        catalog: Catalog,
+        settings: Settings,
+        today: date,
+        as_version_1: bool,
+        needs_sql: Container[str],
     ) -> None:
-        """`as_version_1` follows only labels on columns, as for version 1 evidence."""
+        """`as_version_1` follows only labels on columns, as for version 1 evidence.
+
+        A node that is not in `needs_sql` may be described by the record alone.
+        """
         self._project = project
         self.warehouse = warehouse = Remembering(project.warehouse)
         self.traces: dict[str, Trace] = {}
@@ -73,6 +83,10 @@ class Graph:
             self.declassifier,
         )
         self._contents = Contents(project, warehouse, origins, inputs, tracer, recorded)
+        self.clean_tables = CleanTables(project, warehouse, origins, inputs, recorded)
+        self._needs_sql = needs_sql
+        self._not_clean: set[str] = set()
+        self._from_sql: dict[str, Trace] = {}
         self.builder, self.known_names, self.note_written = (
             inputs.builder,
             inputs.known_names,
@@ -82,11 +96,13 @@ class Graph:
     def trace(self, id_: str, compiled: Compiled | None = None) -> Trace:
         """`compiled` is the node's SQL, where the caller has it. It is used if the node is not traced yet."""
         if id_ not in self.traces:
+            self._take_clean_tables(self._project.nodes[id_].parents)
             self._add(self._project.ancestry([id_], self.traces), given={id_: compiled} if compiled else {})
         return self.traces[id_]
 
     def beside(self, node: Node, compiled: Compiled) -> Trace:
         """Trace SQL that is not part of the graph."""
+        self._take_clean_tables(node.parents)
         self._add(self._before(node.parents, [node.id]), [node.id])
         return self._settled(partial(self._attempt, node, compiled), [node.id])
 
@@ -116,7 +132,11 @@ class Graph:
     def maker(self, table: Table) -> Trace | None:
         """The trace of the node that builds a table, under whatever name it was read."""
         node = self.builder(table)
-        return self.trace(node.id) if node else None
+        if not node or not self.trace(node.id).from_record:
+            return self.trace(node.id) if node else None
+        if node.id not in self._from_sql:
+            self._from_sql[node.id] = self.beside(node, self._project.compile(node))
+        return self._from_sql[node.id]
 
     def forget(self, id_: str) -> set[str]:
         """Drop a node's trace and those of its readers, and return their ids."""
@@ -127,11 +147,25 @@ class Graph:
                 stale.add(other)
         for other in stale:
             self.traces.pop(other, None)
+            self._from_sql.pop(other, None)
         self._contents.forget()
         return stale
 
     def save_analyses(self) -> None:
         self.analyses.save(self._project.nodes)
+
+    def _take_clean_tables(self, ids: Iterable[str]) -> None:
+        """On each way up from these nodes, take the first table with nothing sensitive from the record."""
+        pending = list(ids) if self.warehouse.connected else []
+        for id_ in pending:
+            node = self._project.nodes.get(id_)
+            if node and id_ not in self.traces and id_ not in self._not_clean:
+                find = partial(self.clean_tables.trace, node)
+                if id_ not in self._needs_sql and (trace := self._settled(find)):
+                    self.traces.setdefault(id_, trace)
+                else:
+                    self._not_clean.add(id_)
+                    pending += node.parents
 
     def _add(
         self, nodes: Iterable[Node], waiting: Collection[str] = (), given: Mapping[str, Compiled] = {}

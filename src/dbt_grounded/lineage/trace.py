@@ -84,6 +84,8 @@ class Trace:
     not_declassified: dict[tuple[str, str], str] = field(default_factory=dict)
     """The `declassify` entry for each column and classification that it left, being a plain copy."""
     asked_warehouse: bool = False
+    from_record: bool = False
+    """The record shows that its table holds nothing sensitive, so its SQL was not read."""
 
     @cached_property
     def masked_columns(self) -> frozenset[str]:

@@ -50,6 +50,10 @@ class Write(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a view: the tables in its definition."""
     model: Node | None = None
     """For a view: what `allow` selects its model by."""
+    clean: str = ""
+    """For a table with nothing sensitive: a fingerprint of the code and the labels of the models above it."""
+    names: tuple[str, ...] = ()
+    """With `clean`: its columns."""
     labelled_since: dict[str, date] = {}
     """For `grace_days`: the day on which a build first saw each label that came after the data."""
 

@@ -107,7 +107,9 @@ def _verifier(run: Run, then: bundle.Circumstances, sql: dict[str, Compiled]) ->
     stored = read(run, bundle.PROJECT, bundle.StoredProject)
     policy = read(run, bundle.POLICY, bundle.StoredPolicy)
     try:
-        settings = msgspec.convert(policy.settings | {"catalog_file": bundle.CATALOG}, Settings)
+        settings = msgspec.convert(
+            policy.settings | {"catalog_file": bundle.CATALOG, "evidence": str(run.path.parent)}, Settings
+        )
     except msgspec.ValidationError as error:
         raise GroundedError(f"{run.path / bundle.POLICY} is not a policy: {error}.") from None
     project = Project(
