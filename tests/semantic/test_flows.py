@@ -103,3 +103,19 @@ def test_impact_asks_for_review_when_more_is_served(shop, capsys, change, reason
     change(shop)
     assert shop.command("impact", "--strict", "--state", str(production)) == (2 if reason else 0)
     assert (f"Access widens: {reason}" if reason else "AUTO_PR") in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "adapter", ["postgres", "snowflake", "bigquery", "databricks", "redshift", "trino", "duckdb"]
+)
+def test_names_that_are_keywords_are_columns_in_each_dialect(shop, adapter):
+    names = ["user", "date", "location", "transaction", "end", "current_user"]
+    shop.adapter, shop.settings["datahub"] = adapter, {"platform": "duckdb"}
+    shop.source("people", ", ".join(f"{name} #pii" for name in names) + ", id, day")
+    shop.nodes, shop.semantic_layer = {}, {}
+    shop.model("people", "select * from shop.raw.people")
+    shop.semantic_model("people", "person=id", names, [("sum", "n=1")])
+    shop.semantic_layer["semantic_models"]["semantic_model.shop.people"]["node_relation"] = None
+    shop.metric("revenue", measure={"name": "n"})
+    shop.saved_query("all", *(f"Dimension('person__{name}')" for name in names), schema="open")
+    assert findings(shop.verify()) == {("saved_query:all", "sensitive-output", f"person__{n}") for n in names}

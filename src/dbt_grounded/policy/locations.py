@@ -21,7 +21,8 @@ def located(findings: list[Finding], trace: Trace, directory: Path) -> list[Find
     if isinstance(trace.node, Embedded):
         return [_in_embedded(trace.node, finding) for finding in findings]
     if trace.node.is_semantic and findings:
-        lines = source_text(trace.node, directory).splitlines()
+        text = source_text(trace.node, directory)
+        lines = [] if text == trace.node.code else text.splitlines()  # Its code is ours, and not in its file.
         return [_in_yaml(trace.node, lines, finding) for finding in findings]
     # A run hook's file is dbt_project.yml, where a search for the name would find some other hook.
     if trace.node.kind == "operation" or not any(finding.spot for finding in findings):

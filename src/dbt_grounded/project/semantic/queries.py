@@ -42,11 +42,10 @@ class Query:
 
     def of_semantic_model(self, model: SemanticModel) -> str:
         items = [
-            _item(_aggregate(each.agg, _expression(each.expr, each.name)), each.name)
+            _item(_aggregate(each.agg, _of_model(each.expr, each.name)), each.name)
             for each in (*(model.entities or ()), *(model.dimensions or ()), *self._names.own_measures(model))
         ]
-        self.parents |= dict.fromkeys(model.depends_on.nodes)
-        return _select(items, [self._model_of(model)])
+        return _select(items, [self._source(model)])
 
     def of_metric(self, metric: Metric) -> str:
         names, parameters = self._names, metric.type_params
@@ -59,16 +58,15 @@ class Query:
         inputs += ((self._metric(each.name), each.alias or each.name) for each in metrics)
         own = parameters.metric_aggregation_params
         if own and not measures and (model := names.models.get(own.semantic_model.lower())):
-            value = _item(_aggregate(own.agg, _expression(parameters.expr, metric.name)), metric.name)
-            self._tables[f"({_select([value], [self._model_of(model)])}) as aggregated"] = None
-            self.parents |= dict.fromkeys(model.depends_on.nodes)
+            value = _item(_aggregate(own.agg, _of_model(parameters.expr, metric.name)), metric.name)
+            self._tables[f"({_select([value], [self._source(model)])}) as aggregated"] = None
             inputs.append((f"aggregated.{metric.name}", metric.name))
         where = self._conditions(metric.filter, *(each.filter for each in (*measures, *metrics)))
         if metric.type.lower() != "derived":
             value = " / ".join(column for column, _ in inputs) or "null"
             return _select([_item(value, metric.name)], self._tables, where)
         inner = _select([_item(*each) for each in inputs], self._tables, where)
-        return _select([_item(_expression(parameters.expr, "null"), metric.name)], [f"({inner}) as inputs"])
+        return _select([_item(_ended(str(parameters.expr)), metric.name)], [f"({inner}) as inputs"])
 
     def of_saved_query(self, saved: SavedQuery) -> str:
         asked = saved.query_params
@@ -78,6 +76,10 @@ class Query:
         items += (_item(self._metric(name), name) for name in asked.metrics or ())
         where = self._conditions(asked.where)
         return _select(items, self._tables, where)
+
+    def _source(self, model: SemanticModel) -> str:
+        self.parents |= dict.fromkeys(model.depends_on.nodes)
+        return f"{self._model_of(model)} as src"
 
     def _grouping(self, text: str) -> str:
         """The column has the name that MetricFlow gives it in an export."""
@@ -170,8 +172,9 @@ def _alias(definition: Definition) -> str:
     return re.sub(r"\W", "_", f"{definition.unique_id.partition('.')[0]}__{definition.name}".lower())
 
 
-def _expression(expr: object, default: str) -> str:
-    return default if expr is None else _ended(str(expr).strip())
+def _of_model(expr: object, name: str) -> str:
+    """MetricFlow qualifies an element's own name, so that `user` is a column and not a function."""
+    return f"src.{name}" if expr in (None, name) else _ended(str(expr).strip())
 
 
 def _ended(sql: str) -> str:
@@ -185,7 +188,7 @@ def _aggregate(agg: str | None, expression: str) -> str:
 
 
 def _item(expression: str, name: str) -> str:
-    return expression if expression == name else f"{expression} as {name}"
+    return f"{expression} as {name}"
 
 
 def _select(items: Iterable[str], tables: Iterable[str], conditions: Sequence[str] = ()) -> str:

@@ -56,6 +56,8 @@ def _whereabouts(verifier: Verifier, table: Table) -> Iterator[str]:
         return
     if outage := next((uncertainty for uncertainty in table.uncertainties if uncertainty.outage), None):
         yield f"Not known: {outage.reason}"
+    elif table.node and table.node.is_semantic:
+        yield "Part of the semantic layer."
     elif node := verifier.graph.builder(table):
         yield "Ephemeral." if node.ephemeral else f"Not in the catalog. Its columns are those of {node.file}."
     else:
