@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from importlib.metadata import version
 
 import pytest
 import yaml
@@ -291,7 +292,9 @@ def test_settings_scoped_to_the_project_turn_the_gate_on(dbt, project):
 
 
 def test_a_labelled_seed_is_stopped_and_the_lock_reads_dbts_catalog(dbt, lock, project):
-    labelled = {"name": "people", "columns": [{"name": "email", "config": {"tags": ["pii"]}}]}
+    # A column has had a `config` since dbt 1.10, and dbt 2 takes nothing else.
+    tags = {"tags": ["pii"]} if version("dbt-core").startswith("1.9.") else {"config": {"tags": ["pii"]}}
+    labelled = {"name": "people", "columns": [{"name": "email", **tags}]}
     columns = {name: {"name": name, "index": n} for n, name in enumerate(("id", "ssn"))}
     orders = {"metadata": {"database": "shop", "schema": "raw", "name": "orders"}, "columns": columns}
     project.write(

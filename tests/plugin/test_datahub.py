@@ -152,11 +152,12 @@ def test_the_link_is_the_setting_then_the_ci_run_then_the_file_then_the_dataset(
 
 def test_a_model_that_waits_for_datahub_is_not_built_after_ctrl_c(project, server, monkeypatch):
     answer, interrupt, noticed = server.answer, Gate.interrupt, threading.Event()
-    judge, waiting = Gate._judge, threading.Event()
+    judge, waiting, once = Gate._judge, threading.Event(), threading.Lock()
 
     def answer_after_ctrl_c(request):
         if not noticed.is_set() and waiting.wait(5):
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            if once.acquire(blocking=False):  # Several requests come at once.
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             noticed.wait(5)
         return answer(request)
 
@@ -168,6 +169,6 @@ def test_a_model_that_waits_for_datahub_is_not_built_after_ctrl_c(project, serve
         run = project.dbt("build", "-s", "clean", env={"DBT_GROUNDED": "warn"})
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert "Nothing was written back" in run.output
+    assert "Nothing was written back" in run.output, run.output
     assert not project.tables()
     assert not any("schemaField" in request.path for request in server.requests)

@@ -23,7 +23,7 @@ def text(shop, capsys, *arguments):
 
 
 def test_a_models_columns_are_one_block(shop, capsys):
-    assert text(shop, capsys).count("error[sensitive-output] 4 columns carry pii: `email`, `phone`") == 3
+    assert text(shop, capsys).count("column `email` carries pii, and so do 3 more: `phone`, `street`") == 3
 
 
 def test_the_decisions_come_first(shop, capsys):

@@ -71,12 +71,11 @@ def _merged(model: Verdict, findings: Sequence[Finding]) -> Finding:
     for finding in findings:
         for path in finding.paths.first(_MOST_LINES):
             by_table.setdefault(path.origin.rpartition(".")[0], []).append(finding.name)
-    names = listed((f"`{each.name}`" for each in findings), _MOST_NAMES)
-    into = f" into `{first.target}`" if first.target else ""
+    others = listed((f"`{each.name}`" for each in findings[1:]), _MOST_NAMES)
     origins = [f"From {table}: {listed(columns, _MOST_NAMES)}" for table, columns in by_table.items()]
     return replace(
         first,
-        summary=f"{len(findings)} columns carry {first.classification}{into}: {names}",
+        summary=f"{first.summary}, and so do {len(findings) - 1} more: {others}",
         notes=(*(first_lines(origins, _MOST_LINES) if len(origins) > 1 else ()), *first.notes),
         fix=first.fix_for_many,
     )
