@@ -42,6 +42,7 @@ class Stage:
         self.close()
         if self.server:
             self.connection = self.server.connect(self.database)
+            self.connection.prepare_threshold = None  # A prepared `select *` fails once its columns change.
             self.connection.execute("drop schema if exists raw, main cascade")
             body = f"returns text language sql as $$ select '{MASKED}' $$"
             self.connection.execute(f"create or replace function mask_email(text) {body}")

@@ -14,7 +14,7 @@ def stage(tmp_path_factory):
         yield stage
 
 
-@pytest.mark.parametrize("seed", [106, 111, 113, 130])
+@pytest.mark.parametrize("seed", [106, 113, 10114, 10168])
 def test_no_build_leaks_and_no_refusal_lacks_a_reason(stage, seed):
     outcome = play(stage, history(seed))
     assert not outcome.fault, str(outcome)

@@ -30,7 +30,7 @@ class OwnTaints:
         if trace.node.kind == "seed":
             self._add_seed_labels(trace, held)
         for path, taint in earlier.new_to(table.taints):
-            if not path or table.has(path[0]) or self._is_in_warehouse(table, path):
+            if not path or table.has(path[0]) or self._stays_in_warehouse(trace, path):
                 held.hold(path, taint, trace.spot_of(path[0]) if path else None)
         if trace.node.kind != "seed":
             self._add_model_labels(trace, held, declassified)
@@ -62,7 +62,7 @@ class OwnTaints:
                 continue
             else:  # With no record, the label may describe the old rows.
                 left = left_by_earlier_build([label], trace.node, ".".join(path))
-                if self._warehouse.connected and (in_sql or self._is_in_warehouse(table, path)):
+                if self._warehouse.connected and (in_sql or self._stays_in_warehouse(trace, path)):
                     held.hold(path, left, spot)
                 else:
                     table.taints.add(path, left)
@@ -88,9 +88,15 @@ class OwnTaints:
         is_copy = any(root.copied for root in unmasked)
         return not unmasked or (not is_copy and declassified.names(path, label.classification))
 
-    def _is_in_warehouse(self, table: Table, path: FieldPath) -> bool:
+    def _stays_in_warehouse(self, trace: Trace, path: FieldPath) -> bool:
+        """Whether the table has a column that its SQL lacks, and this run's write will not drop it."""
+        shape, warehouse = trace.table.shape, self._warehouse
         try:
-            return path[0] in map(str.lower, self._warehouse.columns(table.relation) or ())
+            selected = (
+                [each.name for each in shape.columns] if shape and not (shape.open or trace.opaque) else []
+            )
+            after = warehouse.columns_after(trace.node, selected) if selected else None
+            return path[0] in map(str.lower, after or warehouse.columns(trace.table.relation) or ())
         except WarehouseError:
             return True
 

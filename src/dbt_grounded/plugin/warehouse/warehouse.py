@@ -29,6 +29,8 @@ _VIEWS = (
     "interactive_table",
 )
 """Relation types, and materializations of the same names, that follow their inputs without a build."""
+_FIXED_COLUMNS = ("bigquery", "duckdb", "postgres", "redshift", "snowflake")
+"""Here a table gains columns only through `on_schema_change`. Other warehouses may evolve its schema."""
 _TABLE_KINDS = ("model", "snapshot", "seed")
 
 
@@ -80,7 +82,10 @@ class AdapterWarehouse(Warehouse):
         if node.id not in self._building or node.relation.folded() in self._written:
             return None
         kept = () if self.replaces(node) else self.columns(node.relation) or ()
-        if self._manifest.expect(node.id).config.get("on_schema_change") == "sync_all_columns":
+        on_schema_change = self._on_schema_change(node)
+        if kept and on_schema_change in ("ignore", "fail") and self._schemas.adapter.type() in _FIXED_COLUMNS:
+            return kept
+        if on_schema_change == "sync_all_columns":
             kept = tuple(name for name in kept if name.lower() in map(str.lower, selected))
         return (*kept, *(name for name in selected if name.lower() not in map(str.lower, kept)))
 
@@ -162,13 +167,12 @@ class AdapterWarehouse(Warehouse):
             self._forget_missing_columns(node.relation)
 
     def kept_sensitive_rows(self, node: Node) -> bool:
-        """Whether a rebuild has failed and left other sensitive data, which readers are judged without."""
+        """Whether a write has failed to remove other sensitive data, which readers are judged without."""
         write = self._writing.get(node.id)
-        if not write or not write.complete:
+        if not write or not (write.complete or self._on_schema_change(node) == "sync_all_columns"):
             return False
-        return any(
-            old.sensitive and replace(old, complete=True) != write for old in self.record(node.relation)
-        )
+        earlier = (replace(old, complete=write.complete) for old in self.record(node.relation))
+        return any(old.sensitive and old != write for old in earlier)
 
     def note_copies(self, copies: Mapping[Relation, Write]) -> None:
         """Call this before the statements are sent. Their schema may not exist until they have run."""
@@ -216,6 +220,12 @@ class AdapterWarehouse(Warehouse):
         """Call this when all writes have ended."""
         for record in self._records.values():
             record.save()
+
+    def _on_schema_change(self, node: Node) -> str:
+        """Empty unless the setting alone decides the table's columns. A hook may alter them too."""
+        if node.materialized != "incremental" or node.has_hooks:
+            return ""
+        return str(self._manifest.expect(node.id).config.get("on_schema_change") or "ignore")
 
     def _forget_missing_columns(self, relation: Relation) -> None:
         """`on_schema_change` may have dropped a column, or ignored a new one."""
