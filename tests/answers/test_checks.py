@@ -1,4 +1,5 @@
 import json
+from unicodedata import normalize
 
 import pytest
 
@@ -135,6 +136,98 @@ def test_a_check_about_other_words_decides_nothing(words):
 def test_a_plain_sentence_needs_no_check():
     result = check("Ann tops it. Ben had revenue of $900K.", {"quote": "Ann tops it", "sql": ANN_LEADS})
     assert [claim.verdict for claim in result.claims] == ["supported", "contradicted"]
+
+
+STORES = """store,opened,orders,returned,revenue,return_rate,margin
+Leeds,2021-03-15,1200,144,45210.50,0.12,18.5
+Köln,2022-01-20,2150,172,98000.00,0.08,0.4
+Bath,2019-07-30,100,21,3100.75,0.21,7.5
+"""
+
+
+def about_leeds(answer, stated, value="orders", where="store = 'Leeds'", *more):
+    return check(
+        answer, {"stated": stated, "sql": f"select {value} from t where {where}"}, *more, data=STORES
+    )
+
+
+def test_a_check_does_not_overrule_a_plain_sentence():
+    assert about_leeds("Leeds had revenue of 1,200.", "1,200").verdict == "contradicted"
+    other_row = "store > 'Bath' and opened > '2022' and 'Leeds' = 'Leeds'"
+    assert about_leeds("Leeds had 2,150 orders.", "2,150", where=other_row).verdict == "contradicted"
+    assert about_leeds("Leeds had 1,200 orders.", "1,200", where=other_row).verdict == "supported"
+
+
+@pytest.mark.parametrize("stated", ["1,200", "45,210.50"])
+def test_a_check_must_read_a_column_that_its_claim_names(stated):
+    (claim,) = about_leeds(f"Leeds enjoyed revenue of {stated}.", stated).claims
+    assert claim.verdict == "unverifiable" and "names `revenue`" in claim.calculation
+
+
+def test_a_column_beside_another_figure_is_not_named_by_this_one():
+    orders = {"stated": "1,200", "sql": "select orders from t where store = 'Leeds'"}
+    answer = "Leeds took $45K for 1,200 orders."
+    assert about_leeds(answer, "$45K", "revenue", "store = 'Leeds'", orders).verdict == "supported"
+
+
+def test_a_negation_after_a_figure_may_say_what_is_counted():
+    assert about_leeds("1,056 orders were not returned.", "1,056", "orders - returned").verdict == "supported"
+    assert about_leeds("1,200 is not the number of orders.", "1,200").verdict == "unverifiable"
+
+
+@pytest.mark.parametrize("denial", ["did not have", "didn't have", "never had"])
+@pytest.mark.parametrize(("stated", "verdict"), [("1,200", "contradicted"), ("1,300", "supported")])
+def test_a_negation_needs_a_true_or_false_check(denial, stated, verdict):
+    answer = f"Leeds {denial} {stated} orders."
+    assert about_leeds(answer, stated).verdict == "unverifiable"
+    sql = f"select orders <> {stated.replace(',', '')} from t where store = 'Leeds'"
+    assert check(answer, {"quote": answer, "sql": sql}, data=STORES).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("value", "store", "stated", "verdict"),
+    [
+        ("return_rate", "Bath", "21%", "supported"),
+        ("return_rate", "Bath", "more than 5%", "supported"),
+        ("return_rate", "Bath", "0.21%", "unverifiable"),
+        ("return_rate", "Bath", "0.3%", "contradicted"),
+        ("100 * return_rate", "Bath", "0.21%", "contradicted"),
+        ("returned / orders", "Bath", "21%", "supported"),
+        ("returned / orders", "Bath", "0.21%", "contradicted"),
+        ("margin", "Köln", "0.4%", "supported"),
+        ("margin", "Köln", "40%", "contradicted"),
+    ],
+)
+def test_the_data_or_the_query_gives_the_scale_of_a_percentage(value, store, stated, verdict):
+    assert about_leeds(f"{store} manages {stated}.", stated, value, f"store = '{store}'").verdict == verdict
+
+
+@pytest.mark.parametrize("where", ["store = 'leeds'", "store in ('LEEDS', 'York')", "store like 'lee%'"])
+def test_a_value_in_the_wrong_letter_case_fails_the_check(where):
+    (claim,) = about_leeds("Leeds has 1 shop.", "1", "count(*)", where).claims
+    assert claim.verdict == "unverifiable" and "letter case" in claim.calculation
+
+
+@pytest.mark.parametrize(
+    ("where", "verdict"), [("lower(store) = 'leeds'", "supported"), ("store = 'York'", "contradicted")]
+)
+def test_other_conditions_on_text_still_decide(where, verdict):
+    assert about_leeds("It has 1 shop.", "1", "count(*)", where).verdict == verdict
+
+
+def test_a_failed_check_is_reported_once():
+    busiest = {"quote": "Bath is the busiest", "sql": "select arg_max(store, orders) from t"}
+    (claim,) = check("Bath is the busiest.", busiest, data=STORES).claims
+    assert "must return true or false" in claim.calculation
+
+
+@pytest.mark.parametrize("in_data", ["NFC", "NFD"])
+@pytest.mark.parametrize("in_answer", ["NFC", "NFD"])
+def test_an_accent_may_be_a_character_of_its_own(in_data, in_answer):
+    data, name = normalize(in_data, STORES), normalize(in_answer, "Köln")
+    assert check(f"{name} had 2,150 orders.", data=data).verdict == "supported"
+    orders = {"stated": "2,150", "sql": f"select orders from t where store = '{name}'"}
+    assert check(f"{name} managed 2,150.", orders, data=data).verdict == "supported"
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,12 @@ def test_an_edited_macro_is_not_green_until_it_is_compiled(shop, tools):
     assert reply.startswith("mart: unverified") and "macros/loud.sql changed" in reply
 
 
+def test_a_new_lock_needs_no_compile(shop, tools):
+    before = tools.verify_project()
+    edit(shop, "macros/grounded_lock.sql", "{% macro default__grounded_lock_file() %}{}{% endmacro %}")
+    assert tools.verify_project() == before and "unverified" not in before
+
+
 @pytest.mark.parametrize("served", [False, True])
 def test_a_label_newly_set_is_seen(shop, datahub, monkeypatch, served):  # noqa: F811
     monkeypatch.setattr(workspace, "_SERVER_FACTS_LAST", 0)

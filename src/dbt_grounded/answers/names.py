@@ -7,13 +7,17 @@ from functools import cached_property
 from dbt_grounded.answers.data.table import ResultTable
 from dbt_grounded.answers.reading.figures import Figure
 from dbt_grounded.answers.reading.sentences import AnswerText, Span
-from dbt_grounded.answers.reading.words import MONTHS, WORD, phrase
+from dbt_grounded.answers.reading.words import MONTHS, WORD, folded, phrase
 
 _LONGEST_NAME = 12
 _MONTH = rf"(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)\b\.?"
 _DATE = re.compile(
     r"\b(?:\d{4}[-/]\d\d(?:[-/]\d\d)?|\d\d?[/.]\d\d?[/.]\d{4}|\d\d?:\d\d(?::\d\d)?"
     rf"|{_MONTH} \d\d?(?:[-\u2013]\d\d?)?|\d\d?\.? {_MONTH})(?![.,]?\d|%)",
+    re.IGNORECASE,
+)
+_NEGATION = re.compile(
+    r"\b(?:not(?! only| just)|cannot|\w+n't|never|no(?![.-])|none|neither|nor|nobody|fail(?:ed|s)? to)\b",
     re.IGNORECASE,
 )
 
@@ -35,6 +39,11 @@ class NamesInAnswer:
     def is_in_date(self, figure: Figure) -> bool:
         return figure.start in self._date_places
 
+    def negations_in(self, span: Span) -> list[Span]:
+        """The words such as `not`, other than those in a value such as `Not started`."""
+        found = (match.span() for match in _NEGATION.finditer(self._answer.text, *span))
+        return [word for word in found if word[0] not in self._name_places]
+
     @cached_property
     def _name_places(self) -> set[int]:
         found = self.values | self._find({phrase(column.name) for column in self._columns})
@@ -47,7 +56,7 @@ class NamesInAnswer:
     def _find(self, names: set[tuple[str, ...]]) -> dict[Span, tuple[str, ...]]:
         """The longest name wins, so `North America` does not also name `North`."""
         matches = list(WORD.finditer(self._answer.text))
-        words = tuple(match[0].casefold() for match in matches)
+        words = tuple(folded(match[0]) for match in matches)
         found, at = {}, 0
         while at < len(words):
             sizes = range(min(_LONGEST_NAME, len(words) - at), 0, -1)

@@ -111,6 +111,9 @@ def _run_checks(
             results = translation.complete(results)
     claims = [result.claim for result in results]
     gaps = coverage.gaps(results, [*translation.remarks, *translation.ignored] if translation else ())
+    # A failed check already says why its words are open.
+    failed = [result.span for result in results if result.failure]
+    gaps = [g for g in gaps if g.kind != STATEMENT or not any(overlap((g.start, g.end), s) for s in failed)]
     if translation and translation.outage:
         gaps = [replace(gap, calculation=translation.outage) for gap in gaps]
     if model and translation and translation.remarks:
@@ -128,15 +131,20 @@ def _run_checks(
 def _with_plain_sentences(
     claims: list[Claim], text: AnswerText, tables: list[ResultTable], question: str
 ) -> list[Claim]:
-    """A plain sentence that the checks left open can still be decided."""
-    if all(claim.verdict != "unverifiable" for claim in claims):
-        return claims
+    """A plain sentence has one reading, which stands where the checks leave it open or disagree with it."""
     for sentence, plain in decide_sentences(text, tables, question).items():
         inside = [c for c in claims if overlap((c.start, c.end), (sentence.start, sentence.end))]
         verdicts = {claim.verdict for claim in inside}
         is_contained = all(sentence.start <= claim.start and claim.end <= sentence.end for claim in inside)
-        if "unverifiable" in verdicts and "contradicted" not in verdicts and is_contained:
-            claims = [claim for claim in claims if claim not in inside] + plain
+        if any(claim.error for claim in plain):
+            overrules = "contradicted" not in verdicts
+        elif "contradicted" in verdicts:
+            # With several results, the check may know better which of them is meant.
+            overrules = is_contained and bool(plain) and len(tables) == 1
+        else:
+            overrules = is_contained and "unverifiable" in verdicts
+        if overrules:
+            claims = [claim for claim in claims if not (is_contained and claim in inside)] + plain
     return claims
 
 

@@ -14,6 +14,7 @@ SEMANTIC_KINDS = get_args(SemanticKind)
 EPHEMERAL_PREFIX = "__dbt__cte__"
 OUR_PACKAGE = "grounded"
 """The name of our dbt package."""
+LOCK_FILE = "grounded_lock.sql"
 LOCK_MACRO = "default__grounded_lock_file"
 PLUGIN_TEST_CODE = "-- dbt-grounded answers this test in process, without a query."
 

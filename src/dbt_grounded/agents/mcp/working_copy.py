@@ -15,7 +15,7 @@ from dbt_grounded.agents.mcp.properties import PropertyFiles
 from dbt_grounded.fixes.template import Template, with_line_feeds
 from dbt_grounded.project.artifact import Manifest
 from dbt_grounded.project.manifest.drafts import Drafts
-from dbt_grounded.project.model import Compiled, Node
+from dbt_grounded.project.model import LOCK_FILE, Compiled, Node
 from dbt_grounded.project.project import Project
 
 _PLAIN_REF = re.compile(r"\{\{-?\s*ref\([^()]*\)\s*-?\}\}")
@@ -75,6 +75,8 @@ class WorkingCopy:
         None means that a file other than YAML is gone, and the project must be loaded again.
         """
         now = {file: stamp for folder in self._folders for file, stamp in self._files(folder)}
+        if self._macro_folders:  # The lock is a macro, but no model's SQL depends on it.
+            now.pop(self._macro_folders[0] + LOCK_FILE, None)
         if now == self._seen:
             return set()
         gone = self._seen.keys() - now.keys()

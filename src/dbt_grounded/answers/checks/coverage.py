@@ -113,7 +113,7 @@ class CheckCoverage:
         return self._harmless.union(selected).issuperset(name_words(self._answer.text[slice(*clause)]))
 
     def _untested_word(self, clause: Span, covering: _Covering) -> Span | None:
-        """A check on a clause's figure does not test the names, the direction or the rank beside it."""
+        """A check on a clause's figure does not test the names, direction, rank or negation beside it."""
         text = self._answer.text
         named = {
             span: " ".join(words)
@@ -128,7 +128,17 @@ class CheckCoverage:
         untested = [span for span, name in named.items() if f" {name} " not in covering.queried]
         if all(result.figure for result in covering.results):
             untested += directions + ranks
+        untested += self._untested_negations(clause, covering)
         return next((span for span in untested if not covering.sets_aside(span)), None)
+
+    def _untested_negations(self, clause: Span, covering: _Covering) -> list[Span]:
+        here = [result for result in covering.results if overlap(clause, result.span)]
+        if not all(result.figure for result in here):
+            return []
+        # In `8,046 did not return`, the negation says what a count or a remainder is of.
+        is_remainder = all(r.query and (r.query.counts or "-" in r.query.functions) for r in here)
+        last = max(result.figure.start for result in here if result.figure)
+        return self._names.negations_in((clause[0], last) if is_remainder else clause)
 
 
 def _constants(results: Iterable[CheckResult]) -> str:

@@ -12,6 +12,8 @@ _TABLE_FUNCTIONS = {"unnest", "range", "generate_series"}
 _NOT_FROM_THE_DATA = re.compile(
     r"random|setseed|uuid.*|gen_random_uuid|now|today|(?:get_)?current_.*|getenv|getvariable|sleep_ms|write_log"
 )
+_CONDITIONS = ("where_clause", "having", "filter", "qualify", "when_expr", "modifiers")
+_MATCHES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
 _NUMBER = re.compile(r"-?\d*\.?\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -43,14 +45,30 @@ class ParsedQuery:
 
     def numbers_outside_conditions(self) -> list[float]:
         """The numbers that can end up in the value that it returns."""
-        nodes = walk(
-            self.root, skip=("where_clause", "having", "filter", "qualify", "when_expr", "modifiers")
-        )
+        nodes = walk(self.root, skip=_CONDITIONS)
         return [float(text) for text in map(constant, nodes) if text and _NUMBER.fullmatch(text)]
 
     def column_names(self, under: object = None) -> set[str]:
         nodes = self.nodes if under is None else walk(under)
         return {node["column_names"][-1].lower() for node in nodes if node.get("class") == "COLUMN_REF"}
+
+    def column_names_outside_conditions(self) -> set[str]:
+        nodes = walk(self.root, skip=_CONDITIONS)
+        return {node["column_names"][-1].lower() for node in nodes if node.get("class") == "COLUMN_REF"}
+
+    def texts_matched(self) -> Iterator[tuple[str, str, bool]]:
+        """Each column that `=`, `<>`, `IN` or `LIKE` compares with a constant, that, and whether by LIKE."""
+        for node in self.nodes:
+            is_like = node.get("function_name") in ("~~", "!~~")
+            if is_like or node.get("type") in _MATCHES:
+                operands = [node["left"], node["right"]] if "left" in node else _operands(node)
+                columns = [o["column_names"][-1].lower() for o in operands if o.get("class") == "COLUMN_REF"]
+                for text in filter(None, map(constant, operands)):
+                    yield from ((column, text, is_like) for column in columns)
+
+    def has(self, *classes: str) -> bool:
+        """Whether it has an expression of one of these classes, such as `CASE`."""
+        return any(node.get("class") in classes for node in self.nodes)
 
     @property
     def is_single_scan(self) -> bool:
@@ -133,6 +151,10 @@ def constant(node: SyntaxNode) -> str | None:
     return str(value / 10 ** details["scale"] if isinstance(value, int) and "scale" in details else value)
 
 
+def _operands(node: SyntaxNode) -> list[SyntaxNode]:
+    return node.get("children") or [argument["expression"] for argument in node["arguments"]]
+
+
 def _reads_data(tree: object) -> bool:
     return any(
         node.get("class") in ("COLUMN_REF", "STAR", "WINDOW")
@@ -145,6 +167,5 @@ def _reads_data(tree: object) -> bool:
 def _ignores_data(node: SyntaxNode) -> bool:
     """Whether the node is like `x * 0` or `x or true`."""
     if node.get("function_name") == "*":
-        operands = node.get("children") or [argument["expression"] for argument in node["arguments"]]
-        return any(constant(operand) in ("0", "0.0") for operand in operands)
+        return any(constant(operand) in ("0", "0.0") for operand in _operands(node))
     return node.get("type") == "CONJUNCTION_OR" and not all(map(_reads_data, node["children"]))

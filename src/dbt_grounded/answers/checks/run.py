@@ -12,15 +12,19 @@ from dbt_grounded.answers import limits
 from dbt_grounded.answers.checks.check import AnswerCheck
 from dbt_grounded.answers.checks.database import CheckError, ResultDatabase
 from dbt_grounded.answers.checks.locate import CheckLocator
+from dbt_grounded.answers.checks.mistakes import require_exact_case, require_named_column
+from dbt_grounded.answers.checks.percentages import percent_factors
 from dbt_grounded.answers.checks.query import ParsedQuery
 from dbt_grounded.answers.data.column import ResultColumn
 from dbt_grounded.answers.data.table import cite
 from dbt_grounded.answers.names import NamesInAnswer
 from dbt_grounded.answers.reading.figures import Figure, show
 from dbt_grounded.answers.reading.sentences import AnswerText, Span, overlap
+from dbt_grounded.answers.reading.words import composed
 from dbt_grounded.answers.result import MAX_CITED_CELLS, Claim
 
 _OPPOSITE_SIGN = "The query gives this size with the opposite sign, and no check confirms the direction."
+_OTHER_SCALE = "The figure fits only on the less likely scale. It may be off by a factor of 100."
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -58,18 +62,18 @@ class CheckRunner:
         confirmed = [r.span for r in results if not r.check.figure and r.claim.verdict == "supported"]
         return [
             replace(result, claim=replace(result.claim, verdict="supported", calculation=result.check.sql))
-            if result.has_opposite_sign and any(overlap(self._clause(result), span) for span in confirmed)
+            if result.has_opposite_sign
+            and any(overlap(self._clause(result.span), span) for span in confirmed)
             else result
             for result in results
         ]
 
-    def _clause(self, result: CheckResult) -> Span:
-        clauses = (
-            c for sentence in self.answer.sentences_in(*result.span) for c in self.answer.clauses(sentence)
-        )
-        return next((clause for clause in clauses if overlap(clause, result.span)), result.span)
+    def _clause(self, span: Span) -> Span:
+        clauses = (c for sentence in self.answer.sentences_in(*span) for c in self.answer.clauses(sentence))
+        return next((clause for clause in clauses if overlap(clause, span)), span)
 
     def _run(self, check: AnswerCheck, locator: CheckLocator) -> CheckResult:
+        check = replace(check, sql=composed(check.sql))  # As the data is
         claim = Claim(
             text="",
             start=0,
@@ -89,7 +93,9 @@ class CheckRunner:
                 raise CheckError(f"The query is longer than {limits.QUERY_CHARACTERS:,} characters.")
             query = ParsedQuery(self.database.call("parse", check.sql), self.database.tables)
             result = replace(result, query=query)
-            return self._test_figure(result, query, figure) if figure else self._test_words(result, query)
+            tested = self._test_figure(result, query, figure) if figure else self._test_words(result, query)
+            self._require_no_mistake(result, query)
+            return tested
         except CheckError as error:
             return replace(result, claim=replace(claim, calculation=str(error)), failure=error.for_model)
 
@@ -131,8 +137,8 @@ class CheckRunner:
         if _holds_the_figure(query, figure, value):
             raise CheckError("The query holds the stated figure as a constant, so it proves nothing.")
 
-        if self._is_fraction(query, figure, value):
-            value *= 100
+        sources = [c for t in query.tables for c in self._columns(t, query.column_names_outside_conditions())]
+        value, *unlikely = (value * factor for factor in percent_factors(query, sources, figure, value))
         claim = replace(claim, expected=show(value, figure))
         fit, within = figure.fit(value, result.check.approx), figure.bounds(value)
         if self._has_other_currency(query, figure):
@@ -143,6 +149,10 @@ class CheckRunner:
             claim = replace(claim, calculation=_OPPOSITE_SIGN)
         elif not figure.is_bound and (fit == "near" or within or self._lacks_scale(figure, value)):
             claim = replace(claim, calculation="The figure is close to the value, or may be meant loosely.")
+        elif any(_may_fit(figure, other, result.check.approx) for other in unlikely):
+            claim = replace(claim, calculation=_OTHER_SCALE)
+        elif self._is_denied(figure):
+            claim = replace(claim, calculation="The answer may deny this figure. Use a true-or-false check.")
         elif query.adds_up and any(table.is_partial for table in tables):
             claim = replace(
                 claim, calculation="The result may have been cut short, so it cannot refute this."
@@ -151,15 +161,30 @@ class CheckRunner:
             claim = replace(claim, verdict="contradicted", error="wrong-value")
         return replace(result, claim=claim, value=value)
 
-    def _is_fraction(self, query: ParsedQuery, figure: Figure, value: float) -> bool:
-        """Whether a percentage's query gives 0.18 for 18%."""
-        if figure.unit not in ("percent", "points") or 100 in query.numbers():
-            return False
-        columns = [c for name in query.tables for c in self._columns(name, query.column_names())]
-        if any(column.is_percentage for column in columns) and "/" not in query.functions:
-            return False
-        size = abs(figure.value)
-        return abs(abs(value) * 100 - size) < abs(abs(value) - size) and abs(value) < 5
+    def _require_no_mistake(self, result: CheckResult, query: ParsedQuery) -> None:
+        tables = (self.database.tables[name] for name in query.tables)
+        columns = [(name.lower(), column) for table in tables for name, column in table.sql_columns.items()]
+        require_exact_case(query, columns)
+        # A count of rows needs no column, and `*` reads them all.
+        if not (result.figure and query.counts) and not query.has("STAR"):
+            require_named_column(query, columns, *self._words_about(result))
+
+    def _words_about(self, result: CheckResult) -> tuple[str, str]:
+        """The words of a check's claim, and those of its sentence's clauses that have no figure."""
+        answer = self.answer
+        start, end = self._clause((result.figure.start, result.figure.end)) if result.figure else result.span
+        claim = answer.text[start:end]
+        for other in reversed(answer.figures_in(start, end)):
+            # In `$5M for 1,290 shipments`, the shipments belong to the second figure.
+            if result.figure and other.start != result.figure.start and not other.is_year:
+                claim = claim[: other.end - start] + re.sub(r"^ \w+", "", claim[other.end - start :])
+        clauses = (c for sentence in answer.sentences_in(start, end) for c in answer.clauses(sentence))
+        return claim, " ".join(answer.text[slice(*c)] for c in clauses if not answer.figures_in(*c))
+
+    def _is_denied(self, figure: Figure) -> bool:
+        """Whether a negation comes before the figure in its clause, as in `did not have 1,300 orders`."""
+        clause = self._clause((figure.start, figure.end))
+        return bool(self.names.negations_in((clause[0], figure.start)))
 
     def _has_other_currency(self, query: ParsedQuery, figure: Figure) -> bool:
         columns = [c for name in query.tables for c in self._columns(name, query.column_names())]
@@ -194,6 +219,10 @@ class CheckRunner:
                     count, rows = self.database.call("select_rows", request)
         cells = cite(list(self.database.tables).index(name), columns, rows)
         return replace(claim, cells=cells, cell_count=count * len(columns))
+
+
+def _may_fit(figure: Figure, value: float, hedged: bool) -> bool:
+    return bool(figure.bounds(value)) or any(figure.fit(v, hedged) != "miss" for v in (value, -value))
 
 
 def _holds_the_figure(query: ParsedQuery, figure: Figure, value: float) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 from dbt_grounded.answers.reading.figures import CURRENCIES, DIGITS, SCALES, spellings
-from dbt_grounded.answers.reading.words import name_words, phrase
+from dbt_grounded.answers.reading.words import composed, name_words, phrase
 
 ColumnType = Literal["BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR"]
 
@@ -25,7 +25,7 @@ _SYMBOL = re.compile("[%$€£¥₹]")
 
 class ResultColumn:
     def __init__(self, name: str, values: Sequence[object], decimal_comma: bool = False) -> None:
-        self.name = name
+        self.name = composed(name)
         self.values = values
         self.words = name_words(name)
         self._decimal_comma = decimal_comma
@@ -33,7 +33,7 @@ class ResultColumn:
     @cached_property
     def texts(self) -> list[str]:
         """Each value as text. A missing value is the empty string."""
-        texts = ("" if value is None else str(value).strip() for value in self.values)
+        texts = ("" if value is None else composed(str(value)).strip() for value in self.values)
         return ["" if text in _NULLS else text for text in texts]
 
     @cached_property

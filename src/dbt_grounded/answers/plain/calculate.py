@@ -134,7 +134,7 @@ class PlainClause:
     def _mean(self) -> list[Calculation]:
         rows = self._rows(self._names)
         values = self._values(rows)
-        require(len(values) == len(rows) > 1 and len(self._varying(rows)) <= 1)
+        require(len(values) == len(rows) > 1 and self._has_no_groups(rows))
         # The writer may have weighted the mean by another column, or divided by it.
         others = []
         for weights in (self._values(rows, column) for column in self._vocabulary.measures):
@@ -171,7 +171,8 @@ class PlainClause:
         rows = sorted(self._all_rows)
         values = self._values(rows)
         word = self._terms[max(self._shape.find("H"), self._shape.find("L"))].text
-        require(len(values) > 1 and len(self._varying(rows)) <= 1 + bool(self._names))
+        require(len(values) > 1)
+        require(self._has_no_groups(rows) or (self._names and len(self._varying(rows)) == 2))
         self._require_same_measure(word, values)
         best, adjective = (max(values), "highest") if "H" in self._shape else (min(values), "lowest")
         label = f"{adjective} {self._column.name}"
@@ -220,6 +221,11 @@ class PlainClause:
 
     def _varying(self, rows: Sequence[int]) -> list[ResultColumn]:
         return [column for column in self._vocabulary.labels if len({column.texts[row] for row in rows}) > 1]
+
+    def _has_no_groups(self, rows: Sequence[int]) -> bool:
+        """With rows by region and month, a mean or an extreme may be of the totals by either."""
+        varying = self._varying(rows)
+        return len(varying) <= 1 or all(len({c.texts[row] for row in rows}) == len(rows) for c in varying)
 
     @property
     def _is_rate(self) -> bool:

@@ -16,7 +16,7 @@ from dbt_grounded.answers.data.column import ResultColumn
 from dbt_grounded.answers.data.table import ResultTable
 from dbt_grounded.answers.reading.figures import Figure
 from dbt_grounded.answers.reading.sentences import AnswerText, Span
-from dbt_grounded.answers.reading.words import MONTHS, singular
+from dbt_grounded.answers.reading.words import MONTHS, WORD, folded, singular
 
 # Each term has a letter, so that the shapes of sentences can be written as regular expressions.
 # R: some rows. C: a column of numbers. N: the name of any other column. F: a figure.
@@ -53,7 +53,7 @@ _KEYWORDS[(",",)] = ","
 _EARNING = ("made", "earned", "generated", "brought in")
 MONEY_VERBS = {"spent": ["spend"]} | {verb: ["revenue", "sale"] for verb in _EARNING}
 """With an amount of money, these verbs name a column."""
-_TOKEN = re.compile(r"'s\b|[^\W_]+|,(?=\s)|[^\s_,.()\[\]!?\"'|\u2013\u2014-]")
+_TOKEN = re.compile(rf"'s\b|{WORD.pattern}|,(?=\s)|[^\s_,.()\[\]!?\"'|\u2013\u2014-]")
 _ISO_MONTH = re.compile(r"(\d{4})-(\d\d)(?!\d)")
 _LONGEST_PHRASE = 8
 _SPELLED_OUT = {"avg": "average", "qty": "quantity", "amt": "amount", "pct": "percent"}
@@ -86,7 +86,7 @@ class TableVocabulary:
     def terms(self, answer: AnswerText, span: Span) -> list[PlainTerm | None]:
         """The terms in a span of the answer, with None for each word that is not accounted for."""
         tokens = list(_TOKEN.finditer(answer.text, *span))
-        words = tuple(token[0].casefold() for token in tokens)
+        words = tuple(folded(token[0]) for token in tokens)
         figures = {_first_token(answer, figure): figure for figure in answer.figures_in(*span)}
         terms: list[PlainTerm | None] = []
         at = 0

@@ -1,8 +1,10 @@
 """Words in the form in which they are compared."""
 
 import re
+from unicodedata import normalize
 
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
+"""An accent may be a character of its own."""
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL = re.compile(r"(?<=[a-z]{2}[a-rt-z])s$")
 
@@ -10,8 +12,17 @@ _MONTHS = "january february march april may june july august september october n
 MONTHS = _MONTHS.split()
 
 
+def composed(text: str) -> str:
+    """The text with each accent joined to its letter."""
+    return normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    return composed(text).casefold()
+
+
 def singular(word: str) -> str:
-    return _PLURAL.sub("", re.sub(r"(?<=..)ies$", "y", word.casefold()))
+    return _PLURAL.sub("", re.sub(r"(?<=..)ies$", "y", folded(word)))
 
 
 def name_words(name: str) -> tuple[str, ...]:
@@ -20,4 +31,4 @@ def name_words(name: str) -> tuple[str, ...]:
 
 
 def phrase(text: str) -> tuple[str, ...]:
-    return tuple(WORD.findall(text.casefold()))
+    return tuple(WORD.findall(folded(text)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from dbt_grounded.common.files import write_whole
 from dbt_grounded.errors import GroundedError
-from dbt_grounded.project.model import LOCK_MACRO
+from dbt_grounded.project.model import LOCK_FILE, LOCK_MACRO
 
 Lock = dict[str, Any]
 
@@ -23,7 +23,7 @@ def lock_file(directory: Path, config: Mapping[str, Any]) -> Path:
     folders = config.get("macro-paths", ["macros"])
     if not (isinstance(folders, list) and folders and isinstance(folders[0], str)):
         raise GroundedError("The lock is a macro, so `macro-paths` in dbt_project.yml must name a folder.")
-    return directory / folders[0] / "grounded_lock.sql"
+    return directory / folders[0] / LOCK_FILE
 
 
 def read_lock(file: Path) -> Lock | None:

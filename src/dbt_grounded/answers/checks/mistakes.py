@@ -1,0 +1,46 @@
+"""Refuse a query that runs, but is about the wrong column or misspells a value."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from glob import escape
+
+from dbt_grounded.answers.checks.database import CheckError
+from dbt_grounded.answers.checks.query import ParsedQuery
+from dbt_grounded.answers.data.column import ResultColumn
+from dbt_grounded.answers.reading.words import name_words
+
+NamedColumns = Sequence[tuple[str, ResultColumn]]
+"""The columns of the tables that a query reads, each with its name in SQL, in lower case."""
+
+_WILDCARDS = str.maketrans("%_", "*?")
+
+
+def require_named_column(query: ParsedQuery, columns: NamedColumns, claim: str, around: str) -> None:
+    """If a claim names a column of numbers in full, the query must read one that it or `around` mentions."""
+    words = name_words(claim)
+    measures = [(name, column) for name, column in columns if column.numbers and column.words]
+    named = [name for name, column in measures if f" {' '.join(column.words)} " in f" {' '.join(words)} "]
+    read = query.column_names()
+    said = {*words, *name_words(around)}
+    mentioned = (name for name, column in measures if not said.isdisjoint(column.words))
+    if named and read.isdisjoint(mentioned):
+        raise CheckError(f"The claim names `{named[0]}`, but the query does not read that column.")
+
+
+def require_exact_case(query: ParsedQuery, columns: NamedColumns) -> None:
+    """`store = 'leeds'` selects nothing where the data has `Leeds`, and its count of 0 refutes nothing."""
+    for name, text, is_like in query.texts_matched():
+        values = {
+            t for key, column in columns if key == name and column.type == "VARCHAR" for t in column.texts
+        }
+        if not _matches(text, values, is_like) and _matches(
+            text.casefold(), {value.casefold() for value in values}, is_like
+        ):
+            raise CheckError(f"'{text}' matches no value of `{name}`, because its letter case differs.")
+
+
+def _matches(text: str, values: set[str], is_like: bool) -> bool:
+    if not is_like:
+        return text in values
+    pattern = escape(text).translate(_WILDCARDS)
+    return any(fnmatchcase(value, pattern) for value in values)
