@@ -15,7 +15,7 @@ from dbt_grounded.lineage.copies import copies_of
 from dbt_grounded.lineage.graph import Graph
 from dbt_grounded.lineage.lookahead import looking_ahead
 from dbt_grounded.lineage.prefetch import prefetch
-from dbt_grounded.lineage.record import write_of
+from dbt_grounded.lineage.record import unrecorded_masks, write_of
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.lineage.views import ExistingViews
 from dbt_grounded.lineage.vocabulary import misspellings
@@ -188,6 +188,7 @@ class Verifier:
                 *self.policy.notices(whole_project, self.graph.declassifier.used),
                 *(self._misspellings if whole_project else ()),
                 *self._uncompiled(),
+                *unrecorded_masks(self.graph.traces.values() if self.project.warehouse.connected else ()),
                 *self.graph.declassifier.refusals(),
                 *self.catalog.notices(),
             )
@@ -220,8 +221,13 @@ class Verifier:
                 self._to_mend.setdefault(writer, set()).add(view.node.id)
                 continue
             for each in refused:
-                exposed = sensitive_output.through_view(each, view.node, view.node.id in self.project.nodes)
+                exposed = sensitive_output.through_view(each, view.node, self._builds(view.node))
                 yield replace(exposed, severity="warn") if self.warn_only else exposed
+
+    def _builds(self, view: Node) -> bool:
+        """Whether the view's model still builds it, under this name."""
+        node = self.project.nodes.get(view.id)
+        return node is not None and node.relation.folded() == view.relation.folded()
 
     def _forbidden_in(self, view: Trace) -> list[Finding]:
         found = self.policy.preview(

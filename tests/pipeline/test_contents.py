@@ -118,8 +118,12 @@ class TestDeclassify:
         shop.model("mart", "select domain from {{ ref('domains') }}")
         return shop
 
-    def test_it_ends_the_label_for_the_model_and_its_readers(self, shop):
-        shop.model("domains", f"select split_part(email, '@', 2) as domain from {STG}")
+    @pytest.mark.parametrize(
+        "value",
+        ["lower(split_part(email, '@', 2))", "case when email like '%.gov' then 'state' else tier end"],
+    )
+    def test_it_ends_the_label_for_the_model_and_its_readers(self, shop, value):
+        shop.model("domains", f"select {value} as domain from {STG}")
         report = shop.verify()
         assert (report.status, report.notices) == ("pass", ())
 
@@ -128,6 +132,13 @@ class TestDeclassify:
         [
             f"select email as domain from {STG}",
             f"select cast(email as text) as domain from {STG}",
+            f"select lower(trim(email)) as domain from {STG}",
+            f"select trim(both ' ' from if(tier = 'a', email, '')) as domain from {STG}",
+            f"select string_agg(distinct email, ',' order by email) as domain from {STG}",
+            f"select concat(tier, nullif(email, '')) as domain from {STG}",
+            f"select coalesce(split_part(email, '@', 2), email) as domain from {STG}",
+            f"select case when email like '%gmail%' then 'gmail' else email end as domain from {STG}",
+            f"with c as (select tier || email as e from {STG}) select max(e) over () as domain from c",
             f"select left(email, 1) as domain from {STG} union all select email from {STG}",
         ],
     )
@@ -201,7 +212,7 @@ def test_a_declassify_entry_that_does_nothing_is_reported(shop):
         {"classification": "pii", "sources": ["raw.nothing"], "columns": ["phone"]},
     ]
     assert sorted(shop.verify().notices) == [
-        "declassify[0] does not clear `stg.email`, which is a plain copy of a labelled column.",
+        "declassify[0] does not clear `stg.email`, which can hold a labelled value whole.",
         "declassify[1] matches nothing, and can be removed.",
     ]
 

@@ -27,6 +27,7 @@ def test_what_a_hook_or_an_operation_copied_is_on_record(tmp_path):
 
 def test_an_installed_packages_view_is_recorded_after_a_full_parse(tmp_path):
     files = {
+        "packages.yml": {"packages": [{"local": "dbt_packages/vendor"}]},
         "dbt_packages/vendor/dbt_project.yml": {"name": "vendor"},
         "dbt_packages/vendor/models/theirs.sql": "select email from raw.customers",
     }

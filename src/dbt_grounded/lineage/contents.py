@@ -44,6 +44,14 @@ class Contents:
 
     def trace(self, node: Node, compiled: Compiled) -> Trace:
         trace = self._traced(node, compiled, self._own_earlier(node, compiled))
+        if self._warehouse.replaces(node) and _selects_from_itself(trace):
+            with suppress(WarehouseError):  # The old rows are copied into the new table.
+                if writes := self._warehouse.record(node.relation):
+                    trace = self._traced(
+                        node,
+                        compiled,
+                        msgspec.structs.replace(self._earlier(node, writes), complete=True, is_read=True),
+                    )
         # A view that feeds the table answers for its rows, but the table's readers see them.
         for view, queries in self._feeders.of(node):
             # Until the view is replaced, its old definition goes on inserting.
@@ -188,3 +196,17 @@ class Contents:
                     twin, Compiled((each.production_sql,)), earlier
                 ).table
         return self._productions[node.id]
+
+
+def _selects_from_itself(trace: Trace) -> bool:
+    """Whether the query that runs now reads `{{ this }}`. The branch not taken does not count."""
+    own = trace.node.relation.folded()
+    return any(
+        script.body is not None
+        and reference.offset >= script.body
+        and reference.kind == "table"
+        and reference.table >= 0
+        and script.analysis.tables[reference.table].folded() == own
+        for script in trace.scripts[:1]
+        for reference in script.analysis.references
+    )

@@ -28,7 +28,7 @@ class Declassifier:
         """A notice for each column that an entry names in vain."""
         for model, declassification in self._latest.items():
             for (column, _), name in declassification.refused.items():
-                yield f"{name} does not clear `{model}.{column}`, which is a plain copy of a labelled column."
+                yield f"{name} does not clear `{model}.{column}`, which can hold a labelled value whole."
 
     def of_model(self, node: Node) -> "Declassification":
         names = (node.name, node.title)
@@ -52,14 +52,19 @@ class Declassification:
 
     def __init__(self, entries: dict[str, Declassify], used: set[str]) -> None:
         self._entries, self._used = entries, used
+        self.whole: set[tuple[str, str]] = set()
+        """Each column and classification for which an input's value can arrive whole."""
         self.cleared: list[tuple[FieldPath, Taint, str]] = []
         """Each taint that ended here, with the entry that ended it."""
         self.refused: dict[tuple[str, str], str] = {}
         """The entry for each column and classification that was not cleared, because it is a plain copy."""
 
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
     def clears(self, path: FieldPath, taint: Taint) -> bool:
         for name in self.naming(path, taint.classification) if self._entries else ():
-            if taint.copied:
+            if taint.copied or (path[0], taint.classification) in self.whole:
                 self.refused[path[0], taint.classification] = name
                 return False
             self.cleared.append((path, taint, name))

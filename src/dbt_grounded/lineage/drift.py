@@ -14,16 +14,21 @@ from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.lineage.trace import AnalysedScript
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.warehouse import Warehouse, WarehouseError
-from dbt_grounded.sql.facts import Analysis, Column, Shape
+from dbt_grounded.sql.facts import Column, Shape
 
 _TABLES = ("source", "seed", "model", "snapshot")
 
 
-def in_question(analysis: Analysis) -> Sequence[Relation]:
+def in_question(script: AnalysedScript) -> Sequence[Relation]:
     """The inputs whose real columns could change the verdict."""
+    analysis = script.analysis
     if any(mistake.kind != "unknown-table" for mistake in analysis.mistakes):
         return analysis.tables
-    return [analysis.tables[index] for index in analysis.expanded]
+    # Selecting a struct copies all its fields, as a star does columns.
+    with_structs = (
+        index for index, table in enumerate(script.inputs) if not table.reads and table.has_structs
+    )
+    return [analysis.tables[index] for index in (*analysis.expanded, *with_structs)]
 
 
 class Drift:
@@ -58,6 +63,7 @@ class Drift:
         try:
             names = self._names(table, relation)
             is_view = bool(names) and is_model and warehouse.kind(relation) == "view"
+            fields = warehouse.fields(relation) if names and table.has_structs and not table.reads else ()
         except WarehouseError as error:
             unknown = Uncertainty(str(relation), f"the columns of `{relation}` are not known: {error}")
             return replace(table, uncertainties=(*table.uncertainties, unknown))
@@ -71,7 +77,7 @@ class Drift:
             name: each for name, each in known.items() if keeps_all or (is_model and _mentions(awaited, name))
         }
         shape = Shape(
-            tuple(columns.values()),
+            _with_fields(tuple(columns.values()), [each.split(".") for each in fields]),
             table.shape.open and not (is_model and warehouse.connected),
             table.shape.matches,
         )
@@ -134,6 +140,21 @@ class Drift:
             for taint in taints:
                 actual.taints.add(path, left_by_earlier_build([taint], node, path[0]))
         return actual
+
+
+def _with_fields(columns: tuple[Column, ...], paths: list[list[str]]) -> tuple[Column, ...]:
+    """The columns, with the fields that their structs have gained."""
+
+    def extended(column: Column) -> Column:
+        inner = [path[1:] for path in paths if path[1:] and path[0].lower() == column.name.lower()]
+        if not inner or column.is_scalar:
+            return column
+        fields = {each.name.lower(): each for each in column.fields}
+        for path in inner:
+            fields.setdefault(path[0].lower(), Column(path[0]))
+        return Column(column.name, _with_fields(tuple(fields.values()), inner))
+
+    return tuple(map(extended, columns)) if paths else columns
 
 
 def _mentions(sql: str, name: str) -> bool:

@@ -65,8 +65,15 @@ class ExternalLabels:
         actual = replace(
             table, shape=shape, taints=Taints(table.taints), unnamed=None if not shape.open else table.unnamed
         )
-        new = [(each.name.lower(),) for each in shape.columns if not table.has(each.name)]
-        actual.uncatalogued = frozenset(path[0] for path in new)
+        listed = set(table.paths())
+        structs = {path[:length] for path in listed for length in range(1, len(path))}
+        # A column whose fields the catalog does not list was reviewed as a whole.
+        new = [
+            path
+            for path in actual.paths()
+            if path not in listed and (not table.has(path[0]) or path[:-1] in structs)
+        ]
+        actual.uncatalogued = frozenset(new)
         declassified = self._declassifier.of_source(table.relation)
         for path in new:
             for classification, reason in (

@@ -61,7 +61,8 @@ class Propagation:
 
     def hold(self, path: FieldPath, taint: Taint, spot: Spot | None = None) -> None:
         """The node's table has this for another reason than its SQL."""
-        if not self._declassifies(path, taint):
+        # Old rows were written by other SQL than that which `declassify` approves.
+        if taint.left_in or not self._declassifies(path, taint):
             self.taints.add(path, taint)
             self._note(Arrival(path[0] if path else "*", taint, spot=spot))
 

@@ -40,6 +40,8 @@ class Earlier(Struct, frozen=True):
     columns: tuple[str, ...] = ()
     """Those of a view's old definition."""
     uncertainties: tuple[Uncertainty, ...] = ()
+    is_read: bool = False
+    """The table is rebuilt, and keeps this only as far as its SQL selects it from `{{ this }}`."""
 
     def new_to(self, known: Taints) -> list[tuple[FieldPath, Taint]]:
         """The taints that today's SQL does not account for."""
@@ -108,6 +110,22 @@ def _with_inlined(trace: Trace, traces: Mapping[str, Trace]) -> list[Trace]:
         if parent.node.ephemeral:
             found.update((each.node.id, each) for each in _with_inlined(parent, traces))
     return [*found.values(), trace]
+
+
+def unrecorded_masks(traces: Iterable[Trace]) -> Iterator[str]:
+    """A notice for each table from before the record that may have been filled before its SQL had a mask."""
+    for trace in traces:
+        table = trace.table
+        if trace.node.accumulates and not table.on_record:
+            labelled = {path[0] for input_ in trace.inputs for path, _ in input_.taints if path}
+            for name in sorted(
+                each for each in labelled if table.has(each) and not table.taints.around((each,))
+            )[:1]:
+                yield (
+                    f"`{trace.node.title}` has rows from before the gate kept a record, "
+                    f"which are NOT CHECKED. If `{name}` was not always masked, "
+                    "rebuild it with --full-refresh."
+                )
 
 
 def recorded_in(writes: Iterable[Write]) -> Recorded:

@@ -49,8 +49,8 @@ class Table:
     """The tables that a run hook creates, which a development schema has and the catalog does not."""
     declarers: tuple[Node, ...] = ()
     """For a table from outside the project: the nodes whose YAML describes it."""
-    uncatalogued: frozenset[str] = frozenset()
-    """The columns that the warehouse has and the catalog lacks."""
+    uncatalogued: frozenset[FieldPath] = frozenset()
+    """The columns and fields that the warehouse has and the catalog lacks."""
     reads: "Callable[[FieldPath], Iterable[Read]] | None" = None
     """What each field is made from. None when no SQL of the project makes the table."""
     unread: bool = False
@@ -83,6 +83,10 @@ class Table:
 
     def has(self, column: str) -> bool:
         return column.lower() in self._column_names
+
+    @cached_property
+    def has_structs(self) -> bool:
+        return any(column.fields for column in (self.shape.columns if self.shape else ()))
 
     def paths(self) -> Iterator[FieldPath]:
         """Each column, or for a struct each of its innermost fields."""

@@ -1,7 +1,7 @@
 """Works out what one node's SQL reads and writes."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
@@ -12,7 +12,7 @@ import msgspec
 from dbt_grounded.common.names import Relation
 from dbt_grounded.lineage.cache import AnalysisCache
 from dbt_grounded.lineage.classify import Classifier
-from dbt_grounded.lineage.columns import reads
+from dbt_grounded.lineage.columns import flows_of, reads
 from dbt_grounded.lineage.declassify import Declassifier
 from dbt_grounded.lineage.drift import Drift, in_question
 from dbt_grounded.lineage.inputs import Inputs
@@ -61,6 +61,7 @@ class Tracer:
         """SQL that reads `{{ this }}` is traced again with its own result, until that settles."""
         this = replace(catalogued, shape=Shape((), open=True), unnamed=None, reads=lambda _: ())
         own = node.relation.folded()
+        old, earlier = (earlier, Earlier()) if earlier.is_read else (Earlier(), earlier)
         most_taints = -1
         for round_ in count():
 
@@ -76,6 +77,8 @@ class Tracer:
                 break
             shape = this.shape if round_ else trace.table.shape
             this, most_taints = replace(trace.table, shape=shape, unnamed=None), taints
+            if old.recorded:
+                this.taints, this.recorded = Taints([*this.taints, *old.taints]), old.recorded
         return trace
 
     def _scripts(
@@ -140,7 +143,7 @@ class Tracer:
         awaited: str,
     ) -> tuple[AnalysedScript, dict[Relation, Table]]:
         asked: dict[Relation, Table] = {}
-        while names := [name for name in in_question(script.analysis) if name not in asked]:
+        while names := [name for name in in_question(script) if name not in asked]:
             asked |= {name: self._drift.actual(table_of(name), name, awaited) for name in names}
             if all(asked[name] is table_of(name) for name in names):
                 break
@@ -186,6 +189,8 @@ class Tracer:
             presumed = [self._drift.actual(t, t.relation, "") for t in (read if reads_anything else unnamed)]
 
         declassified = self._declassifier.of_model(node)
+        if declassified:
+            declassified.whole = {each for script in scripts for each in self._whole_values(node, script)}
         labelled = Propagation(node, self._classifier, attrgetter("taints"), declassified.clears)
         suspected = Propagation(node, self._classifier, attrgetter("suspects"), declassified.clears_suspect)
         for index, (script, result) in enumerate(zip(scripts, results, strict=True)):
@@ -235,8 +240,7 @@ class Tracer:
             presumed=tuple(presumed),
             suspected=tuple(suspected.arrivals.values()),
             not_declassified=declassified.refused,
-            asked_warehouse=self._project.warehouse.connected
-            and any(in_question(s.analysis) for s in scripts),
+            asked_warehouse=self._project.warehouse.connected and any(map(in_question, scripts)),
         )
         table.reads = partial(reads, trace)
         self._own_taints.add(trace, labelled, earlier, declassified)
@@ -244,6 +248,17 @@ class Tracer:
             table.created = _created(scripts, labelled)
         trace.arrivals = tuple(labelled.arrivals.values())
         return trace
+
+    def _whole_values(self, node: Node, script: AnalysedScript) -> Iterator[tuple[str, str]]:
+        """The columns that can hold an input's sensitive value whole, each with its classification."""
+        tables = dict(zip(script.analysis.tables, script.inputs, strict=True))
+        context = msgspec.structs.replace(self._context, whole_values=True)
+        place = (node.id, "whole values", script.body, len(script.sql))
+        analysis, inputs = self._cache.analyse(place, script.sql, context, tables.__getitem__)
+        for output in (output for result in analysis.results for output in result.columns):
+            for flow in (flow for flow in flows_of(output) if flow.copied):
+                for _, taint in inputs[flow.table].taints.around(flow.path):
+                    yield output.name.lower(), taint.classification
 
     def _known_shape(self, node: Node, catalogued: Table) -> Shape:
         """Without a query to read: a seed's header, or else what the catalog and the YAML list."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from dbt_grounded.errors import CatalogError
 from dbt_grounded.findings import ColumnPath, Finding
 from dbt_grounded.lineage.graph import Graph
+from dbt_grounded.lineage.taints import TaintPaths
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.warehouse import RecordedOrigin, WarehouseError, Write
@@ -62,10 +63,13 @@ class Grace:
     ) -> Iterator[tuple[Write, RecordedOrigin]]:
         # The record ends at the source, which is the last hop of a label from further upstream.
         name = f"{(origin.origin, *origin.hops)[-1].lower()}."
+        is_copy = isinstance(finding.paths, TaintPaths) and finding.paths.taint.copied
         for write in writes:
             for old in map(write.origins.__getitem__, write.columns.get(finding.name.lower(), ())):
                 is_masked = self._graph.classifier.masked(finding.classification, frozenset(old.masks))
-                if old.path and name.startswith(f"{_name(old)}.") and not is_masked:
+                # A column that was computed from the origin, as its length is, did not hold the value.
+                is_widened = is_copy and not old.copied
+                if not is_widened and old.path and name.startswith(f"{_name(old)}.") and not is_masked:
                     yield write, old
 
     def _first_seen(

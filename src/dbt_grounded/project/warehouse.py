@@ -75,6 +75,10 @@ class Warehouse:
         """The table's columns once this run has written a query with these. None if no write is to come."""
         return None
 
+    def fields(self, relation: Relation) -> tuple[str, ...]:
+        """The dotted paths of the fields in its struct columns, as far as they are known."""
+        return ()
+
     def kind(self, relation: Relation) -> Literal["table", "view"] | None:
         """None when it does not exist. A view is anything that follows its inputs without a build."""
         return None
@@ -101,6 +105,7 @@ class Answers(Struct, omit_defaults=True):
 
     connected: bool = False
     columns: dict[str, tuple[str, ...] | None] = {}
+    fields: dict[str, tuple[str, ...]] = {}
     kinds: dict[str, Literal["table", "view"] | None] = {}
     records: dict[str, tuple[Write, ...]] = {}
     replaced: dict[str, bool] = {}
@@ -123,6 +128,10 @@ class Remembering(Warehouse):
             self.answers.columns[_key(node.relation)] = found
         return found
 
+    def fields(self, relation: Relation) -> tuple[str, ...]:
+        self.answers.fields[_key(relation)] = found = self._warehouse.fields(relation)
+        return found
+
     def kind(self, relation: Relation) -> Literal["table", "view"] | None:
         self.answers.kinds.setdefault(_key(relation), found := self._warehouse.kind(relation))
         return found
@@ -142,6 +151,9 @@ class Remembered(Warehouse):
 
     def columns(self, relation: Relation) -> tuple[str, ...] | None:
         return self._answers.columns.get(_key(relation))
+
+    def fields(self, relation: Relation) -> tuple[str, ...]:
+        return self._answers.fields.get(_key(relation), ())
 
     def kind(self, relation: Relation) -> Literal["table", "view"] | None:
         return self._answers.kinds.get(_key(relation))

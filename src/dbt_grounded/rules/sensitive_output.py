@@ -107,7 +107,7 @@ def _notes(trace: Trace, arrival: Arrival) -> Iterator[str]:
             "Compile and select that model too, to see why."
         )
     if entry := trace.not_declassified.get((arrival.column.lower(), arrival.classification)):
-        yield f"{entry} does not clear it, because it is a plain copy of a labelled column."
+        yield f"{entry} does not clear it, because it can hold a labelled value whole, as a plain copy does."
     for label in arrival.taint.origin.labels[:1] if arrival.taint.origin else ():
         yield f"The column itself is labelled `{label.name}` in {label.place}."
 

@@ -8,6 +8,7 @@ The warning ends with DataHub's next ingestion of the table.
 
 from collections.abc import Iterator
 
+from dbt_grounded.common.names import overlap
 from dbt_grounded.findings import Finding, Spot
 from dbt_grounded.lineage.columns import flows_of
 from dbt_grounded.rules.subject import Subject
@@ -20,8 +21,9 @@ def check(subject: Subject) -> Iterator[Finding]:
         for output in (output for result in script.analysis.results for output in result.columns):
             for flow in flows_of(output):
                 table = script.inputs[flow.table]
-                for name in sorted(table.uncatalogued.intersection(flow.path[:1] or table.uncatalogued)):
-                    assumed = sorted({taint.classification for _, taint in table.taints.around((name,))})
+                for path in sorted(each for each in table.uncatalogued if overlap(each, flow.path)):
+                    name = ".".join(path)
+                    assumed = sorted({taint.classification for _, taint in table.taints.around(path)})
                     yield Finding(
                         rule="uncatalogued-column",
                         name=name,

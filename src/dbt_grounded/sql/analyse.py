@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.errors import ShapeOfError, UnreadableError
 from dbt_grounded.sql.expressions.handlers import handlers_for
+from dbt_grounded.sql.expressions.whole_values import keeping_whole_values
 from dbt_grounded.sql.facts import Analysis, Context, Gap, ShapeOf
 from dbt_grounded.sql.names.tables import is_system, relation_of
 from dbt_grounded.sql.parsing.parse import quietly
@@ -39,7 +40,8 @@ def analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
 def _analyse(sql: str, context: Context, shape_of: ShapeOf) -> Analysis:
     script = ScriptState(sql, context, shape_of)
     try:
-        visitor = Visitor(rows_of, handlers_for(context.masking_functions))
+        handlers = handlers_for(context.masking_functions)
+        visitor = Visitor(rows_of, keeping_whole_values(handlers) if context.whole_values else handlers)
         run_steps(script_steps(script.scanner), Scope(script, visitor))
         return script.analysis()
     except ShapeOfError:

@@ -50,6 +50,8 @@ class Context(Struct, frozen=True):
     """Function names in lower case. A flow records which of them it passed through."""
     keep_steps: bool = False
     """Whether to fill `Flow.steps`, which takes extra time."""
+    whole_values: bool = False
+    """A value that can arrive whole, as through COALESCE, counts as copied. Other flows may be lost."""
     reading_functions: frozenset[Relation] = frozenset()
     """SQL functions that return table data, in lower case. A call reads the whole row of that relation."""
 

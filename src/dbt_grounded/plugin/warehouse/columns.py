@@ -26,6 +26,7 @@ class TableColumns:
     def __init__(self, schemas: Schemas) -> None:
         self._schemas, self._adapter = schemas, schemas.adapter
         self._known: dict[Relation, tuple[str, ...] | None] = {}
+        self._fields: dict[Relation, tuple[str, ...]] = {}
         self._expected: dict[Relation, None] = {}
         self._late_views: set[Relation] = set()
         """The views whose columns a write to another table may change."""
@@ -43,6 +44,19 @@ class TableColumns:
             if key not in self._known:
                 self._known[key] = self._describe(relation)
             return self._known[key]
+
+    def fields(self, relation: Relation) -> tuple[str, ...]:
+        """Only dbt-bigquery and dbt-duckdb describe the fields of a struct."""
+        key, named = relation.folded(), self._schemas.find(relation) or self._schemas.named(relation)
+
+        def flattened() -> tuple[str, ...]:
+            columns = self._adapter.get_columns_in_relation(named)
+            return tuple(leaf.name for column in columns for leaf in column.flatten() if "." in leaf.name)
+
+        with self._lock:
+            if key not in self._fields and hasattr(self._adapter.Column, "flatten"):
+                self._fields[key] = self._schemas.ask(f"read the fields of {relation}", flattened)
+            return self._fields.get(key, ())
 
     def forget(self, relation: Relation | None = None) -> None:
         """The columns of one table and of the views that may follow it, or those of all."""

@@ -1,7 +1,7 @@
 """The `Warehouse` of a dbt run."""
 
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from dbt_grounded.common.names import Relation
 from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.warehouse.columns import TableColumns
 from dbt_grounded.plugin.warehouse.record import SchemaRecord
-from dbt_grounded.plugin.warehouse.record_table import RecordTable
+from dbt_grounded.plugin.warehouse.record_table import NAME, RecordTable
 from dbt_grounded.plugin.warehouse.schemas import Schemas, schema_of
 from dbt_grounded.project.model import Node
 from dbt_grounded.project.warehouse import Warehouse, WarehouseError, Write
@@ -53,6 +53,7 @@ class AdapterWarehouse(Warehouse):
         self._manifest, self._flags = manifest, config.args
         tables = [node for node in nodes.values() if node.kind in _TABLE_KINDS and not node.ephemeral]
         sources = [node for node in nodes.values() if node.kind == "source"]
+        self._target = f"schemas of {config.project_name} in {config.credentials.schema}"
         self._building = {node.id for node in tables if node.id in building}
         self._files = {node.relation.folded() for node in sources if node.location}
         self._own = {node.relation.folded() for node in tables}
@@ -88,6 +89,9 @@ class AdapterWarehouse(Warehouse):
         if on_schema_change == "sync_all_columns":
             kept = tuple(name for name in kept if name.lower() in map(str.lower, selected))
         return (*kept, *(name for name in selected if name.lower() not in map(str.lower, kept)))
+
+    def fields(self, relation: Relation) -> tuple[str, ...]:
+        return self._columns.fields(relation) if self.columns(relation) else ()
 
     def kind(self, relation: Relation) -> Kind | None:
         if relation.folded() in self._files:
@@ -135,7 +139,7 @@ class AdapterWarehouse(Warehouse):
             if self._views is None:
                 views = (
                     schema._replace(name=name)
-                    for schema in self._own_schemas.values()
+                    for schema in (*self._own_schemas.values(), *self._former_schemas())
                     for name, found in self._schemas.listing(schema).items()
                     if _kind_of(found[0]) == "view"
                 )
@@ -218,6 +222,17 @@ class AdapterWarehouse(Warehouse):
 
     def save(self) -> None:
         """Call this when all writes have ended."""
+        with_views = {schema_of(name) for name, kind in self._written.items() if kind == "view"}
+        for schema in (
+            {schema_of(name) for name, kind in self._written.items() if kind}
+            if len(self._own_schemas) > 1
+            else ()
+        ):
+            record = self._records[schema]
+            with suppress(WarehouseError):
+                if new := with_views - {schema, *self._noted_schemas(record)}:
+                    names = (self._own_schemas.get(each, each)._replace(name="") for each in sorted(new))
+                    record.begin(NAME, Write(node=self._target, reads=tuple(names)))
         for record in self._records.values():
             record.save()
 
@@ -233,6 +248,22 @@ class AdapterWarehouse(Warehouse):
             has_changed = len({frozenset(write.columns) for write in self.record(relation)}) > 1
             if has_changed and self.kind(relation) == "table" and (names := self.columns(relation)):
                 self._record_of(relation).keep_columns(relation.name, {name.lower() for name in names})
+
+    def _former_schemas(self) -> Iterator[Relation]:
+        """Those in which this target has built views, and builds nothing now. Its other schemas name them."""
+        noted: dict[Relation, Relation] = {}
+        for neighbour in self._own_schemas.values():
+            noted |= self._noted_schemas(self._record_of(neighbour))
+        for key, schema in noted.items():
+            with suppress(WarehouseError):  # It may have been dropped.
+                if key not in self._own_schemas and self._schemas.listing(schema):
+                    yield schema
+
+    def _noted_schemas(self, record: SchemaRecord) -> dict[Relation, Relation]:
+        writes = record.of(NAME, existed=True)
+        return {
+            schema_of(each): each for write in writes if write.node == self._target for each in write.reads
+        }
 
     def _notice(self, text: str) -> None:
         if text not in self.notices:

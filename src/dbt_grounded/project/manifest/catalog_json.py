@@ -43,6 +43,10 @@ class CatalogJson(Warehouse):
         # BigQuery also lists the fields of a struct.
         return tuple(name for name in names if name.partition(".")[0] not in table.columns or "." not in name)
 
+    def fields(self, relation: Relation) -> tuple[str, ...]:
+        table = self._tables.get(relation.folded())
+        return tuple(name for name in (table.columns if table else ()) if "." in name)
+
     @cached_property
     def _tables(self) -> dict[Relation, _Table]:
         if not self._file.is_file():

@@ -28,7 +28,7 @@ _COUNTING = words(
 )
 """These only count their arguments or an array's elements, test them for NULL, or name their type."""
 
-_PICKING = words(
+PICKING = words(
     "coalesce ifnull nvl isnull greatest least min max any_value arbitrary any anylast first last"
     " first_value last_value nth_value lag lead laginframe leadinframe mode assumenotnull tonullable"
     " unnest explode explode_outer arrayjoin array_first array_last list_first list_last"
@@ -36,7 +36,7 @@ _PICKING = words(
 )
 """The result is one of the arguments, or an element of one, so a struct keeps its fields."""
 
-_LISTING = words(
+LISTING = words(
     "array list list_value list_pack array_value array_agg arrayagg collect_list collect_set grouparray"
     " array_construct array_construct_compact array_concat array_concat_agg array_cat list_concat list_cat"
     " array_append list_append array_prepend list_prepend array_distinct list_distinct array_compact"
@@ -47,7 +47,7 @@ _LISTING = words(
 )
 """The result is an array of the arguments, or of their elements."""
 
-_BY_ANOTHER = words(
+BY_ANOTHER = words(
     "arg_max arg_min argmax argmin max_by min_by arg_max_null arg_min_null arg_max_nulls_last"
     " arg_min_nulls_last"
 )
@@ -55,7 +55,7 @@ _BY_ANOTHER = words(
 
 _COMBINATOR = re.compile(r"(if|ornull|ordefault|distinct|merge)$")
 
-_BRANCHING = words("if iff iif")
+BRANCHING = words("if iff iif")
 
 _ZERO_OR_ONE = re.compile(r"[01](\.0*)?")
 _KEEP_NUMBERS = words("coalesce ifnull nvl zeroifnull int toint8 toint32 toint64 touint8 touint32 touint64")
@@ -164,7 +164,7 @@ def _is_zero_or_one(node: exp.Expr) -> bool:
     name, args = function_name(node), arguments(node)
     if type(node) is exp.Case:
         results = [*(when.args["true"] for when in node.args["ifs"]), node.args.get("default") or exp.Null()]
-    elif name in _BRANCHING:
+    elif name in BRANCHING:
         results = args[1:]
     elif name in ("decode", "decode_case") and len(args) > 2:
         results = args[2::2] + args[-1:]
@@ -230,10 +230,10 @@ def _variable(args: Arguments, scope: Scope) -> Value:
 
 _FUNCTIONS: dict[str, Callable[[Arguments, Scope], Value]] = {
     **dict.fromkeys(_COUNTING, counted),
-    **dict.fromkeys(_PICKING, picked),
-    **dict.fromkeys(_LISTING, listed),
-    **dict.fromkeys(_BY_ANOTHER, _by_another),
-    **dict.fromkeys(_BRANCHING, conditional),
+    **dict.fromkeys(PICKING, picked),
+    **dict.fromkeys(LISTING, listed),
+    **dict.fromkeys(BY_ANOTHER, _by_another),
+    **dict.fromkeys(BRANCHING, conditional),
     **dict.fromkeys(_STRUCTS, struct),
     **dict.fromkeys(_ZIPS, lambda args, scope: struct(args, scope).picked(is_list=True)),
     **dict.fromkeys(_KEYED_STRUCTS, keyed_struct),
