@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 from dbt.adapters.factory import get_adapter_by_type
 from dbt.cli.main import dbtRunner
+from dbt_common.tests import enable_test_caching
 
 ADAPTER = sys.argv[1]
 
@@ -71,6 +72,7 @@ def materializations():
 
 
 def main():
+    enable_test_caching()
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Drivers and Java print to standard output too.
     driver = Path(__file__).parent / "drivers" / f"{ADAPTER}_driver.py"

@@ -28,7 +28,9 @@ from dbt import selected_resources
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner
 from dbt.context import base
+from dbt_common.tests import enable_test_caching
 
+enable_test_caching()
 if not os.environ.get("GROUNDED_TEST_OWN_VERSION"):
     patch.object(base, "dbt_version", "2025.10.10+79ec687").start()
 assert importlib.util.find_spec("dbt_grounded") is None
