@@ -2,10 +2,7 @@ import gc
 from unittest.mock import patch
 
 from dbt_common.behavior_flags import BehaviorFlagRendered
-from dbt_common.tests import enable_test_caching
 
-# dbt would parse its own macros again for each of hundreds of projects.
-enable_test_caching()
 # To name an adapter in a warning, dbt reads the source of the whole stack. Under pytest that is slow.
 patch.object(BehaviorFlagRendered, "_default_source", staticmethod(lambda: "the adapter")).start()
 # The tests run dbt in a process that holds every library, and each collection walks it all.

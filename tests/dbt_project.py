@@ -18,8 +18,11 @@ from unittest.mock import patch
 
 import duckdb
 import yaml
+from dbt_common.tests import enable_test_caching
 
 from tests.catalog_files import CatalogFile
+
+enable_test_caching()  # dbt would parse its own macros again for each of hundreds of projects.
 
 RAW = {
     "customers": (

@@ -80,8 +80,8 @@ class Classifier:
 
     def classify_on_table(self, label: Label) -> tuple[str, ...]:
         """On a table, a tag such as `email` names a subject area, and not the data in it."""
-        is_subject = label.kind == "tag" and not _named_like("pii", label)
         found = self.classify(label)
+        is_subject = "pii" in found and label.kind == "tag" and not _named_like("pii", label)
         return tuple(
             name
             for name in found
@@ -132,7 +132,7 @@ def _tag_names(label: Label) -> set[str]:
         return set()
     names = full | {_WAREHOUSE_TAG.sub("", name) for name in full}
     pairs = [name.partition(":") for name in names if not name.startswith("urn:")]
-    return names | {key for key, _, value in pairs if not _denies(key, value)}
+    return names | {key for key, _, value in pairs if not (value and _denies(key, value))}
 
 
 def _plain_tag(name: str) -> str:

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,7 +40,7 @@ def looking_ahead(project: Project, graph: Graph, nodes: Sequence[Node]) -> Iter
     if not workers or len(models) < _FEWEST_MODELS or Path(project.cache_file or "").is_file():
         yield
         return
-    guesses = {node.relation.folded(): _guess(graph, node) for node in nodes}
+    catalogued = {node.relation.folded(): graph.catalogued(node) for node in nodes}
     import_module("dbt_grounded.sql.analyse")
     from multiprocessing import get_context
 
@@ -51,7 +52,7 @@ def looking_ahead(project: Project, graph: Graph, nodes: Sequence[Node]) -> Iter
                 receiving, sending = context.Pipe(duplex=False)
                 share = models[::-1][number::workers]
                 process = context.Process(
-                    target=_work, args=(project, graph, share, guesses, sending), daemon=True
+                    target=_work, args=(project, graph, share, catalogued, sending), daemon=True
                 )
                 process.start()
                 sending.close()
@@ -66,11 +67,13 @@ def looking_ahead(project: Project, graph: Graph, nodes: Sequence[Node]) -> Iter
             process.join()
 
 
-def _guess(graph: Graph, node: Node) -> Table:
-    table = graph.catalogued(node)
-    if node.kind == "source" or not table.shape:
+def _guess(catalogued: Mapping[Relation, Table], reader: Node, name: Relation) -> Table:
+    """A `ref()` gives the columns of a model's SQL. A source or a hard-coded name gives the catalog's."""
+    table = catalogued[name.folded()]
+    is_ref = table.node and table.node.kind != "source" and table.node.id in reader.parents
+    if not is_ref or not table.shape:
         return table
-    return Table(node.relation, Shape(tuple(map(_untyped, table.shape.columns))))
+    return Table(table.relation, Shape(tuple(map(_untyped, table.shape.columns))))
 
 
 def _untyped(column: Column) -> Column:
@@ -82,7 +85,7 @@ def _work(
     project: Project,
     graph: Graph,
     models: Sequence[Node],
-    guesses: Mapping[Relation, Table],
+    catalogued: Mapping[Relation, Table],
     pipe: "Connection",
 ) -> None:
     cache = AnalysisCache(None)
@@ -91,12 +94,8 @@ def _work(
         for node in models:
             with suppress(Exception):
                 for index, sql in enumerate(project.compile(node).queries):
-                    cache.analyse(
-                        (node.id, node.name, index, 0),
-                        sql,
-                        graph.context,
-                        lambda name: guesses[name.folded()],
-                    )
+                    place = (node.id, node.name, index, 0)
+                    cache.analyse(place, sql, graph.context, partial(_guess, catalogued, node))
                 for item in cache.take():
                     pipe.send_bytes(msgpack.encode(item))
 

@@ -1,6 +1,7 @@
 """Words in the form in which they are compared."""
 
 import re
+from functools import lru_cache
 from unicodedata import normalize
 
 WORD = re.compile(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
@@ -21,6 +22,7 @@ def folded(text: str) -> str:
     return composed(text).casefold()
 
 
+@lru_cache(maxsize=4096)
 def singular(word: str) -> str:
     return _PLURAL.sub("", re.sub(r"(?<=..)ies$", "y", folded(word)))
 
