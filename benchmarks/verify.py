@@ -29,13 +29,12 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYT
 
 
 def run(arguments, folder):
-    """Wall seconds and peak MiB."""
+    """Seconds on the clock."""
     start = time.perf_counter()
-    process = subprocess.Popen(arguments, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 2):
-        raise SystemExit(f"{shlex.join(arguments)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    done = subprocess.run(arguments, cwd=folder, env=ENVIRONMENT, capture_output=True, encoding="utf-8")
+    if done.returncode not in (0, 2):
+        raise SystemExit(f"{shlex.join(arguments)} failed:\n{done.stderr}")
+    return time.perf_counter() - start
 
 
 def medians(cases, folder, rounds):
@@ -45,7 +44,7 @@ def medians(cases, folder, rounds):
         for name, (prepare, arguments) in cases.items():
             if prepare:
                 prepare()
-            times[name].append(run(arguments, folder)[0])
+            times[name].append(run(arguments, folder))
     return {name: median(taken[1:]) for name, taken in times.items()}
 
 
