@@ -1,5 +1,7 @@
 """The conformance project on each adapter. Its steps share their builds, so it is one test."""
 
+import pytest
+
 from dbt_grounded import verify
 from tests.adapters.cases import BATCH, CUSTOM_MATERIALIZATIONS, OTHER_LEAKS, cases_of
 from tests.adapters.harness import Shop
@@ -24,6 +26,7 @@ def write_cases(shop, prefix):
     return {name + case.served_by for name, case in cases.items()}
 
 
+@pytest.mark.slow
 def test_a_clean_project_is_green_and_leaking_rows_never_appear(worker, tmp_path):
     shop = Shop(worker, tmp_path, "conformance", SOURCES)
     shop.write({"seeds/codes.csv": "code,title\nGB,Britain\n", "macros/custom.sql": CUSTOM_MATERIALIZATIONS})

@@ -116,6 +116,7 @@ def test_blind_fails_grounded_leaks_and_the_repair_builds(tmp_path, model, capsy
     assert project.query("select count(*) from buckets group by bucket") == [(20,)] * 5
 
 
+@pytest.mark.slow
 def test_the_projects_adapter_runs_a_query_and_keeps_values_out_of_errors(tmp_path):
     DbtProject(tmp_path)
     runner = ThroughDbt(tmp_path)

@@ -24,6 +24,7 @@ def properties(mask="masking policy hide", **grantees):
 
 
 @pytest.mark.skipif(bool(OTHER_DBT), reason="dbt 2 does not read this spec.")
+@pytest.mark.slow
 def test_what_widens_access_makes_the_lock_stale_and_other_roles_do_not(dbt, lock, tmp_path):
     files = dict.fromkeys(("models/queue.sql", "models/other_queue.sql", "models/masked.sql"), EMAILS)
     files |= MARTS | layer() | properties(queue=["support"], orders=["PUBLIC"])

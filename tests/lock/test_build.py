@@ -67,6 +67,7 @@ def holding_emails(project):
     return {name for name, found in rows.items() if "@example.com" in str(found)}
 
 
+@pytest.mark.slow
 def test_it_builds_all_but_the_refused_and_their_children_and_writes_back(make, build, datahub):  # noqa: F811
     models = {
         "leak": "select email from {{ ref('stg') }}",
@@ -106,6 +107,7 @@ def datahub_table(datahub, project, name):  # noqa: F811
     return f"urn:li:dataset:(urn:li:dataPlatform:duckdb,shop.main.{name},PROD)"
 
 
+@pytest.mark.slow
 def test_where_the_plugin_is_active_it_gates_the_build(make, build):
     project = make({"leak": star("stg"), "clean": IDS})
     output = build(project, dbt=shutil.which("dbt", path=sysconfig.get_path("scripts")), expect=2)
