@@ -215,6 +215,37 @@ def test_other_conditions_on_text_still_decide(where, verdict):
     assert about_leeds("It has 1 shop.", "1", "count(*)", where).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("words", "stated", "verdict"),
+    [
+        ("under $45K", "$45K", "unverifiable"),
+        ("under $45K", "under $45K", "contradicted"),
+        ("over $45K", "$45K", "supported"),
+        ("over $90K", "$90K", "contradicted"),
+        ("north of $10K", "$10K", "unverifiable"),
+        ("north of $10K", "north of $10K", "supported"),
+        ("$10K or more", "$10K", "unverifiable"),
+        ("$10K+", "$10K+", "supported"),
+        ("$10K or less", "$10K or less", "contradicted"),
+    ],
+)
+def test_rounding_does_not_overrule_a_bound(words, stated, verdict):
+    assert about_leeds(f"Leeds managed {words}.", stated, "revenue").verdict == verdict
+
+
+@pytest.mark.parametrize("value", ["return_rate", "100 * return_rate"])
+@pytest.mark.parametrize("fraction", ["one eighth", "three-quarters"])
+def test_a_fraction_in_words_is_not_taken_for_its_numerator(fraction, value):
+    assert about_leeds(f"Leeds gets back {fraction}.", fraction, value).verdict == "unverifiable"
+
+
+def test_a_query_that_drops_the_sign_does_not_test_the_direction():
+    assert (
+        about_leeds("Leeds beat its goal by 1,056.", "1,056", "abs(returned - orders)").verdict
+        == "unverifiable"
+    )
+
+
 def test_a_failed_check_is_reported_once():
     busiest = {"quote": "Bath is the busiest", "sql": "select arg_max(store, orders) from t"}
     (claim,) = check("Bath is the busiest.", busiest, data=STORES).claims

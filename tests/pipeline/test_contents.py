@@ -120,7 +120,12 @@ class TestDeclassify:
 
     @pytest.mark.parametrize(
         "value",
-        ["lower(split_part(email, '@', 2))", "case when email like '%.gov' then 'state' else tier end"],
+        [
+            "email[1]",
+            "string_split(email, '@')[2]",
+            "lower(split_part(email, '@', 2))",
+            "case when email like '%.gov' then 'state' else tier end",
+        ],
     )
     def test_it_ends_the_label_for_the_model_and_its_readers(self, shop, value):
         shop.model("domains", f"select {value} as domain from {STG}")
@@ -135,6 +140,9 @@ class TestDeclassify:
             f"select lower(trim(email)) as domain from {STG}",
             f"select trim(both ' ' from if(tier = 'a', email, '')) as domain from {STG}",
             f"select string_agg(distinct email, ',' order by email) as domain from {STG}",
+            f"select json_object('e', strip_accents(email)) as domain from {STG}",
+            f"select list(email)[1] as domain from {STG} group by id",
+            f"select [email][1] as domain from {STG}",
             f"select concat(tier, nullif(email, '')) as domain from {STG}",
             f"select coalesce(split_part(email, '@', 2), email) as domain from {STG}",
             f"select case when email like '%gmail%' then 'gmail' else email end as domain from {STG}",

@@ -43,5 +43,6 @@ def test_each_leak_is_refused(tmp_path):
     refused = {name for name, status in run.statuses.items() if status != "success"}
     assert refused == {"under_old_view", "old_rows", "copied_rows", "new_field"}, run.output
     assert "Drop `shop.main_bi.old_view`" in run.message("under_old_view")
+    assert "Drop the table first" in run.message("copied_rows")
     assert project.query("select distinct v from main_bi.old_view") == [("hidden",)]
     assert project.dbt("run", "-s", "copied_rows").statuses == {"copied_rows": "error"}

@@ -119,7 +119,10 @@ def _rebuild(holder: Node, known: Container[str]) -> str:
     if holder.kind == "snapshot":
         return f"{left} A snapshot is never rebuilt, so drop the column or the table in the warehouse."
     refresh = " --full-refresh" if holder.accumulates else ""
-    return f"{left} Rebuild it with `dbt build{refresh} --select {holder.name}`."
+    rebuild = f"{left} Rebuild it with `dbt build{refresh} --select {holder.name}`."
+    if holder.accumulates or "this" in holder.code:
+        return f"{rebuild} Drop the table first if it has `full_refresh: false` or always reads `this`."
+    return rebuild
 
 
 def _summary(arrival: Arrival) -> str:

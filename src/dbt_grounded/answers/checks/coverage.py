@@ -45,6 +45,11 @@ class _Covering(Struct):
     def checks(self, span: Span) -> bool:
         return any(overlap(span, result.span) for result in self.results)
 
+    def drops_the_sign(self, clause: Span) -> bool:
+        queries = (result.query for result in self.results if overlap(clause, result.span))
+        has_only_figures = all(result.figure for result in self.results)
+        return has_only_figures and any(query and "abs" in query.functions for query in queries)
+
 
 class CheckCoverage:
     """`context` is the question, the title and the SQL, whose numbers an answer may repeat."""
@@ -88,6 +93,10 @@ class CheckCoverage:
                     )
             elif word := self._untested_word(clause, covering):
                 yield answer.unverified(clause, STATEMENT, f"No check tests `{answer.text[slice(*word)]}`.")
+            elif covering.drops_the_sign(clause):
+                yield answer.unverified(
+                    clause, STATEMENT, "The query uses `abs`, so no check tests the sign."
+                )
 
     def _covers_figure(self, figure: Figure, covering: _Covering) -> bool:
         span, here = (figure.start, figure.end), covering.results

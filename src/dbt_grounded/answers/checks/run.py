@@ -18,12 +18,13 @@ from dbt_grounded.answers.checks.query import ParsedQuery
 from dbt_grounded.answers.data.column import ResultColumn
 from dbt_grounded.answers.data.table import cite
 from dbt_grounded.answers.names import NamesInAnswer
-from dbt_grounded.answers.reading.figures import Figure, show
+from dbt_grounded.answers.reading.figures import Figure, Fit, show
 from dbt_grounded.answers.reading.sentences import AnswerText, Span, overlap
 from dbt_grounded.answers.reading.words import composed
 from dbt_grounded.answers.result import MAX_CITED_CELLS, Claim
 
 _OPPOSITE_SIGN = "The query gives this size with the opposite sign, and no check confirms the direction."
+_MAY_BE_A_BOUND = "It depends on whether `{}` is a bound. If it is, make it part of `stated`."
 _OTHER_SCALE = "The figure fits only on the less likely scale. It may be off by a factor of 100."
 
 
@@ -143,14 +144,20 @@ class CheckRunner:
         fit, within = figure.fit(value, result.check.approx), figure.bounds(value)
         if self._has_other_currency(query, figure):
             claim = replace(claim, calculation="The data is in another currency.")
+        elif not figure.is_bound and within is not None and _depends_on_the_bound(figure, value, fit):
+            claim = replace(claim, calculation=_MAY_BE_A_BOUND.format(figure.qualifier))
         elif within if figure.is_bound else fit == "match":
             claim = replace(claim, verdict="supported")
         elif not figure.is_signed and figure.fit(-value, result.check.approx) == "match":
             claim = replace(claim, calculation=_OPPOSITE_SIGN)
-        elif not figure.is_bound and (fit == "near" or within or self._lacks_scale(figure, value)):
+        elif not figure.is_bound and (fit == "near" or self._lacks_scale(figure, value)):
             claim = replace(claim, calculation="The figure is close to the value, or may be meant loosely.")
         elif any(_may_fit(figure, other, result.check.approx) for other in unlikely):
             claim = replace(claim, calculation=_OTHER_SCALE)
+        elif figure.has_denominator or (figure.is_spelled and 0 < value < 1):
+            claim = replace(
+                claim, calculation="The figure may be part of a fraction. Use a true-or-false check."
+            )
         elif self._is_denied(figure):
             claim = replace(claim, calculation="The answer may deny this figure. Use a true-or-false check.")
         elif query.adds_up and any(table.is_partial for table in tables):
@@ -219,6 +226,11 @@ class CheckRunner:
                     count, rows = self.database.call("select_rows", request)
         cells = cite(list(self.database.tables).index(name), columns, rows)
         return replace(claim, cells=cells, cell_count=count * len(columns))
+
+
+def _depends_on_the_bound(figure: Figure, value: float, fit: Fit) -> bool:
+    """1,400,000 rounds to `$1M`, but is not `under $1M`. Exactly 12 is right for `over 12 months`."""
+    return figure.bounds(value) != (fit == "match") and not math.isclose(value, figure.value)
 
 
 def _may_fit(figure: Figure, value: float, hedged: bool) -> bool:

@@ -82,7 +82,10 @@ def _stated_figures(answer: AnswerText, known: str) -> Iterator[tuple[Sentence, 
                     figure.value
                     and not figure.is_year
                     and figure.unit != "ordinal"
-                    and (sentence.header or _STATES.search(before[: len(before) - len(figure.qualifier)]))
+                    and (
+                        sentence.header
+                        or _STATES.search(before[: len(before) - len(figure.qualifier_before)])
+                    )
                     and not _NOT_A_FINDING.search(answer.text, start, end)
                     and not _NOT_A_FINDING.search(re.split(r"\bbut\b|;", before)[-1])
                     and not _is_among(figure, repeated)

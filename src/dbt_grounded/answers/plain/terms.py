@@ -193,7 +193,7 @@ def _periods(column: ResultColumn) -> dict[tuple[str, ...], list[int]]:
 def _first_token(answer: AnswerText, figure: Figure) -> int:
     """Where a figure's first token starts, counting a qualifier such as `about` as part of it."""
     start = figure.start
-    if figure.qualifier:
-        start = len(answer.text[:start].rstrip()) - len(figure.qualifier)
+    if figure.qualifier_before:
+        start = len(answer.text[:start].rstrip()) - len(figure.qualifier_before)
     token = _TOKEN.search(answer.text, start)
     return token.start() if token else start

@@ -37,12 +37,15 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _CARDINALS = {word: n for n, word in enumerate(_SMALL.split())}
 _CARDINALS |= {word: n * 10 for n, word in enumerate(_TENS.split(), 2)}
 _HEDGES = ("about", "around", "approximately", "approx.", "roughly", "nearly", "almost", "close to", "~", "≈")
-_BOUNDS = {
-    **dict.fromkeys(("more than", "over", "above", ">"), operator.gt),
-    **dict.fromkeys(("less than", "fewer than", "under", "below", "<"), operator.lt),
-    **dict.fromkeys(("at least", "≥"), operator.ge),
-    **dict.fromkeys(("at most", "up to", "≤"), operator.le),
+_BOUND_WORDS = {
+    operator.gt: "more than,greater than,over,above,beyond,north of,in excess of,>,exceed,exceeds,exceeded,"
+    "exceeding,tops,topped,topping,surpassed,surpasses,surpassing",
+    operator.lt: "less than,fewer than,under,below,south of,short of,shy of,<",
+    operator.ge: "at least,upwards of,≥,or more,or higher,or above,+",
+    operator.le: "at most,up to,within,≤,or less,or fewer,or lower,or below",
 }
+_BOUNDS = {words: test for test, listed in _BOUND_WORDS.items() for words in listed.split(",")}
+_BOUNDS_AFTER = [words for words in _BOUNDS if words.startswith(("or ", "+"))]
 
 
 def _any_of(options: Iterable[str]) -> str:
@@ -71,7 +74,13 @@ _FIGURE = re.compile(
     )?""",
     re.IGNORECASE | re.VERBOSE,
 )
-_QUALIFIER = re.compile(rf"(?<![a-z])({_any_of([*_HEDGES, *_BOUNDS])})\s*$", re.IGNORECASE)
+_QUALIFIER = re.compile(
+    rf"(?<![a-z])({_any_of({*_HEDGES, *_BOUNDS}.difference(_BOUNDS_AFTER))})\s*$", re.IGNORECASE
+)
+_QUALIFIER_AFTER = re.compile(rf"(?: (?=or))?({_any_of(_BOUNDS_AFTER)})(?![\w$€£])", re.IGNORECASE)
+_DENOMINATOR = re.compile(
+    r"[ -](?:half|halves|(?:third|quarter|fourth|fifth|sixth|eighth|tenth|dozen)s?)\b", re.IGNORECASE
+)
 _RANGE_JOINT = re.compile(r"\s?[-\u2013]\s?| (?:to|and) ")
 _GROUPING = str.maketrans("", "", " \u00a0\u202f'\u2019")
 _POINT_STYLE = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?")
@@ -120,13 +129,19 @@ class Figure(Struct, frozen=True, kw_only=True):
     scale: float = 1
     is_signed: bool = False
     qualifier: str = ""
-    """The hedge or bound just before it, such as `about` or `more than`."""
+    """The hedge or bound beside it, such as `about`, `more than` or `or more`."""
     is_bound: bool = False
     """Whether the qualifier is known to be a bound. In `over 12 months` it is not."""
+    has_denominator: bool = False
+    """As in `three quarters`, which may be a fraction or a count."""
 
     @property
     def value(self) -> float:
         return self.readings[0].value
+
+    @property
+    def qualifier_before(self) -> str:
+        return "" if self.qualifier in _BOUNDS_AFTER else self.qualifier
 
     @property
     def is_hedged(self) -> bool:
@@ -195,6 +210,7 @@ def _figure(match: re.Match[str], marks: set[str]) -> Figure:
     sign = match["sign"] or match["inner_sign"]
     direction = -1 if sign and sign != "+" else 1
     qualifier = _QUALIFIER.search(match.string, max(match.start() - 20, 0), match.start())
+    qualifier = qualifier or _QUALIFIER_AFTER.match(match.string, match.end())
     return Figure(
         start=match.start(),
         end=match.end(),
@@ -209,6 +225,7 @@ def _figure(match: re.Match[str], marks: set[str]) -> Figure:
         scale=scale,
         is_signed=bool(sign),
         qualifier=qualifier[1].lower() if qualifier else "",
+        has_denominator=bool(match["words"] and _DENOMINATOR.match(match.string, match.end())),
     )
 
 

@@ -16,15 +16,18 @@ from dbt_grounded.sql.state.values import Flows, Value, computed
 
 _PASS_ON_ALL = (PICKING | LISTING | ORDERED_LISTS) | words(
     "concat concat_ws format printf array_to_string array_join to_json json_format"
+    " json_object json_build_object jsonb_build_object json_array json_build_array object_construct map"
 )
 _PASS_ON_FIRST = BY_ANOTHER | words(
     "lower upper lcase ucase initcap trim ltrim rtrim btrim lpad rpad nullif to_varchar tostring"
+    " strip_accents unaccent normalize nfc_normalize abs element_at list_extract array_extract"
 )
+_JOINING = (exp.DPipe, exp.Distinct, exp.JSONObject, exp.JSONKeyValue)
 
 
 def keeping_whole_values(usual: Handlers) -> Handlers:
     named = (exp.FUNCTION_BY_NAME.get(name.upper()) for name in _PASS_ON_ALL | _PASS_ON_FIRST | BRANCHING)
-    kinds: list[type[exp.Expr]] = [*NAMED_CALLS, *filter(None, named), exp.Case, exp.DPipe, exp.Distinct]
+    kinds: list[type[exp.Expr]] = [*NAMED_CALLS, *filter(None, named), exp.Case, exp.Bracket, *_JOINING]
     return usual | dict.fromkeys(kinds, partial(_whole_value, usual))
 
 
@@ -46,6 +49,11 @@ def _passed_on(node: exp.Expr) -> Arguments | None:
     name, args = function_name(node), arguments(node)
     if name in BRANCHING:
         return args[1:]
-    if name in _PASS_ON_FIRST:
+    if name in _PASS_ON_FIRST or _picks_from_a_list(node):
         return args[:1]
-    return args if name in _PASS_ON_ALL or isinstance(node, exp.DPipe | exp.Distinct) else None
+    return args if name in _PASS_ON_ALL or isinstance(node, _JOINING) else None
+
+
+def _picks_from_a_list(node: exp.Expr) -> bool:
+    """`list(email)[1]` is a whole value, but `email[1]` is one letter."""
+    return type(node) is exp.Bracket and function_name(node.this) in LISTING
