@@ -222,17 +222,8 @@ class AdapterWarehouse(Warehouse):
 
     def save(self) -> None:
         """Call this when all writes have ended."""
-        with_views = {schema_of(name) for name, kind in self._written.items() if kind == "view"}
-        for schema in (
-            {schema_of(name) for name, kind in self._written.items() if kind}
-            if len(self._own_schemas) > 1
-            else ()
-        ):
-            record = self._records[schema]
-            with suppress(WarehouseError):
-                if new := with_views - {schema, *self._noted_schemas(record)}:
-                    names = (self._own_schemas.get(each, each)._replace(name="") for each in sorted(new))
-                    record.begin(NAME, Write(node=self._target, reads=tuple(names)))
+        if len(self._own_schemas) > 1:
+            self._note_schemas_with_views()
         for record in self._records.values():
             record.save()
 
@@ -248,6 +239,16 @@ class AdapterWarehouse(Warehouse):
             has_changed = len({frozenset(write.columns) for write in self.record(relation)}) > 1
             if has_changed and self.kind(relation) == "table" and (names := self.columns(relation)):
                 self._record_of(relation).keep_columns(relation.name, {name.lower() for name in names})
+
+    def _note_schemas_with_views(self) -> None:
+        """Each schema names the others that have views, to find them after the project leaves one."""
+        with_views = {schema_of(name) for name, kind in self._written.items() if kind == "view"}
+        for schema in {schema_of(name) for name, kind in self._written.items() if kind}:
+            record = self._records[schema]
+            with suppress(WarehouseError):
+                if new := with_views - {schema, *self._noted_schemas(record)}:
+                    names = (self._own_schemas.get(each, each)._replace(name="") for each in sorted(new))
+                    record.begin(NAME, Write(node=self._target, reads=tuple(names)))
 
     def _former_schemas(self) -> Iterator[Relation]:
         """Those in which this target has built views, and builds nothing now. Its other schemas name them."""
