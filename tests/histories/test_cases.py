@@ -41,6 +41,7 @@ def with_alias(table):
 
 LINED_UP = f"select id, name, 'hidden' as email, country from {CUSTOMERS}"
 SWAPPED = f"select id, name, country, 'hidden' as email from {CUSTOMERS}"
+UNION = f"{star('stg_not_widened')} union all {star('stg_widened')}"
 APPEND, SYNC = incremental("append_new_columns"), incremental("sync_all_columns")
 
 # Each model's SQL in three builds. None leaves the model out of that build, and as it was.
@@ -80,6 +81,15 @@ MODELS = {
     "aliased_like_a_lost_column": (None, None, with_alias("{{ source('raw', 'moved') }}")),
     "stg_yet_to_gain": (f"select id, email as contact, country from {CUSTOMERS}", None, None),
     "aliased_like_a_coming_column": (None, None, with_alias("{{ ref('stg_yet_to_gain') }}")),
+    "stg_widened": (RAW, f"select id, name, country, email from {CUSTOMERS}", None),
+    "stg_not_widened": (MASKED, None, None),
+    "stg_uneven_table": (UNION, None, None),
+    "stg_uneven_view": (VIEW + UNION, None, None),
+    "stg_below_uneven_view": (star("stg_uneven_view"), None, None),
+    "id_of_uneven_table": (None, None, only_id("stg_uneven_table")),
+    "id_past_uneven_view": (None, None, only_id("stg_below_uneven_view")),
+    "all_of_uneven_table": (None, None, star("stg_uneven_table")),
+    "all_of_uneven_view": (None, None, star("stg_uneven_view")),
     "reads_renamed": (None, None, "select * from {{ source('raw', 'renamed') }}"),
 }
 NEVER_BUILT = {
@@ -156,7 +166,14 @@ def test_a_broken_view_among_the_ancestors_stops_nothing(played):
     assert played.third.statuses["reads_past_broken_view"] == "success", played.third.output
 
 
-@pytest.mark.parametrize("model", ["reads_kept", "reads_renamed"])
+@pytest.mark.parametrize("model", ["id_of_uneven_table", "id_past_uneven_view"])
+def test_a_union_that_no_longer_lines_up_spreads_no_label(played, model):
+    assert played.third.statuses[model] == "success", played.third.message(model)
+
+
+@pytest.mark.parametrize(
+    "model", ["reads_kept", "reads_renamed", "all_of_uneven_table", "all_of_uneven_view"]
+)
 def test_the_leak_is_refused(played, model):
     assert "carries pii" in played.third.message(model)
 

@@ -11,7 +11,7 @@ import msgspec
 from dbt_grounded.common.names import Relation
 from dbt_grounded.lineage.inputs import Inputs
 from dbt_grounded.lineage.origins import Origins
-from dbt_grounded.lineage.record import Earlier, RecordedLabels, recorded_in, united
+from dbt_grounded.lineage.record import Earlier, RecordedLabels, origins_of, recorded_in, united
 from dbt_grounded.lineage.roots import roots
 from dbt_grounded.lineage.table import Table, Uncertainty
 from dbt_grounded.lineage.taints import Taints
@@ -52,6 +52,9 @@ class Contents:
                         compiled,
                         msgspec.structs.replace(self._earlier(node, writes), complete=True, is_read=True),
                     )
+        elif trace.has_uneven_union and trace.table.on_record and self._is_left_alone(node):
+            # This SQL cannot have filled the table, and the record says what did.
+            trace = self._traced(node, compiled, self._own_earlier(node, Compiled()), aligned=True)
         # A view that feeds the table answers for its rows, but the table's readers see them.
         for view, queries in self._feeders.of(node):
             # Until the view is replaced, its old definition goes on inserting.
@@ -73,8 +76,14 @@ class Contents:
         self._productions.clear()
         self._definitions.clear()
 
-    def _traced(self, node: Node, compiled: Compiled, earlier: Earlier) -> Trace:
-        return self._tracer.trace(
+    def _is_left_alone(self, node: Node) -> bool:
+        """Whether its table exists and this run does not write to it."""
+        warehouse = self._warehouse
+        is_stored = warehouse.connected and node.kind in ("model", "snapshot") and not node.ephemeral
+        return is_stored and not warehouse.builds(node) and bool(warehouse.kind(node.relation))
+
+    def _traced(self, node: Node, compiled: Compiled, earlier: Earlier, aligned: bool = False) -> Trace:
+        return (self._tracer.aligning_unions() if aligned else self._tracer).trace(
             node, compiled, self._origins.table(node.relation, node), self._finder(node, compiled), earlier
         )
 
@@ -167,7 +176,13 @@ class Contents:
             self._definitions[key] = None  # Old definitions may read each other.
             view = Node(id=f"{write.node}{_AS_CREATED}", name=str(relation), kind="model", relation=relation)
             find = self._finder(view, Compiled((write.sql,)))
-            self._definitions[key] = self.definition(view, write.sql, find).table
+            trace = self.definition(view, write.sql, find)
+            if trace.has_uneven_union and write.complete:
+                # The view fails now, unless the warehouse expanded its stars when it was created.
+                at_first = Earlier(recorded=origins_of(write))
+                compiled, table = Compiled((write.sql,)), Table(relation, None, view)
+                trace = self._tracer.aligning_unions().trace(view, compiled, table, find, at_first)
+            self._definitions[key] = trace.table
         return self._definitions[key]
 
     def _as_deferred(self, reader: Node, relation: Relation, table: Table) -> Table:

@@ -128,9 +128,13 @@ def unrecorded_masks(traces: Iterable[Trace]) -> Iterator[str]:
                 )
 
 
+def origins_of(write: Write) -> Recorded:
+    return {name: frozenset(write.origins[n] for n in numbers) for name, numbers in write.columns.items()}
+
+
 def recorded_in(writes: Iterable[Write]) -> Recorded:
     each = (
-        {name: frozenset(write.origins[n] for n in numbers) for name, numbers in write.columns.items()}
+        origins_of(write)
         for write in writes
         # A plain view keeps no rows, so only its definition says what it serves now.
         if not (write.sql and write.model and write.model.materialized == "view")

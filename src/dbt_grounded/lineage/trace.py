@@ -94,6 +94,10 @@ class Trace:
         return frozenset(self.node.masked_columns).union(*by_hooks)
 
     @property
+    def has_uneven_union(self) -> bool:
+        return any(script.analysis.has_uneven_union for script in self.scripts)
+
+    @property
     def restates(self) -> bool:
         """It is a metric or a saved query that serves only what the semantic layer already does."""
         return self.node.is_semantic and all(each.node and each.node.is_semantic for each in self.inputs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
@@ -49,6 +50,11 @@ class Tracer:
         self._project, self._context, self._classifier = project, context, classifier
         self._inputs, self._cache, self._drift = inputs, analyses, drift
         self._own_taints, self._declassifier = own_taints, declassifier
+
+    def aligning_unions(self) -> "Tracer":
+        tracer = copy(self)
+        tracer._context = msgspec.structs.replace(self._context, align_unions=True)
+        return tracer
 
     def trace(
         self,

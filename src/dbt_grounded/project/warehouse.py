@@ -109,7 +109,8 @@ class Answers(Struct, omit_defaults=True):
     kinds: dict[str, Literal["table", "view"] | None] = {}
     records: dict[str, tuple[Write, ...]] = {}
     replaced: dict[str, bool] = {}
-    """By node id."""
+    """By node id, as is `built`."""
+    built: dict[str, bool] = {}
 
 
 class Remembering(Warehouse):
@@ -139,6 +140,9 @@ class Remembering(Warehouse):
     def replaces(self, node: Node) -> bool:
         return self.connected and self.answers.replaced.setdefault(node.id, self._warehouse.replaces(node))
 
+    def builds(self, node: Node) -> bool:
+        return self.answers.built.setdefault(node.id, self._warehouse.builds(node))
+
     def record(self, relation: Relation) -> Sequence[Write]:
         if found := self._warehouse.record(relation):
             self.answers.records.setdefault(_key(relation), tuple(found))
@@ -160,6 +164,9 @@ class Remembered(Warehouse):
 
     def replaces(self, node: Node) -> bool:
         return self._answers.replaced.get(node.id, False)
+
+    def builds(self, node: Node) -> bool:
+        return self._answers.built.get(node.id, False)
 
     def record(self, relation: Relation) -> Sequence[Write]:
         return self._answers.records.get(_key(relation), ())

@@ -54,6 +54,8 @@ class Context(Struct, frozen=True):
     """A value that can arrive whole, as through COALESCE, counts as copied. Other flows may be lost."""
     reading_functions: frozenset[Relation] = frozenset()
     """SQL functions that return table data, in lower case. A call reads the whole row of that relation."""
+    align_unions: bool = False
+    """Match the columns of an uneven union from the left. Otherwise any of them may land anywhere."""
 
 
 class Flow(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -172,3 +174,5 @@ class Analysis(Struct, frozen=True, array_like=True, gc=False):
     expanded: tuple[int, ...] = ()
     """The indexes in `tables` of those whose full list of columns, or its order, affected the result."""
     grants: tuple[Grant, ...] = ()
+    has_uneven_union: bool = False
+    """A union's branches differ in width, so the SQL cannot run or the shapes are wrong."""

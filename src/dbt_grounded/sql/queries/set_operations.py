@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from dbt_grounded.sql.queries.clauses import ordered
 from dbt_grounded.sql.state.scope import Scope
+from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import Flows, NamedValue, Rows, Value, computed, either, rest_of
 
 
@@ -42,20 +43,25 @@ def _combined(first: Rows, chain: list[exp.Expr], scope: Scope) -> Rows:
         if type(operation) is exp.Except:
             scope.script.use("filter", computed(right.mixed()))
         elif _by_name(operation):
-            branches = [_union_by_name(_union(branches), right, operation)]
+            branches = [_union_by_name(_union(branches, scope.script), right, operation)]
         else:
             branches.append(right)
-    return _union(branches)
+    return _union(branches, scope.script)
 
 
-def _union(branches: list[Rows]) -> Rows:
+def _union(branches: list[Rows], script: ScriptState) -> Rows:
     first = branches[0]
     if len(branches) == 1:
         return first
-    if all(rows.rest is None and len(rows.columns) == len(first.columns) for rows in branches):
-        stacks = zip(*(rows.columns for rows in branches), strict=True)
-        columns = [stack[0].with_value(either([column.value for column in stack])) for stack in stacks]
-        return Rows(columns, is_value=first.is_value)
+    if all(rows.rest is None for rows in branches):
+        is_even = all(len(rows.columns) == len(first.columns) for rows in branches)
+        script.has_uneven_union |= not is_even
+        if is_even or script.context.align_unions:
+            columns = [
+                column.with_value(either([r.columns[at].value for r in branches if at < len(r.columns)]))
+                for at, column in enumerate(first.columns)
+            ]
+            return Rows(columns, is_value=first.is_value)
     # The positions in an open branch are unknown, so any of its columns may land anywhere.
     lined_up = [
         r for r in branches if first.rest is None and r.rest is None and len(r.columns) == len(first.columns)
@@ -64,7 +70,7 @@ def _union(branches: list[Rows]) -> Rows:
     for rows in branches[1:]:
         if not any(rows is other for other in lined_up):
             anywhere |= rows.mixed()
-    base = _union(lined_up) if lined_up else first
+    base = _union(lined_up, script) if lined_up else first
     columns = [column.with_value(column.value.plus(anywhere)) for column in base.columns]
     return Rows(columns, None if first.rest is None else first.rest | anywhere, first.orphaned)
 

@@ -72,6 +72,7 @@ class ScriptState:
         self.names_read: dict[int, list[str]] = {}
         """Caches the table names in a query by node id, since nested recursive CTEs are visited often."""
         self.reads_open_table = False
+        self.has_uneven_union = False
         self.offset = 0
         """The offset of the latest reference, used for facts whose own nodes have no position."""
         self.tables: list[Relation] = []
@@ -211,6 +212,7 @@ class ScriptState:
             tuple(self.joins),
             expanded=tuple(sorted(self.expanded - {-1})),
             grants=tuple(self.grants),
+            has_uneven_union=self.has_uneven_union,
         )
 
     def _output(self, column: NamedValue, offset: int) -> Output:
