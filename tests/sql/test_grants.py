@@ -29,6 +29,17 @@ tsql       | grant select on schema::raw to a | select shop.raw. a
 tsql       | grant select to public | select shop.. public
 mysql      | grant select on raw.* to 'a'@'%' | select .raw. a@%
 clickhouse | grant on cluster c select(id) on *.* to a | select .. a id
+postgres   | create publication p for table only leads (id, email) where (id > 1), raw.t with (publish = 'insert') | select shop.main.leads p id,email; select shop.raw.t p
+postgres   | create publication p for all tables | select shop.. p
+postgres   | alter publication p add tables in schema raw, marts, table leads | select shop.raw. p; select shop.marts. p; select shop.main.leads p
+postgres   | create publication p; alter publication p drop table leads; alter publication p set (publish = 'insert') |
+redshift   | alter datashare d add all tables in schema raw; alter datashare d add schema marts | select shop.raw. d
+databricks | alter share s add table raw.t partition (y = 1) as a.b with history | select shop.raw.t s
+databricks | alter share s add materialized view v; alter share s add schema lake.raw | select shop.main.v s; select lake.raw. s
+snowflake  | create share s; alter share s add accounts = a, b; alter share s set comment = 'table' |
+postgres   | alter table if exists only "shop"."raw"."t" owner to a; alter view v owner to current_user | ownership shop.raw.t a
+postgres   | alter schema raw owner to a; alter function f() owner to a; alter publication p owner to a |
+databricks | alter table raw.t set owner to `a b` | ownership shop.raw.t a_b
 trino      | grant select on lake.raw.t to user a | select lake.raw.t a
 """  # noqa: E501
 

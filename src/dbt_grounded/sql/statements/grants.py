@@ -1,4 +1,7 @@
-"""GRANT. It is read from tokens, because sqlglot parses few of the forms that engines accept."""
+"""GRANT, and the other statements that let someone read a table.
+
+They are read from tokens, because sqlglot parses few of the forms that engines accept.
+"""
 
 from sqlglot import exp
 
@@ -23,6 +26,8 @@ _TABLE_MODIFIERS = words(
 )
 _CONTAINERS = words("schema database catalog")
 _GRANTEE_KINDS = words("role group user share database application datashare")
+_SHARES = words("share datashare publication")
+_SHARE_OPTIONS = ("with", "without", "where", "as", "partition", "comment")
 
 
 def is_grant(tokens: Tokens) -> bool:
@@ -56,6 +61,49 @@ def grant(tokens: Tokens, script: ScriptState) -> None:
         for relation in objects
         for columns, privileges in by_columns.items()
     ]
+
+
+def is_share(tokens: Tokens) -> bool:
+    return word(tokens[0]) in ("create", "alter") and words_at(tokens, 1, 1)[0] in _SHARES
+
+
+def share(tokens: Tokens, script: ScriptState) -> None:
+    """Putting a table in a share or a publication counts as granting it to that name."""
+    action = words_at(tokens, 3, 1)[0]
+    if action not in ("for", "add", "set"):
+        return
+    kind, grantees = "", (tokens[2].text,)
+    for item in filter(None, split(tokens[4:], is_comma)):
+        item = item[: position(item, *_SHARE_OPTIONS, start=1)]
+        said = [word(token) for token in item]
+        # The kind is given once for a list of names.
+        kinds = [each for each in said[:4] if each in ("table", "tables", "view", "schema")]
+        kind = kinds[-1] if kinds else kind
+        name = item[said.index(kind) + 1 :] if kinds else item
+        name, columns = _with_columns([token for token in name if word(token) not in ("only", "*")])
+        if kind == "tables":  # FOR ALL TABLES
+            objects = [Relation(script.database, "", "")]
+        elif kind == "schema":  # Redshift's ADD SCHEMA shares no table.
+            is_empty = word(tokens[1]) == "datashare" and said[0] == "schema"
+            objects = [] if is_empty else _containers(kind, name, script)
+        else:
+            objects = [_table(name, script)] if kind and name else []
+        script.grants += [Grant(("select",), each, grantees, columns, tokens[0].start) for each in objects]
+
+
+def is_new_owner(tokens: Tokens) -> bool:
+    is_alter = word(tokens[0]) == "alter" and not position(tokens, ",", "add", "rename")
+    return is_alter and words_at(tokens, len(tokens) - 3, 2) == ["owner", "to"]
+
+
+def new_owner(tokens: Tokens, script: ScriptState) -> None:
+    """Records an ALTER TABLE ... OWNER TO, unless the owner is the role that dbt runs as."""
+    if word(tokens[-1]) not in ("current_user", "current_role", "session_user"):
+        named = [token for token in tokens[1:-3] if word(token) not in ("if", "exists", "only", "set")]
+        script.grants += [
+            Grant(("ownership",), each, (tokens[-1].text,), (), tokens[0].start)
+            for each in _objects(named, script)
+        ]
 
 
 def _with_columns(tokens: Tokens) -> tuple[Tokens, tuple[str, ...]]:

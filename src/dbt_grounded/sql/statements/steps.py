@@ -11,7 +11,7 @@ from dbt_grounded.sql.queries.ctes import with_ctes
 from dbt_grounded.sql.state.scope import Scope
 from dbt_grounded.sql.state.script import ScriptState
 from dbt_grounded.sql.state.values import NamedValue, Rows
-from dbt_grounded.sql.statements.grants import grant, is_grant
+from dbt_grounded.sql.statements.grants import grant, is_grant, is_new_owner, is_share, new_owner, share
 from dbt_grounded.sql.statements.maintenance import is_statement, moves_no_data
 from dbt_grounded.sql.statements.routines import call_procedure, define_routine
 from dbt_grounded.sql.statements.run import run
@@ -58,6 +58,10 @@ def _statement(step: Step, scope: Scope, alone: bool) -> None:
         tree: exp.Expr | Gap = _parse_or_fail(step, script)
     elif is_grant(tokens):
         return grant(tokens, script)
+    elif is_share(tokens):
+        return share(tokens, script)
+    elif is_new_owner(tokens):
+        return new_owner(tokens, script)
     elif is_semantic_view(tokens):
         return semantic_view(tokens, scope)
     elif is_stream(tokens):
