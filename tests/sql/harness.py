@@ -3,7 +3,7 @@
 import re
 
 from dbt_grounded.sql.analyse import analyse
-from dbt_grounded.sql.facts import Column, Context, Shape
+from dbt_grounded.sql.facts import Column, Context, Shape, is_scalar
 
 
 def columns(text):
@@ -78,3 +78,28 @@ def described(analysis):
         )
     lines += [f"{mistake.kind} {mistake.reference.name}" for mistake in analysis.mistakes]
     return lines + ["gap"] * len(analysis.gaps) or ["nothing"]
+
+
+def nested_columns(paths, prefix=""):
+    children = [path for path in paths if path.startswith(prefix) and "." not in path.removeprefix(prefix)]
+    return tuple(
+        Column(path.removeprefix(prefix), nested_columns(paths, f"{path}."), is_scalar(paths[path]))
+        for path in children
+    )
+
+
+def assert_analysed_as_labelled(case):
+    """Checks a case that brings its own tables."""
+    shapes = {("main", name): Shape(nested_columns(paths)) for name, paths in case["tables"].items()}
+    analysis = analyse(
+        case["sql"], Context(case["dialect"], "shop", "main"), lambda r: shapes.get(r.folded()[1:])
+    )
+
+    def is_personal(flow):
+        path = ".".join((analysis.tables[flow.table].name.lower(), *flow.path, ""))
+        return any(path.startswith(f"{p}.") or f"{p}.".startswith(path) for p in case["pii"])
+
+    outputs = [column for result in analysis.results for column in result.columns]
+    assert (analysis.failure, analysis.gaps) == (None, ())
+    assert {c.name.lower() for c in outputs if any(map(is_personal, all_flows(c)))} == set(case["leaks"])
+    assert {mistake.reference.name.lower() for mistake in analysis.mistakes} == set(case["bad_names"])

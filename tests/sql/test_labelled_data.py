@@ -7,9 +7,9 @@ import sqlglot
 from sqlglot import exp
 
 from dbt_grounded.sql.analyse import analyse
-from dbt_grounded.sql.facts import Column, Context, Shape, is_scalar
+from dbt_grounded.sql.facts import Column, Context, Shape
 from tests.shared_data import shared
-from tests.sql.harness import all_flows, analysed, personal
+from tests.sql.harness import all_flows, analysed, assert_analysed_as_labelled, personal
 
 
 def cases(name):
@@ -56,14 +56,6 @@ def test_model_written_queries_get_the_engines_verdict():
     assert wrong == []
 
 
-def nested_columns(paths, prefix=""):
-    children = [path for path in paths if path.startswith(prefix) and "." not in path.removeprefix(prefix)]
-    return tuple(
-        Column(path.removeprefix(prefix), nested_columns(paths, f"{path}."), is_scalar(paths[path]))
-        for path in children
-    )
-
-
 @pytest.mark.parametrize(
     "case",
     [c for c in cases("warehouse-sql/cases.jsonl") if "*`" not in c["sql"]],
@@ -71,16 +63,4 @@ def nested_columns(paths, prefix=""):
 )
 def test_warehouse_sql_is_analysed_exactly(case):
     """Wildcard tables need a catalog, so tests/pipeline/test_wildcards.py has those cases."""
-    shapes = {("shop", "main", name): Shape(nested_columns(paths)) for name, paths in case["tables"].items()}
-    analysis = analyse(
-        case["sql"], Context(case["dialect"], "shop", "main"), lambda r: shapes.get(r.folded())
-    )
-
-    def is_personal(flow):
-        path = ".".join((analysis.tables[flow.table].name.lower(), *flow.path, ""))
-        return any(path.startswith(f"{p}.") or f"{p}.".startswith(path) for p in case["pii"])
-
-    outputs = [column for result in analysis.results for column in result.columns]
-    assert (analysis.failure, analysis.gaps) == (None, ())
-    assert {c.name.lower() for c in outputs if any(map(is_personal, all_flows(c)))} == set(case["leaks"])
-    assert {mistake.reference.name.lower() for mistake in analysis.mistakes} == set(case["bad_names"])
+    assert_analysed_as_labelled(case)
