@@ -12,6 +12,9 @@ from dbt_grounded.lineage.personal_names import names_personal_data
 from dbt_grounded.project.model import DeclaredColumn
 from dbt_grounded.project.settings import Labels, Settings
 
+YAML = "dbt's YAML"
+"""The place of a label that the project declares."""
+
 _SPELLED_OUT = {"pii": "personally identifiable"}
 _DENIALS_BEFORE = "non|not|no|without"
 _DENIALS_AFTER = "false|0|n|no|none|n ?a|not applicable|free|public|(non|not) ?sensitive"
@@ -113,9 +116,9 @@ def matches(wanted: Labels, label: Label, whole_name: bool = False) -> bool:
 
 def declared_labels(column: DeclaredColumn) -> Iterator[Label]:
     for tag in column.tags:
-        yield Label("tag", tag, place="dbt's YAML")
+        yield Label("tag", tag, place=YAML)
     for key, value in column.properties:
-        yield Label("property", key, values=frozenset([value.lower()]), place="`meta` in dbt's YAML")
+        yield Label("property", key, values=frozenset([value.lower()]), place=f"`meta` in {YAML}")
 
 
 def _names(label: Label) -> frozenset[str]:

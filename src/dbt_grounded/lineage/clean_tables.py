@@ -13,7 +13,6 @@ from dbt_grounded.common.cache_file import digest
 from dbt_grounded.lineage.inputs import Inputs
 from dbt_grounded.lineage.origins import Origins
 from dbt_grounded.lineage.record import RecordedLabels, recorded_in
-from dbt_grounded.lineage.roots import DECLASSIFIED
 from dbt_grounded.lineage.table import Table
 from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.project.materializations.feeders import Feeders
@@ -43,9 +42,7 @@ class CleanTables:
         if not _may_be_clean(node) or table.taints or table.suspects or not table.shape or table.shape.open:
             return write
         columns = table.shape.columns
-        # A `declassify` entry can expire, which the record would not show.
-        is_declassified = any(mask.startswith(DECLASSIFIED) for each in write.origins for mask in each.masks)
-        if is_declassified or any(each.fields for each in columns) or not self._is_fully_known(node, traces):
+        if any(each.fields for each in columns) or not self._is_fully_known(node, traces):
             return write
         return replace(write, clean=self._fingerprint(node), names=tuple(each.name for each in columns))
 

@@ -44,8 +44,8 @@ class Contents:
 
     def trace(self, node: Node, compiled: Compiled) -> Trace:
         trace = self._traced(node, compiled, self._own_earlier(node, compiled))
-        if self._warehouse.replaces(node) and _selects_from_itself(trace):
-            with suppress(WarehouseError):  # The old rows are copied into the new table.
+        if self._warehouse.replaces(node) and _reads_its_old_table(trace):
+            with suppress(WarehouseError):
                 if writes := self._warehouse.record(node.relation):
                     trace = self._traced(
                         node,
@@ -126,7 +126,7 @@ class Contents:
         if not warehouse.connected:
             return Earlier(complete=not node.accumulates)
         try:
-            if not warehouse.kind(node.relation):
+            if warehouse.is_bypassed(node) or not warehouse.kind(node.relation):
                 return Earlier()
             current = [self._inputs.with_sources_named(node, query) for query in compiled.queries]
             return self._earlier(node, warehouse.record(node.relation), current)
@@ -213,12 +213,11 @@ class Contents:
         return self._productions[node.id]
 
 
-def _selects_from_itself(trace: Trace) -> bool:
-    """Whether the query that runs now reads `{{ this }}`. The branch not taken does not count."""
+def _reads_its_old_table(trace: Trace) -> bool:
+    """Whether a pre-hook or the query reads `{{ this }}`. The branch not taken does not count."""
     own = trace.node.relation.folded()
     return any(
         script.body is not None
-        and reference.offset >= script.body
         and reference.kind == "table"
         and reference.table >= 0
         and script.analysis.tables[reference.table].folded() == own

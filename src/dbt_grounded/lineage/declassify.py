@@ -1,7 +1,8 @@
 """The `declassify` setting: the columns from which on a value no longer has its classification."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
+from functools import cached_property
 
 from dbt_grounded.common.names import FieldPath, Relation, matches_any
 from dbt_grounded.lineage.taints import Taint
@@ -10,7 +11,7 @@ from dbt_grounded.project.settings import Declassify
 
 
 class Declassifier:
-    def __init__(self, entries: Iterable[Declassify], today: date, nodes: Iterable[Node]) -> None:
+    def __init__(self, entries: Iterable[Declassify], today: date, nodes: Mapping[str, Node]) -> None:
         self._entries = {
             f"declassify[{index}]": entry
             for index, entry in enumerate(entries)
@@ -19,8 +20,9 @@ class Declassifier:
         self.used: set[str] = set()
         """The entries that have matched something so far."""
         self._latest: dict[str, Declassification] = {}
+        self._nodes = nodes
         self._names_in_yaml: dict[Relation, list[str]] = {}
-        for node in nodes if self._entries else ():
+        for node in nodes.values() if self._entries else ():
             if node.kind in ("source", "seed"):
                 self._names_in_yaml.setdefault(node.relation.folded(), []).append(node.id.split(".", 2)[-1])
 
@@ -31,12 +33,18 @@ class Declassifier:
                 yield f"{name} does not clear `{model}.{column}`, which can hold a labelled value whole."
 
     def of_model(self, node: Node) -> "Declassification":
-        names = (node.name, node.title)
-        entries = {name: each for name, each in self._entries.items() if matches_any(each.models, names)}
-        found = Declassification(entries, self.used)
-        if entries and node.kind != "operation":
+        found = Declassification(self._entries_for(node), self.used)
+        if found and node.kind != "operation":
             self._latest[node.title] = found
         return found
+
+    def still_clears(self, model: str, path: FieldPath, classification: str) -> bool:
+        """Whether an entry is still in force for a column that was cleared when earlier rows were written."""
+        if _package_of(model) not in self._packages:
+            return True  # Another project's settings decide.
+        # The entry of a model that was renamed can be told only by its column.
+        entries = self._entries_for(self._nodes[model]) if model in self._nodes else self._entries
+        return Declassification(entries, self.used).names(path, classification)
 
     def of_source(self, relation: Relation) -> "Declassification":
         in_yaml = self._names_in_yaml.get(relation.folded(), ())
@@ -45,6 +53,18 @@ class Declassifier:
         # Its columns may be in the warehouse only, so an entry is in use once its table is.
         self.used.update(entries)
         return Declassification(entries, self.used)
+
+    def _entries_for(self, node: Node) -> dict[str, Declassify]:
+        names = (node.name, node.title)
+        return {name: each for name, each in self._entries.items() if matches_any(each.models, names)}
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return {_package_of(id_) for id_, node in self._nodes.items() if node.kind != "source"}
+
+
+def _package_of(id_: str) -> str:
+    return id_.partition(".")[2].partition(".")[0]
 
 
 class Declassification:

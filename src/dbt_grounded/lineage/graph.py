@@ -16,6 +16,7 @@ from dbt_grounded.lineage.declassify import Declassifier
 from dbt_grounded.lineage.drift import Drift
 from dbt_grounded.lineage.external import ExternalLabels
 from dbt_grounded.lineage.inputs import Inputs
+from dbt_grounded.lineage.model_labels import ModelLabels
 from dbt_grounded.lineage.origins import Origins
 from dbt_grounded.lineage.own_taints import OwnTaints
 from dbt_grounded.lineage.personal_names import PersonalNames
@@ -55,7 +56,7 @@ class Graph:
         self.traces: dict[str, Trace] = {}
         """The nodes that have been traced so far, each after its inputs."""
         self.classifier = classifier = Classifier(settings, as_version_1)
-        self.declassifier = Declassifier(settings.declassify, today, project.nodes.values())
+        self.declassifier = Declassifier(settings.declassify, today, project.nodes)
         functions = (node.relation.folded() for node in project.nodes.values() if node.kind == "function")
         self.context = Context(
             dialect_named(settings.dialect or project.dialect),
@@ -71,7 +72,7 @@ class Graph:
             origins, upstream, classifier, PersonalNames(settings), self.declassifier, as_version_1
         )
         self._inputs = inputs = Inputs(project, catalog, origins, external, self.traces)
-        recorded = RecordedLabels(inputs, classifier)
+        recorded = RecordedLabels(inputs, classifier, self.declassifier)
         tracer = Tracer(
             project,
             self.context,
@@ -79,7 +80,7 @@ class Graph:
             inputs,
             self.analyses,
             Drift(warehouse, inputs, external, classifier),
-            OwnTaints(origins, external, recorded, warehouse),
+            OwnTaints(origins, external, recorded, ModelLabels(project, inputs, recorded), warehouse),
             self.declassifier,
         )
         self._contents = Contents(project, warehouse, origins, inputs, tracer, recorded)

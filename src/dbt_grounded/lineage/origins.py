@@ -6,7 +6,7 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.catalog.model import Dataset, Label
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.errors import CatalogError
-from dbt_grounded.lineage.classify import Classifier, declared_labels
+from dbt_grounded.lineage.classify import YAML, Classifier, declared_labels
 from dbt_grounded.lineage.table import Table, Uncertainty, columns_of
 from dbt_grounded.lineage.taints import Taints
 from dbt_grounded.project.model import Node
@@ -55,7 +55,7 @@ class Origins:
         """The labels on the table itself, for each classification that none of its columns has."""
         found: dict[str, list[Label]] = {}
         nodes = table.declarers or filter(None, [table.node])
-        in_yaml = (Label("tag", tag, place="dbt's YAML") for node in nodes for tag in node.tags)
+        in_yaml = (Label("tag", tag, place=YAML) for node in nodes for tag in node.tags)
         for label in (*(label for dataset in table.datasets for label in dataset.labels), *in_yaml):
             for classification in self._classifier.classify_on_table(label):
                 found.setdefault(classification, []).append(label)

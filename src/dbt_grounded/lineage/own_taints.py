@@ -3,6 +3,7 @@
 from dbt_grounded.common.names import FieldPath
 from dbt_grounded.lineage.declassify import Declassification
 from dbt_grounded.lineage.external import ExternalLabels
+from dbt_grounded.lineage.model_labels import ModelLabels
 from dbt_grounded.lineage.origins import Origins
 from dbt_grounded.lineage.propagate import Propagation
 from dbt_grounded.lineage.record import Earlier, RecordedLabels, left_by_earlier_build
@@ -15,21 +16,22 @@ from dbt_grounded.project.warehouse import Warehouse, WarehouseError
 
 class OwnTaints:
     def __init__(
-        self, origins: Origins, external: ExternalLabels, recorded: RecordedLabels, warehouse: Warehouse
+        self,
+        origins: Origins,
+        external: ExternalLabels,
+        recorded: RecordedLabels,
+        model_labels: ModelLabels,
+        warehouse: Warehouse,
     ) -> None:
-        self._origins, self._external, self._recorded, self._warehouse = (
-            origins,
-            external,
-            recorded,
-            warehouse,
-        )
+        self._origins, self._external, self._recorded = origins, external, recorded
+        self._model_labels, self._warehouse = model_labels, warehouse
 
     def add(self, trace: Trace, held: Propagation, earlier: Earlier, declassified: Declassification) -> None:
         """`held` has the table's taints so far, and gets the others."""
         table = trace.table
         if trace.node.kind == "seed":
             self._add_seed_labels(trace, held)
-        for path, taint in earlier.new_to(table.taints):
+        for path, taint in self._model_labels.applied(trace, earlier).new_to(table.taints):
             if not path or table.has(path[0]) or self._stays_in_warehouse(trace, path):
                 held.hold(path, taint, trace.spot_of(path[0]) if path else None)
         if trace.node.kind != "seed":
@@ -52,6 +54,8 @@ class OwnTaints:
             each for each in labels if not table.taints.covers(each[0], each[1].classification)
         ]:
             in_sql, spot = _may_have(table, path), trace.spot_of(path[0])
+            if self._warehouse.connected:
+                self._model_labels.note(trace, path, label)
             if self._external.as_version_1:
                 table.taints.add(path, label)
             elif in_sql and not self._is_cleared(table, path, label, declassified):

@@ -14,8 +14,9 @@ from msgspec import Struct
 from dbt_grounded.common.names import FieldPath, Relation
 from dbt_grounded.findings import ColumnPath
 from dbt_grounded.lineage.classify import Classifier
+from dbt_grounded.lineage.declassify import Declassifier
 from dbt_grounded.lineage.inputs import Inputs
-from dbt_grounded.lineage.roots import DECLASSIFIED, roots
+from dbt_grounded.lineage.roots import declassified_at, roots
 from dbt_grounded.lineage.table import Uncertainty
 from dbt_grounded.lineage.taints import Taint, Taints
 from dbt_grounded.lineage.trace import Trace
@@ -156,8 +157,8 @@ def left_by_earlier_build(
 class RecordedLabels:
     """Gives recorded origins the labels that they have today."""
 
-    def __init__(self, inputs: Inputs, classifier: Classifier) -> None:
-        self._inputs, self._classifier = inputs, classifier
+    def __init__(self, inputs: Inputs, classifier: Classifier, declassifier: Declassifier) -> None:
+        self._inputs, self._classifier, self._declassifier = inputs, classifier, declassifier
 
     def taints(self, recorded: Recorded, holder: Node) -> Iterator[tuple[FieldPath, Taint]]:
         for column, origins in recorded.items():
@@ -168,15 +169,18 @@ class RecordedLabels:
                         yield path, left_by_earlier_build([taint], holder, column, origin.copied)
 
     def is_masked(self, origin: RecordedOrigin, classification: str) -> bool:
-        masks = frozenset(origin.masks)
-        return DECLASSIFIED + classification in masks or self._classifier.masked(classification, masks)
+        return self._classifier.masked(classification, frozenset(origin.masks)) or any(
+            self._declassifier.still_clears(model, path, classification)
+            for model, path in declassified_at(origin, classification)
+        )
 
     def _of(self, origin: RecordedOrigin, holder: Relation) -> list[Taint]:
         table = None if origin.relation == holder.folded() else self._inputs.external(origin.relation)
         taints = [taint for _, taint in table.taints.around(origin.path)] if table else []
-        if table and table.shape and (not origin.path or table.has(origin.path[0])):
+        has_lost_its_yaml = table and origin.in_yaml and not table.node
+        if table and table.shape and (not origin.path or table.has(origin.path[0])) and not has_lost_its_yaml:
             return taints
-        # The column is gone or is a model's own, so today's labels say nothing about the old rows.
+        # The column or its YAML is gone, or it is a model's own, so today's labels may not be all.
         then = ColumnPath(".".join((str(origin.relation), *origin.path)), origin.key, ())
         known = {taint.classification for taint in taints}
         return taints + [

@@ -5,11 +5,20 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from dbt_grounded.common.names import FieldPath, overlap
+from dbt_grounded.lineage.classify import YAML
 from dbt_grounded.lineage.table import Place, Read, Table
 from dbt_grounded.project.warehouse import RecordedOrigin
 
-DECLASSIFIED = "declassify:"
-"""With a classification after it, this stands among a root's masks where `declassify` cleared it."""
+_DECLASSIFIED = "declassify:"
+
+
+def declassified_at(root: RecordedOrigin, classification: str) -> Iterator[tuple[str, FieldPath]]:
+    """The model's id and the column, for each place where `declassify` cleared the root."""
+    start = f"{_DECLASSIFIED}{classification}@"
+    for mask in root.masks:
+        if mask.startswith(start):
+            model, _, column = mask.removeprefix(start).partition("/")
+            yield model, tuple(column.split("."))
 
 
 def roots(table: Table, path: FieldPath) -> frozenset[RecordedOrigin]:
@@ -35,7 +44,9 @@ def _gathered(place: Place, reads: list[Read]) -> frozenset[RecordedOrigin]:
         parts.append(frozenset(_at(place)))
     found = parts[0] if len(parts) == 1 else frozenset().union(*parts)
     cleared = {
-        DECLASSIFIED + taint.classification for at, taint, _ in table.declassified if path[: len(at)] == at
+        f"{_DECLASSIFIED}{taint.classification}@{table.node.id}/{'.'.join(at)}"
+        for at, taint, _ in table.declassified
+        if table.node and path[: len(at)] == at
     }
     if cleared:
         return frozenset(root if root.copied else _changed(root, cleared) for root in found)
@@ -60,9 +71,11 @@ def _at(place: Place) -> Iterator[RecordedOrigin]:
     held = (table.own_labels if table.reads and not table.unread else table.taints).around(path)
     for at in dict.fromkeys((path, *(at for at, _ in held if len(at) > len(path)))):
         taints = [taint for on, taint in held if len(on) <= len(at) and overlap(on, at)]
+        labels = (label for taint in taints for origin in taint.origins() for label in origin.labels)
         yield RecordedOrigin(
             table.relation.folded(),
             at,
             classifications=tuple(sorted({taint.classification for taint in taints})),
             key=min((key for taint in taints for key in taint.origin_keys()), default=""),
+            in_yaml=any(label.place.endswith(YAML) for label in labels),
         )

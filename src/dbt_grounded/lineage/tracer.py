@@ -85,6 +85,7 @@ class Tracer:
             this, most_taints = replace(trace.table, shape=shape, unnamed=None), taints
             if old.recorded:
                 this.taints, this.recorded = Taints([*this.taints, *old.taints]), old.recorded
+                this.shape = shape and _with_columns(shape, [path[0] for path, _ in old.taints if path])
         return trace
 
     def _scripts(

@@ -32,6 +32,8 @@ class RecordedOrigin(
     """With classifications: its name in a baseline."""
     copied: bool = True
     """It arrived unchanged."""
+    in_yaml: bool = False
+    """dbt's YAML labelled it. Its classifications stand if the project no longer declares the table."""
 
 
 class Write(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -91,6 +93,10 @@ class Warehouse:
         """Whether this run writes to the node's table at all."""
         return False
 
+    def is_bypassed(self, node: Node) -> bool:
+        """Whether `ref()` gives production's table even though the node's own exists."""
+        return False
+
     def record(self, relation: Relation) -> Sequence[Write]:
         """Empty when the table does not exist, or no gated build has written it."""
         return ()
@@ -109,8 +115,9 @@ class Answers(Struct, omit_defaults=True):
     kinds: dict[str, Literal["table", "view"] | None] = {}
     records: dict[str, tuple[Write, ...]] = {}
     replaced: dict[str, bool] = {}
-    """By node id, as is `built`."""
+    """By node id, as are the next two."""
     built: dict[str, bool] = {}
+    bypassed: dict[str, bool] = {}
 
 
 class Remembering(Warehouse):
@@ -143,6 +150,9 @@ class Remembering(Warehouse):
     def builds(self, node: Node) -> bool:
         return self.answers.built.setdefault(node.id, self._warehouse.builds(node))
 
+    def is_bypassed(self, node: Node) -> bool:
+        return self._warehouse.is_bypassed(node) and self.answers.bypassed.setdefault(node.id, True)
+
     def record(self, relation: Relation) -> Sequence[Write]:
         if found := self._warehouse.record(relation):
             self.answers.records.setdefault(_key(relation), tuple(found))
@@ -167,6 +177,9 @@ class Remembered(Warehouse):
 
     def builds(self, node: Node) -> bool:
         return self._answers.built.get(node.id, False)
+
+    def is_bypassed(self, node: Node) -> bool:
+        return node.id in self._answers.bypassed
 
     def record(self, relation: Relation) -> Sequence[Write]:
         return self._answers.records.get(_key(relation), ())

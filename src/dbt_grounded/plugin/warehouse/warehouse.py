@@ -102,6 +102,10 @@ class AdapterWarehouse(Warehouse):
     def builds(self, node: Node) -> bool:
         return node.id in self._building
 
+    def is_bypassed(self, node: Node) -> bool:
+        favors_state = all(getattr(self._flags, name, False) for name in ("DEFER", "FAVOR_STATE"))
+        return favors_state and bool(node.production) and node.id not in self._building
+
     def replaces(self, node: Node) -> bool:
         if node.id not in self._building:
             return False
