@@ -11,26 +11,24 @@ from dbt_grounded.catalog.catalog import Catalog
 from dbt_grounded.common.names import Relation
 from dbt_grounded.errors import GroundedError
 from dbt_grounded.findings import Finding, Report, Verdict
-from dbt_grounded.lineage.copies import copies_of
+from dbt_grounded.lineage.copies import copies_of, views_of
 from dbt_grounded.lineage.graph import Graph
 from dbt_grounded.lineage.lookahead import looking_ahead
 from dbt_grounded.lineage.prefetch import prefetch
-from dbt_grounded.lineage.record import unrecorded_masks, write_of
+from dbt_grounded.lineage.record import definition_of, unrecorded_masks, write_of
 from dbt_grounded.lineage.trace import Trace
-from dbt_grounded.lineage.views import ExistingViews
 from dbt_grounded.lineage.vocabulary import misspellings
 from dbt_grounded.policy.baseline import Baseline
 from dbt_grounded.policy.custody import Custodian
 from dbt_grounded.policy.grace import Grace
 from dbt_grounded.policy.policy import Policy
 from dbt_grounded.policy.verdicts import verdict_of
-from dbt_grounded.project.materializations.feeders import fed_model
 from dbt_grounded.project.model import Compiled, Node
 from dbt_grounded.project.project import Project
 from dbt_grounded.project.settings import Settings
 from dbt_grounded.project.warehouse import Write
-from dbt_grounded.rules import sensitive_output
 from dbt_grounded.rules.checker import Checker
+from dbt_grounded.write_effects import WriteEffects
 
 _TABLES = ("model", "snapshot", "seed")
 
@@ -69,8 +67,7 @@ class Verifier:
         self.checker = Checker(project, catalog, settings, self.graph, self.selected, self.policy)
         self._grace = Grace(settings.grace_days, self.graph, self.today)
         self._verdicts: dict[str, Verdict] = {}
-        self._to_mend: dict[str, set[str]] = {}
-        """By node: the views that would expose its data if the run did not replace them."""
+        self._effects = WriteEffects(project, self.graph, self.policy, self._grace, self._will_be_built)
         self._lock = threading.RLock()
         if project.warehouse.connected:
             inputs = (node for node in project.ancestry(self.selected) if node.kind in ("source", *_TABLES))
@@ -140,29 +137,29 @@ class Verifier:
             return self._grace.dated(node, self.graph.clean_tables.marked(write, trace, traces))
 
     def copies(self, trace: Trace) -> dict[Relation, Write]:
-        """What a node's hooks, or a statement that it sent, put into other tables, for the record."""
+        """What a node's hooks and macros put into other tables and views, for the record."""
         with self._lock:
-            sender = self.project.nodes.get(trace.node.sender, trace.node)
-            return copies_of(trace, str(sender.relation))
+            sender = self._sender(trace)
+            return copies_of(trace, sender) | dict(views_of(trace, sender, self.graph))
 
-    def exposed_by(self, id_: str) -> list[Finding]:
-        """What the existing views below a node would serve, against policy, as soon as it is written."""
+    def definition(self, id_: str) -> Write:
+        """The record of a view that has the node's query."""
         with self._lock:
-            trace = self.graph.trace(id_)
-            if trace.node.kind not in _TABLES or trace.node.ephemeral:
-                return []
-            fed = fed_model(self.project, trace.node, trace.compiled)
-            tables = (trace, *([self.graph.trace(fed.id)] if fed else ()))
-            return list(
-                {each.summary: each for table in tables for each in self._exposed(id_, table)}.values()
-            )
+            return replace(definition_of(self.graph.trace(id_), self.graph.traces), complete=True)
+
+    def exposed_by(self, trace: Trace) -> list[Finding]:
+        """What existing views and grants would serve, against policy, as soon as this SQL has run."""
+        with self._lock:
+            found = list(self._effects.of_copies(trace, copies_of(trace, self._sender(trace))))
+            if self.project.warehouse.builds(trace.node):
+                found += self._effects.of_build(trace)
+            unique = {each.summary: each for each in found}.values()
+            return [replace(each, severity="warn") if self.warn_only else each for each in unique]
 
     def left_exposed(self, built: Collection[str]) -> list[Node]:
-        """The views that had to be replaced for `built` to be safe, were not, and now break policy."""
+        """The views that must be dropped, since the run wrote under them and then did not replace them."""
         with self._lock:
-            ids = {view for id_ in built for view in self._to_mend.get(id_, ()) if view not in built}
-            views = (self.project.nodes[id_] for id_ in sorted(ids))
-            return [view for view in views if any(map(self._forbidden_in, self._views.as_it_stands(view)))]
+            return self._effects.left_exposed(built)
 
     def verify(
         self, progress: Callable[[list[Node]], Iterable[Node]] = iter, may_fork: bool = False
@@ -214,36 +211,13 @@ class Verifier:
             self.project.directory,
         )
 
-    def _exposed(self, writer: str, trace: Trace) -> Iterator[Finding]:
-        for view in self._views.below(trace):
-            refused = self._forbidden_in(view)
-            if refused and self._is_mended_in_this_run(view.node):
-                self._to_mend.setdefault(writer, set()).add(view.node.id)
-                continue
-            for each in refused:
-                exposed = sensitive_output.through_view(each, view.node, self._builds(view.node))
-                yield replace(exposed, severity="warn") if self.warn_only else exposed
+    def _sender(self, trace: Trace) -> Node:
+        return self.project.nodes.get(trace.node.sender, trace.node)
 
-    def _builds(self, view: Node) -> bool:
-        """Whether the view's model still builds it, under this name."""
-        node = self.project.nodes.get(view.id)
-        return node is not None and node.relation.folded() == view.relation.folded()
-
-    def _forbidden_in(self, view: Trace) -> list[Finding]:
-        found = self.policy.preview(
-            view.node, sensitive_output.findings_of(view), partial(self._grace.apply, view)
-        )
-        return [each for each in found if not each.waiver and each.severity == "error"]
-
-    def _is_mended_in_this_run(self, view: Node) -> bool:
-        node = self.project.nodes.get(view.id)
-        if not node or node.relation.folded() != view.relation.folded():
-            return False
-        # A refusal above it would skip it, and leave its old definition in place.
-        above = (each.id for each in self.project.ancestry([node.id]) if each.id in self.selected)
-        return self.project.warehouse.replaces(node) and not any(
-            self.verdict(id_).status == "fail" for id_ in reversed(list(above))
-        )
+    def _will_be_built(self, node: Node) -> bool:
+        """A refusal above a node would skip it."""
+        above = [each.id for each in self.project.ancestry([node.id]) if each.id in self.selected]
+        return not any(self.verdict(id_).status == "fail" for id_ in reversed(above))
 
     def _uncompiled(self) -> Iterator[str]:
         traces = (each for id_, each in self.graph.traces.items() if id_ not in self.selected)
@@ -260,10 +234,6 @@ class Verifier:
         node = self.project.nodes.get(verdict.id)
         is_quiet = verdict.kind == "operation" or (node is not None and not node.runs_sql)
         return not is_quiet or bool(verdict.findings or verdict.waived)
-
-    @cached_property
-    def _views(self) -> ExistingViews:
-        return ExistingViews(self.project, self.graph)
 
     @cached_property
     def _misspellings(self) -> tuple[str, ...]:

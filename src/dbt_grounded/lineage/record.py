@@ -96,7 +96,7 @@ def definition_of(trace: Trace, traces: Mapping[str, Trace]) -> Write:
         node=node.id,
         sql=sql,
         reads=tuple(sorted(name for name in named if not name.name.startswith(EPHEMERAL_PREFIX))),
-        model=Node(id=node.id, kind="model", **{name: getattr(node, name) for name in _SELECTED_ON}),
+        model=Node(id=node.id, kind=node.kind, **{name: getattr(node, name) for name in _SELECTED_ON}),
     )
 
 
@@ -141,6 +141,12 @@ def recorded_in(writes: Iterable[Write]) -> Recorded:
         if not (write.sql and write.model and write.model.materialized == "view")
     )
     return reduce(united, each, {})
+
+
+def is_new(write: Write, earlier: Iterable[Write]) -> bool:
+    """Whether it gives a column data, or labels, that no earlier write did."""
+    known: Recorded = reduce(united, map(origins_of, earlier), {})
+    return any(not origins <= known.get(name, frozenset()) for name, origins in origins_of(write).items())
 
 
 def united(one: Recorded, other: Recorded) -> Recorded:

@@ -35,17 +35,30 @@ class ExistingViews:
         changed = {own: self._as_written(trace)}
         # A union of stars matches columns by position, so new positions move the other branches' data too.
         moves_columns = own in self._above_unions and self._has_other_columns(changed[own])
-        if not (trace.table.taints or moves_columns):
-            return
+        if trace.table.taints or moves_columns:
+            yield from self._below(trace.node, changed, moves_columns)
+
+    def below_copy(self, trace: Trace, target: Relation) -> Iterator[Trace]:
+        """The same for another table, which the node's hooks or macros write."""
+        table = self._untainted(target)
+        for arrival in trace.arrivals:
+            arrival.fill(table)
+        names = dict.fromkeys((*_names(table), *(path[0] for path, _ in table.taints if path)))
+        shape = Shape(tuple(map(Column, names)), open=not _names(table))
+        node = self._graph.builder(table) or Node(id="", name=target.name, kind="model", relation=target)
+        return self._below(node, {target.folded(): replace(table, shape=shape)}, moves_columns=False)
+
+    def _below(self, start: Node, changed: dict[Relation, Table], moves_columns: bool) -> Iterator[Trace]:
         readers: dict[Relation, list[_View]] = {}
         for relation, writes in self._warehouse.views().items():
             for write in writes:
                 for read in write.reads:
                     readers.setdefault(read, []).append((self._model_of(relation, write), write))
         served: dict[Relation, dict[str, Trace]] = {}
-        queue = [(trace.node, {own})]
+        queue = [(start, set(changed))]
         for node, above in queue:
-            views = [*readers.get(node.relation.folded(), ()), *self._unrecorded_below(node)]
+            unrecorded = self._unrecorded_below(node) if node.kind != "test" else ()
+            views = [*readers.get(node.relation.folded(), ()), *unrecorded]
             self._warehouse.expect(read for _, write in views for read in write.reads if read not in changed)
             for view, write in views:
                 name = view.relation.folded()
@@ -73,6 +86,8 @@ class ExistingViews:
             write.sql,
             lambda each: changed.get(each.folded()) or tables.get(each.folded()) or self._untainted(each),
         )
+        for arrival in served.arrivals:  # Those of a hook's or a test's view have a target.
+            arrival.fill(served.table)
         if not write.complete:  # Its file stands in for its definition, and may have new columns.
             has = {each.lower() for each in self._warehouse.columns(view.relation) or ()}
             served.arrivals = tuple(each for each in served.arrivals if each.column.lower() in {"*", *has})

@@ -65,6 +65,8 @@ class Warehouse:
 
     connected = False
     """Its answers are today's. Otherwise they come from a file, and a column that they lack may be new."""
+    has_grants = False
+    """It can list the grants on a table."""
 
     def expect(self, relations: Iterable[Relation]) -> None:
         """The tables whose columns may be asked for, so that the first question can fetch them all."""
@@ -100,6 +102,14 @@ class Warehouse:
     def record(self, relation: Relation) -> Sequence[Write]:
         """Empty when the table does not exist, or no gated build has written it."""
         return ()
+
+    def grantees(self, relation: Relation) -> tuple[str, ...]:
+        """Those who may read an existing table or view."""
+        return ()
+
+    def keeps_grants(self, node: Node) -> bool:
+        """Whether this run's write leaves the table's present grants in place."""
+        return False
 
     def views(self) -> Mapping[Relation, Sequence[Write]]:
         """The record of each view that exists in the project's schemas, by its name in lower case."""

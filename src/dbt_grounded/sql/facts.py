@@ -158,6 +158,14 @@ class Grant(Struct, frozen=True, array_like=True, gc=False):
     offset: int = 0
 
 
+class CreatedView(Struct, frozen=True, array_like=True, gc=False):
+    relation: Relation
+    query: str
+    is_materialized: bool
+    replaces: bool
+    """It has no IF NOT EXISTS."""
+
+
 class Analysis(Struct, frozen=True, array_like=True, gc=False):
     """The facts about one SQL script. Offsets count characters from its start."""
 
@@ -176,3 +184,4 @@ class Analysis(Struct, frozen=True, array_like=True, gc=False):
     grants: tuple[Grant, ...] = ()
     has_uneven_union: bool = False
     """A union's branches differ in width, so the SQL cannot run or the shapes are wrong."""
+    views: tuple[CreatedView, ...] = ()

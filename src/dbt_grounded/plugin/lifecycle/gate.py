@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from dbt_grounded.errors import REPORT_IT, GroundedError, crash_message
 from dbt_grounded.findings import Finding, Report, Verdict
+from dbt_grounded.lineage.trace import Trace
 from dbt_grounded.loading import catalog_for
 from dbt_grounded.pipeline import Verifier
 from dbt_grounded.plugin.connection import SideConnection
@@ -79,8 +80,9 @@ class Gate:
         if any(project.nodes[id_].kind != "source" for id_ in running):
             threading.Thread(target=self._warm_up, daemon=True).start()
 
-    def close(self) -> None:
-        self.warehouse.save_copies()
+    def close(self, succeeded: Collection[str]) -> None:
+        """`succeeded` are the ids of the nodes, run hooks and operations that sent all their statements."""
+        self.warehouse.save_copies(succeeded)
         self._connection.close()
         self.sql.save()
 
@@ -98,7 +100,7 @@ class Gate:
             running,
             self.verifier,
             enforce=partial(self.check, node),
-            passed=lambda trace: self.warehouse.note_copies(self.verifier.copies(trace)),
+            passed=partial(self._passed, node),
             would_stop=lambda findings: self.stops(amended(blank(node), findings)),
         )
 
@@ -116,6 +118,8 @@ class Gate:
         elif node and node.kind != "source":
             self._admit(node, checker, partial(self._compiled, node, running, checker))
             self.check(node, lambda: self._begin_write(node, self.verifier.write(node.id)))
+            if node.kind == "test" and running.config.get("store_failures_as") == "view":
+                self.check(node, partial(self._note_view, node))
         checker.start()
 
     def finish_writes(self) -> None:
@@ -181,8 +185,7 @@ class Gate:
 
     def _admit(self, node: Node, checker: StatementChecker, compiled: Callable[[], Compiled | None]) -> None:
         self._enforce(self._record(self._judge(node, compiled)), "refused it")
-        if self.warehouse.builds(node):
-            self.check(node, partial(self.verifier.exposed_by, node.id), "refused it")
+        self.check(node, lambda: self.verifier.exposed_by(self.verifier.trace(node.id)), "refused it")
         with suppress(Exception):  # Only the emergency switch gets this far after a crash.
             checker.cleared(self.verifier.trace(node.id))
 
@@ -206,6 +209,15 @@ class Gate:
         if write:
             self.warehouse.begin_write(node, write)
         return []
+
+    def _note_view(self, node: Node) -> list[Finding]:
+        self.warehouse.copies.note({node.relation: self.verifier.definition(node.id)})
+        return []
+
+    def _passed(self, node: Node, trace: Trace) -> None:
+        if trace.node.sender:  # A node's own hooks were judged with it.
+            self.check(node, partial(self.verifier.exposed_by, trace))
+        self.warehouse.copies.note(self.verifier.copies(trace))
 
     def _compiled(self, node: Node, running: Any, checker: StatementChecker) -> Compiled:
         for cte in getattr(running, "extra_ctes", ()):

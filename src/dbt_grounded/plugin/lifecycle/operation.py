@@ -1,6 +1,6 @@
 """Checks the statements that `dbt run-operation` sends."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,24 +17,29 @@ from dbt_grounded.project.model import Node
 
 def guard_operation(task: Any, mode: Switch) -> None:
     def run(original: Callable[[], Any]) -> Any:
-        with statement_gate(task, mode) as gate:
-            checker = gate.checker(_operation(task), None) if gate else None
+        operation = _operation(task)
+        succeeded: set[str] = set()
+        with statement_gate(task, mode, succeeded) as gate:
+            checker = gate.checker(operation, None) if gate else None
             with intercepted(get_adapter(task.config)), listening(checker):
-                return original()
+                outcome = original()
+            if task.interpret_results(outcome):
+                succeeded.add(operation.id)
+            return outcome
 
     wrap(task, "run", run)
 
 
 @contextmanager
-def statement_gate(task: Any, mode: Switch) -> Iterator[Gate | None]:
-    """A gate for a command that builds no node."""
+def statement_gate(task: Any, mode: Switch, succeeded: Collection[str] = ()) -> Iterator[Gate | None]:
+    """A gate for a command that builds no node. `succeeded` is read when the gate closes."""
     start = Start(task, mode)
     start.open(())
     try:
         yield start.gate
     finally:
         if start.gate:
-            start.gate.close()
+            start.gate.close(succeeded)
             finalize_operation(start.gate, start.notices)
 
 

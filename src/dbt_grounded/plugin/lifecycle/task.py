@@ -77,8 +77,12 @@ class _GuardedTask:
         if self._gate:
             self._opened = True
             self._cleanup.enter_context(intercepted(get_adapter(self._task.config)))
-            self._cleanup.callback(self._gate.close)
+            self._cleanup.callback(self._close, self._gate)
         return execute(selected)
+
+    def _close(self, gate: Gate) -> None:
+        ran = (each for each in self._task.node_results if each.status not in ("error", "skipped"))
+        gate.close({each.node.unique_id for each in ran})
 
     def _run_hooks(self, run: Callable[..., Any], *arguments: Any) -> Any:
         hide_from_jinja(self._task.manifest)

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from dbt_grounded.common.names import Relation
 from dbt_grounded.plugin.connection import SideConnection
 from dbt_grounded.plugin.warehouse.columns import TableColumns
+from dbt_grounded.plugin.warehouse.copies import Copies
+from dbt_grounded.plugin.warehouse.grants import ADAPTERS_WITH_GRANTS, grantees
 from dbt_grounded.plugin.warehouse.record import SchemaRecord
 from dbt_grounded.plugin.warehouse.record_table import NAME, RecordTable
 from dbt_grounded.plugin.warehouse.schemas import Schemas, schema_of
@@ -64,9 +66,9 @@ class AdapterWarehouse(Warehouse):
         self._records: dict[Relation, SchemaRecord] = {}
         self._written: dict[Relation, Kind | None] = {}
         """Each table that the run has begun to write, with its kind once a write has succeeded."""
-        self._copies: dict[Relation, list[Write]] = {}
-        """What hooks and macros have put into tables other than their node's."""
-        self._copied_to: dict[Relation, Relation] = {}
+        self.copies = Copies(self._schemas, self._own, self._notice)
+        self.has_grants = self._schemas.adapter.type() in ADAPTERS_WITH_GRANTS
+        self._grantees: dict[Relation, tuple[str, ...]] = {}
         self._writing: dict[str, Write] = {}
         self._views: dict[Relation, Sequence[Write]] | None = None
         self._lock = threading.RLock()
@@ -132,7 +134,7 @@ class AdapterWarehouse(Warehouse):
                 raise
             self._notice(f"{error}. What earlier builds left in that schema's tables is NOT CHECKED.")
             return ()
-        copies = self._copies.get(relation.folded(), [])
+        copies = [replace(each, complete=False) for each in self.copies.of(relation)]
         if not existed and relation.folded() not in self._written:
             return copies
         return [*self._record_of(relation).of(relation.name, existed), *copies]
@@ -149,6 +151,23 @@ class AdapterWarehouse(Warehouse):
                 )
                 self._views = self._with_views({}, [*views, *self._written])
             return self._views
+
+    def grantees(self, relation: Relation) -> tuple[str, ...]:
+        key = relation.folded()
+        if self.has_grants and key not in self._grantees and (found := self._schemas.find(relation)):
+            try:
+                self._grantees[key] = grantees(self._schemas, found)
+            except WarehouseError as error:
+                self._notice(f"{error}. Who can already read it is NOT CHECKED.")
+        return self._grantees.get(key, ())
+
+    def keeps_grants(self, node: Node) -> bool:
+        config = self._manifest.expect(node.id).config
+        if config.get("grants"):  # dbt revokes all that are not listed.
+            return False
+        # dbt empties a seed's table, and Databricks replaces a table in place.
+        is_in_place = node.kind == "seed" or self._schemas.adapter.type() == "databricks"
+        return is_in_place or bool(config.get("copy_grants")) or not self.replaces(node)
 
     def begin_write(self, node: Node, write: Write) -> None:
         """Call this before the node's table is written. It returns once what is sensitive is on record."""
@@ -182,28 +201,14 @@ class AdapterWarehouse(Warehouse):
         earlier = (replace(old, complete=write.complete) for old in self.record(node.relation))
         return any(old.sensitive and old != write for old in earlier)
 
-    def note_copies(self, copies: Mapping[Relation, Write]) -> None:
-        """Call this before the statements are sent. Their schema may not exist until they have run."""
-        for relation, write in copies.items():
-            with suppress(WarehouseError), self._lock:
-                if relation.schema and write not in (known := self._copies.setdefault(relation.folded(), [])):
-                    known.append(write)
-                    self._copied_to.setdefault(relation.folded(), relation)
-                    self._schemas.find(relation)
-
-    def save_copies(self) -> None:
-        """Call this after the last hook."""
-        for key, relation in self._copied_to.items():
-            try:
-                record = SchemaRecord(RecordTable(self._schemas, relation), self._notice)
-            except WarehouseError as error:
-                self._notice(f"{error}. What this run copied to {relation} is NOT RECORDED for later builds.")
-                continue
-            for write in self._copies[key]:
-                record.begin(relation.name, write)
-            if key not in self._own and not self._schemas.find(relation):
-                record.rebuilt(relation.name)
-            record.save()
+    def save_copies(self, succeeded: Collection[str]) -> None:
+        """Call this after the last hook, with the ids of the nodes, hooks and operations that succeeded."""
+        for view, write in self.copies.views():
+            for read in write.reads if schema_of(view) not in self._own_schemas else ():
+                with suppress(WarehouseError):
+                    if read in self._own and (read in self._written or self._schemas.find(read)):
+                        self._note_schemas(self.copies.record_of(self._own_schemas[schema_of(read)]), [view])
+        self.copies.save(succeeded)
 
     def drop_view(self, relation: Relation) -> None:
         """Drop a view that would otherwise go on serving sensitive data, and say so."""
@@ -246,16 +251,20 @@ class AdapterWarehouse(Warehouse):
 
     def _note_schemas_with_views(self) -> None:
         """Each schema names the others that have views, to find them after the project leaves one."""
-        with_views = {schema_of(name) for name, kind in self._written.items() if kind == "view"}
+        views = [self._own_schemas[schema_of(name)] for name, kind in self._written.items() if kind == "view"]
         for schema in {schema_of(name) for name, kind in self._written.items() if kind}:
-            record = self._records[schema]
             with suppress(WarehouseError):
-                if new := with_views - {schema, *self._noted_schemas(record)}:
-                    names = (self._own_schemas.get(each, each)._replace(name="") for each in sorted(new))
-                    record.begin(NAME, Write(node=self._target, reads=tuple(names)))
+                self._note_schemas(
+                    self._records[schema], [each for each in views if schema_of(each) != schema]
+                )
+
+    def _note_schemas(self, record: SchemaRecord, views: Iterable[Relation]) -> None:
+        noted = self._noted_schemas(record)
+        if new := {each._replace(name="") for each in views if schema_of(each) not in noted}:
+            record.begin(NAME, Write(node=self._target, reads=tuple(sorted(new))))
 
     def _former_schemas(self) -> Iterator[Relation]:
-        """Those in which this target has built views, and builds nothing now. Its other schemas name them."""
+        """Those in which this target has views, and builds no model now. Its other schemas name them."""
         noted: dict[Relation, Relation] = {}
         for neighbour in self._own_schemas.values():
             noted |= self._noted_schemas(self._record_of(neighbour))

@@ -65,7 +65,7 @@ _REFUSED: list[Rewrite] = [
     ("", r" (exists) path ", ""),
     ("", r" (using [<>]) ", ""),
     ("", r" \d+ (_[\d_]+) ", ""),
-    ("", r" (with (?:cascaded |local )?check option) $", ""),
+    ("", r" (with (?:cascaded |local )?check option|with (?:no )?data) $", ""),
     ("", r" (where current of \S+) $", ""),
     ("", rf" (?:clone|copy) {_PATH} ((?:for_\w+|for system_time|version|timestamp)[ _]as[ _]of .*) $", ""),
     ("bigquery", r" as (replica of) ", "SELECT * FROM"),

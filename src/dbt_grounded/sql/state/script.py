@@ -15,6 +15,7 @@ from dbt_grounded.sql.facts import (
     Analysis,
     Column,
     Context,
+    CreatedView,
     Flow,
     Gap,
     Grant,
@@ -77,6 +78,7 @@ class ScriptState:
         """The offset of the latest reference, used for facts whose own nodes have no position."""
         self.tables: list[Relation] = []
         self.grants: list[Grant] = []
+        self.views: list[CreatedView] = []
         self.expanded: set[int] = set()
         self.results: list[Result] = []
         # Keyed by place, since recursive CTEs and COLUMNS(...) visit an expression more than once.
@@ -213,6 +215,7 @@ class ScriptState:
             expanded=tuple(sorted(self.expanded - {-1})),
             grants=tuple(self.grants),
             has_uneven_union=self.has_uneven_union,
+            views=tuple(self.views),
         )
 
     def _output(self, column: NamedValue, offset: int) -> Output:

@@ -18,6 +18,7 @@ from dbt_grounded.sql.statements.run import run
 from dbt_grounded.sql.statements.semantic_views import is_semantic_view, semantic_view
 from dbt_grounded.sql.statements.streams import is_stream, stream
 from dbt_grounded.sql.statements.variables import run_step
+from dbt_grounded.sql.statements.views import note_view
 
 
 def run_steps(steps: Steps, outer: Scope) -> None:
@@ -69,6 +70,7 @@ def _statement(step: Step, scope: Scope, alone: bool) -> None:
     else:
         tree = parse(tokens, script.scanner)
     if not isinstance(tree, Gap) and run(tree, scope):
+        note_view(tree, tokens, script)
         return release(tree)
     if moves_no_data(tokens) or call_procedure(tokens, script):
         return _note_variables(tokens, script)
