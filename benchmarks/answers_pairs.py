@@ -85,15 +85,16 @@ def show_misses(cases, results):
 @click.option("--model", "model_name")
 @click.option("--base-url")
 @click.option("--sample", type=int, help="Score this many pairs, drawn with a fixed seed.")
+@click.option("--skip", default=0, help="Leave out this many pairs at the start of the sample.")
 @click.option("--export", type=Path, help="Write the prompts that have no reply to this file.")
 @click.option("--misses", is_flag=True, help="Show each answer that did not get its label's verdict.")
-def main(pairs, replies, model_name, base_url, sample, export, misses):
+def main(pairs, replies, model_name, base_url, sample, skip, export, misses):
     logging.disable(logging.WARNING)
     cases = read_lines(pairs)
     if sample:
         names = sorted({case["pair"] for case in cases})
         random.Random(0).shuffle(names)
-        cases = [case for name in names[:sample] for case in cases if case["pair"] == name]
+        cases = [case for name in names[skip:sample] for case in cases if case["pair"] == name]
     recording = replies and Recording(replies, model_name and language_model(model_name, base_url))
     results, missing = [], []
     for case in cases:

@@ -164,6 +164,32 @@ def test_a_check_must_read_a_column_that_its_claim_names(stated):
     assert claim.verdict == "unverifiable" and "names `revenue`" in claim.calculation
 
 
+@pytest.mark.parametrize(
+    ("column", "stated", "factor", "verdict"),
+    [
+        ("wait_days", "14 weeks", "", "unverifiable"),
+        ("wait_days", "2 weeks", "", "unverifiable"),
+        ("wait_days", "2 weeks", "/ 7", "supported"),
+        ("wait_days", "14 weeks", "/ 7", "contradicted"),
+        ("wait_days", "14 days", "", "supported"),
+        ("price_cents", "$14", "", "unverifiable"),
+        ("price_cents", "$0.14", "/ 100", "supported"),
+        ("price_cents", "14 cents", "", "supported"),
+        ("cost_of_hours", "$14", "", "supported"),
+        ("outage_last_30_days", "14 hours", "", "supported"),
+        ("sleep_per_day", "14 hours", "", "supported"),
+    ],
+)
+def test_a_query_must_convert_to_the_figures_unit(column, stated, factor, verdict):
+    query = {"stated": stated, "sql": f"select {column} {factor} from t"}
+    assert check(f"Es sind {stated}.", query, data=[{column: 14}]).verdict == verdict
+
+
+@pytest.mark.parametrize(("last", "verdict"), [("1,234,567", "unverifiable"), ("900", "contradicted")])
+def test_a_query_for_a_later_figure_in_stated_does_not_refute_the_first(last, verdict):
+    assert figure(f"65 auf {last}").verdict == verdict
+
+
 def test_a_column_beside_another_figure_is_not_named_by_this_one():
     orders = {"stated": "1,200", "sql": "select orders from t where store = 'Leeds'"}
     answer = "Leeds took $45K for 1,200 orders."

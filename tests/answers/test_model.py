@@ -120,6 +120,24 @@ def test_a_model_cannot_wave_a_figure_or_a_rank_through(server):
     assert result.verdict == "unverifiable"
 
 
+def test_a_translation_that_mostly_fails_decides_nothing(server):
+    answer = "Acme zählt 12. Bolt zählt 977. Core zählt 4711."
+    result = check(server, orders("12", "Dyna"), "I cannot do that.", answer=answer)
+    assert {claim.verdict for claim in result.claims} == {"unverifiable"}
+    assert any("none of it is trusted" in claim.calculation for claim in result.claims)
+
+
+@pytest.mark.parametrize("stated", ["12", "977"])
+def test_a_check_of_words_that_the_model_also_ignores_decides_nothing(server, stated):
+    answer = f"Acme zählt {stated}."
+    assert check(server, orders(stated) | {"ignore": [answer]}, answer=answer).verdict == "unverifiable"
+
+
+def test_one_gap_does_not_hide_a_contradiction(server):
+    answer = "Acme zählt 977. Bolt zählt 5."
+    assert check(server, orders("977"), {}, orders("977"), answer=answer).verdict == "contradicted"
+
+
 def test_the_callers_checks_need_no_model(server):
     assert check(server, **orders("977")).verdict == "contradicted"
     assert not server.requests

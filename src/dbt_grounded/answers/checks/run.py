@@ -12,13 +12,13 @@ from dbt_grounded.answers import limits
 from dbt_grounded.answers.checks.check import AnswerCheck
 from dbt_grounded.answers.checks.database import CheckError, ResultDatabase
 from dbt_grounded.answers.checks.locate import CheckLocator
-from dbt_grounded.answers.checks.mistakes import require_exact_case, require_named_column
+from dbt_grounded.answers.checks.mistakes import require_conversion, require_exact_case, require_named_column
 from dbt_grounded.answers.checks.percentages import percent_factors
 from dbt_grounded.answers.checks.query import ParsedQuery
 from dbt_grounded.answers.data.column import ResultColumn
 from dbt_grounded.answers.data.table import cite
 from dbt_grounded.answers.names import NamesInAnswer
-from dbt_grounded.answers.reading.figures import Figure, Fit, show
+from dbt_grounded.answers.reading.figures import Figure, Fit, find_figures, show
 from dbt_grounded.answers.reading.sentences import AnswerText, Span, overlap
 from dbt_grounded.answers.reading.words import composed
 from dbt_grounded.answers.result import MAX_CITED_CELLS, Claim
@@ -139,6 +139,7 @@ class CheckRunner:
             raise CheckError("The query holds the stated figure as a constant, so it proves nothing.")
 
         sources = [c for t in query.tables for c in self._columns(t, query.column_names_outside_conditions())]
+        require_conversion(query, sources, figure, self.answer.text)
         value, *unlikely = (value * factor for factor in percent_factors(query, sources, figure, value))
         claim = replace(claim, expected=show(value, figure))
         fit, within = figure.fit(value, result.check.approx), figure.bounds(value)
@@ -154,6 +155,10 @@ class CheckRunner:
             claim = replace(claim, calculation="The figure is close to the value, or may be meant loosely.")
         elif any(_may_fit(figure, other, result.check.approx) for other in unlikely):
             claim = replace(claim, calculation=_OTHER_SCALE)
+        elif any(_may_fit(other, value, False) for other in find_figures(result.check.figure)[1:]):
+            claim = replace(
+                claim, calculation="`stated` has several figures, and the query fits a later one."
+            )
         elif figure.has_denominator or (figure.is_spelled and 0 < value < 1):
             claim = replace(
                 claim, calculation="The figure may be part of a fraction. Use a true-or-false check."

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _UNCONFIRMED = "The query contradicts this, but a second translation did not agree."
+_UNRELIABLE = "Most of the model's translation of this answer failed, so none of it is trusted."
 
 
 class Translation:
@@ -46,6 +47,9 @@ class Translation:
         results = self._runner.settle_signs(given or self._translate(prompts.TRANSLATE, {}, []))
         if not self.outage:
             results = self._runner.settle_signs(self._repair(results))
+        if not self._is_reliable(results):
+            self.remarks = []
+            return [r if r in given or r.failure else _undecided(r, _UNRELIABLE) for r in results]
         doubtful = [
             result
             for result in results
@@ -56,6 +60,15 @@ class Translation:
         claims = [self._describe(result) for result in doubtful]
         second = self._translate(prompts.TRANSLATE_AGAIN, {"claims": claims}, [r.span for r in doubtful])
         return [_confirmed(result, second) if result in doubtful else result for result in results]
+
+    def _is_reliable(self, results: list[CheckResult]) -> bool:
+        """A weak model makes the same mistake twice, so its second translation confirms nothing.
+
+        It gives itself away by checks that fail, by gaps, and by checking words that it says assert nothing.
+        """
+        sound = [r for r in results if not r.failure and not any(overlap(r.span, s) for s in self.ignored)]
+        gaps = self._coverage.gaps(results, [*self.remarks, *self.ignored])
+        return len(sound) + len(self.remarks) >= len(results) - len(sound) + len(gaps)
 
     def _repair(self, results: list[CheckResult]) -> list[CheckResult]:
         failed = [result for result in results if result.failure]
@@ -124,11 +137,12 @@ def _confirmed(first: CheckResult, second: list[CheckResult]) -> CheckResult:
         return replace(
             first, claim=replace(claim, calculation=first.check.sql) if first.has_opposite_sign else claim
         )
-    if first.has_opposite_sign:
-        return first
-    return replace(
-        first, claim=replace(first.claim, verdict="unverifiable", error=None, calculation=_UNCONFIRMED)
-    )
+    return first if first.has_opposite_sign else _undecided(first, _UNCONFIRMED)
+
+
+def _undecided(result: CheckResult, reason: str) -> CheckResult:
+    claim = replace(result.claim, verdict="unverifiable", error=None, calculation=reason)
+    return replace(result, claim=claim)
 
 
 def _same_value(one: float | None, other: float | None) -> bool:
