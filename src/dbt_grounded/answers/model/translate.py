@@ -16,6 +16,7 @@ from dbt_grounded.answers.checks.run import CheckResult, CheckRunner
 from dbt_grounded.answers.model import prompts
 from dbt_grounded.answers.model.request import ModelDownError, ask
 from dbt_grounded.answers.reading.sentences import Span, overlap
+from dbt_grounded.answers.result import Claim
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -45,11 +46,13 @@ class Translation:
     def complete(self, given: list[CheckResult]) -> list[CheckResult]:
         """Add the model's checks to those that the caller gave, whose verdicts need no confirming."""
         results = self._runner.settle_signs(given or self._translate(prompts.TRANSLATE, {}, []))
-        if not self.outage:
-            results = self._runner.settle_signs(self._repair(results))
-        if not self._is_reliable(results):
+        gaps = self._gaps(results)
+        if not self.outage and (gaps or any(result.failure for result in results)):
+            results = self._runner.settle_signs(self._repair(results, gaps))
+            gaps = self._gaps(results)
+        if not self._is_reliable(results, gaps):
             self.remarks = []
-            return [r if r in given or r.failure else _undecided(r, _UNRELIABLE) for r in results]
+            return [r if r in given or r.failure else _distrusted(r, _UNRELIABLE) for r in results]
         doubtful = [
             result
             for result in results
@@ -61,20 +64,19 @@ class Translation:
         second = self._translate(prompts.TRANSLATE_AGAIN, {"claims": claims}, [r.span for r in doubtful])
         return [_confirmed(result, second) if result in doubtful else result for result in results]
 
-    def _is_reliable(self, results: list[CheckResult]) -> bool:
+    def _gaps(self, results: list[CheckResult]) -> list[Claim]:
+        return self._coverage.gaps(results, [*self.remarks, *self.ignored])
+
+    def _is_reliable(self, results: list[CheckResult], gaps: list[Claim]) -> bool:
         """A weak model makes the same mistake twice, so its second translation confirms nothing.
 
         It gives itself away by checks that fail, by gaps, and by checking words that it says assert nothing.
         """
         sound = [r for r in results if not r.failure and not any(overlap(r.span, s) for s in self.ignored)]
-        gaps = self._coverage.gaps(results, [*self.remarks, *self.ignored])
         return len(sound) + len(self.remarks) >= len(results) - len(sound) + len(gaps)
 
-    def _repair(self, results: list[CheckResult]) -> list[CheckResult]:
+    def _repair(self, results: list[CheckResult], gaps: list[Claim]) -> list[CheckResult]:
         failed = [result for result in results if result.failure]
-        gaps = self._coverage.gaps(results, [*self.remarks, *self.ignored])
-        if not failed and not gaps:
-            return results
         work = {
             "failed": [{**msgspec.to_builtins(result.check), "reason": result.failure} for result in failed],
             "uncovered": [{"text": gap.text, "reason": gap.calculation} for gap in gaps],
@@ -137,10 +139,10 @@ def _confirmed(first: CheckResult, second: list[CheckResult]) -> CheckResult:
         return replace(
             first, claim=replace(claim, calculation=first.check.sql) if first.has_opposite_sign else claim
         )
-    return first if first.has_opposite_sign else _undecided(first, _UNCONFIRMED)
+    return first if first.has_opposite_sign else _distrusted(first, _UNCONFIRMED)
 
 
-def _undecided(result: CheckResult, reason: str) -> CheckResult:
+def _distrusted(result: CheckResult, reason: str) -> CheckResult:
     claim = replace(result.claim, verdict="unverifiable", error=None, calculation=reason)
     return replace(result, claim=claim)
 
